@@ -1,0 +1,3 @@
+from lackpy_cli.cli.main import main
+
+main()

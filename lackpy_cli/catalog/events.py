@@ -1,0 +1,91 @@
+"""Changes to a catalog, and a queue of them for each reader."""
+
+import threading
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from weakref import WeakSet
+
+MAX_QUEUED = 256
+
+
+@dataclass(frozen=True)
+class CatalogEvent:
+    source: str
+    added: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.removed or self.changed)
+
+    @classmethod
+    def between(cls, source: str, before: Collection[str], after: Collection[str]) -> "CatalogEvent":
+        """The event for some touched names, given which existed `before` and which do `after`."""
+        was, now = set(before), set(after)
+        return cls(source, sorted(now - was), sorted(was - now), sorted(was & now))
+
+
+Drain = Callable[[], list[CatalogEvent]]
+"""One reader's queue: each call gives the events since the last."""
+
+
+def translate(event: CatalogEvent, rename: Callable[[str], str | None]) -> CatalogEvent:
+    """The event as a view sees it; `rename` gives None for a name that the view hides."""
+    before = filter(None, map(rename, [*event.removed, *event.changed]))
+    after = filter(None, map(rename, [*event.added, *event.changed]))
+    return CatalogEvent.between(event.source, list(before), list(after))
+
+
+def net_effect(events: Iterable[CatalogEvent]) -> dict[str, tuple[bool, bool]]:
+    """For each touched name: whether it existed before these events, and whether it does after."""
+    effect: dict[str, tuple[bool, bool]] = {}
+    for event in events:
+        for names, was, now in (
+            (event.removed, True, False),
+            (event.added, False, True),
+            (event.changed, True, True),
+        ):
+            for name in names:
+                effect[name] = (effect.get(name, (was,))[0], now)
+    return effect
+
+
+class Broadcast:
+    """Gives every subscriber each event. `poll` runs first whenever one of them asks."""
+
+    def __init__(self, poll: Callable[[], object] = lambda: None) -> None:
+        self._poll = poll
+        self._lock = threading.Lock()
+        self._queues: WeakSet[_Queue] = WeakSet()
+
+    def publish(self, event: CatalogEvent) -> None:
+        with self._lock:
+            for queue in self._queues if event else ():
+                queue.put(event)
+
+    def subscribe(self) -> Drain:
+        queue = _Queue()
+        with self._lock:
+            self._queues.add(queue)
+
+        def drain() -> list[CatalogEvent]:
+            self._poll()
+            with self._lock:
+                events, queue.events = queue.events, []
+            return events
+
+        return drain
+
+
+class _Queue:
+    def __init__(self) -> None:
+        self.events: list[CatalogEvent] = []
+
+    def put(self, event: CatalogEvent) -> None:
+        self.events.append(event)
+        if len(self.events) > MAX_QUEUED:
+            # A reader that never asks must not hold memory without bound: keep the net effect.
+            effect = net_effect(self.events)
+            before = [name for name, (was, _) in effect.items() if was]
+            after = [name for name, (_, now) in effect.items() if now]
+            self.events = [CatalogEvent.between(event.source, before, after)]

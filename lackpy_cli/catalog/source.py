@@ -1,0 +1,168 @@
+"""The read side of a catalog, and the views that stack on it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, Protocol, runtime_checkable
+from weakref import WeakValueDictionary
+
+from lackpy_cli.catalog.events import Broadcast, CatalogEvent, Drain, translate
+from lackpy_cli.catalog.tool import Tool, as_tool
+from lackpy_cli.core.errors import UsageError
+from lackpy_cli.core.names import MAX_NAME, require_name, to_name
+from lackpy_cli.core.specs import ToolSpec
+
+
+@runtime_checkable
+class ToolSource(Protocol):
+    """Tools to list and call. Subclass it and write `specs` and `get` to gain the views."""
+
+    def specs(self) -> list[ToolSpec]:
+        """The tools advertised now."""
+
+    def get(self, name: str) -> Tool | None:
+        """The callable tool, whose `spec` carries its public name, or None."""
+
+    def drain_catalog_events(self) -> list[CatalogEvent]:
+        """What changed since this reader last asked."""
+        return []
+
+    def prefixed(self, prefix: str) -> "Source":
+        """Every name becomes `<prefix>_<name>`."""
+        return Prefixed(adopt(self), prefix)
+
+    def filtered(self, predicate: Callable[[str], bool]) -> "Source":
+        """Names that fail `predicate` are neither listed nor found."""
+        return Filtered(adopt(self), predicate)
+
+    def renamed(self, names: Mapping[str, str]) -> "Source":
+        """Each original in `names` goes by its new name alone; the others pass through."""
+        return Renamed(adopt(self), names)
+
+
+class Source(ToolSource):
+    """A source of lackpy's own, which can also give each further reader its own events."""
+
+    def __init__(self) -> None:
+        self._drain = self.subscribe()
+
+    def subscribe(self) -> Drain:
+        raise NotImplementedError
+
+    def names(self) -> list[str]:
+        return [spec.name for spec in self.specs()]
+
+    def drain_catalog_events(self) -> list[CatalogEvent]:
+        return self._drain()
+
+
+class _Adopted(Source):
+    """Someone else's source, whose one queue is shared out among all the views of it."""
+
+    def __init__(self, source: Any) -> None:
+        self._source = source
+        self._events = Broadcast(self._relay)
+        super().__init__()
+
+    def specs(self) -> list[ToolSpec]:
+        return list(self._source.specs())
+
+    def get(self, name: str) -> Tool | None:
+        return as_tool(self._source.get(name))
+
+    def subscribe(self) -> Drain:
+        self._relay()
+        return self._events.subscribe()
+
+    def _relay(self) -> None:
+        for event in self._source.drain_catalog_events():
+            self._events.publish(translate(event, str))
+
+
+_adopted: WeakValueDictionary[int, _Adopted] = WeakValueDictionary()
+
+
+def adopt(source: ToolSource) -> Source:
+    if isinstance(source, Source):
+        return source
+    return _adopted.get(id(source)) or _adopted.setdefault(id(source), _Adopted(source))
+
+
+class _View(Source):
+    """A source seen through a mapping of names, which also translates its events."""
+
+    def __init__(self, inner: Source) -> None:
+        self._inner = inner
+        super().__init__()
+
+    def _outward(self, name: str) -> str | None:
+        """The public name for an inner one, or None to hide it."""
+        raise NotImplementedError
+
+    def _inward(self, name: str) -> list[str]:
+        """The inner names that might be behind a public one."""
+        raise NotImplementedError
+
+    def specs(self) -> list[ToolSpec]:
+        found: dict[str, ToolSpec] = {}
+        for spec in self._inner.specs():
+            if (name := self._outward(spec.name)) in found:
+                raise _collision(name, found[name], spec)
+            if name:
+                found[name] = spec
+        return [spec if spec.name == name else replace(spec, name=name) for name, spec in found.items()]
+
+    def get(self, name: str) -> Tool | None:
+        originals = [original for original in self._inward(name) if self._outward(original) == name]
+        tools = list(filter(None, map(self._inner.get, originals)))
+        if len(tools) > 1:
+            raise _collision(name, tools[0].spec, tools[1].spec)
+        return tools[0].named(name) if tools else None
+
+    def subscribe(self) -> Drain:
+        drain = self._inner.subscribe()
+        return lambda: [seen for event in drain() if (seen := translate(event, self._outward))]
+
+
+def _collision(name: str, first: ToolSpec, second: ToolSpec) -> UsageError:
+    return UsageError(
+        f'"{first.name}" and "{second.name}" would both be named "{name}"; '
+        "choose another name, or exclude one of them"
+    )
+
+
+class Prefixed(_View):
+    def __init__(self, inner: Source, prefix: str) -> None:
+        self._start = require_name(f"{prefix}_") if prefix else require_name(prefix)
+        super().__init__(inner)
+
+    def _outward(self, name: str) -> str:
+        return to_name(self._start + name)
+
+    def _inward(self, name: str) -> list[str]:
+        if len(name) == MAX_NAME:  # It may have been shortened to fit.
+            return self._inner.names() if name[:50].startswith(self._start[:50]) else []
+        return [name.removeprefix(self._start)]
+
+
+class Filtered(_View):
+    def __init__(self, inner: Source, predicate: Callable[[str], bool]) -> None:
+        self._predicate = predicate
+        super().__init__(inner)
+
+    def _outward(self, name: str) -> str | None:
+        return name if self._predicate(name) else None
+
+    def _inward(self, name: str) -> list[str]:
+        return [name]
+
+
+class Renamed(_View):
+    def __init__(self, inner: Source, names: Mapping[str, str]) -> None:
+        self._names = {original: require_name(new) for original, new in names.items()}
+        super().__init__(inner)
+
+    def _outward(self, name: str) -> str:
+        return self._names.get(name, name)
+
+    def _inward(self, name: str) -> list[str]:
+        return list({name, *(original for original, new in self._names.items() if new == name)})

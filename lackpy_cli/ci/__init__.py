@@ -1,0 +1,1 @@
+"""What a project runs in CI: validation, declared tests and the lock."""

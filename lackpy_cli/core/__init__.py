@@ -1,0 +1,1 @@
+"""Records, errors and the small rules that every other layer shares."""

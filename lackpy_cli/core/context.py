@@ -1,0 +1,84 @@
+"""What a running call may ask of its caller."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from lackpy_cli.core import secrets
+from lackpy_cli.core.errors import ToolError
+
+Gate = Callable[[Any, dict[str, Any]], Any]
+"""Makes a call (tool, arguments) for a running tool, under the caller's approval and trace."""
+
+
+class CallContext:
+    """A call's deadline, cancellation and approval. Nested calls inherit all three."""
+
+    def __init__(self, timeout: float | None = None, gate: Gate | None = None) -> None:
+        self._parent = parent = _current.get()
+        deadlines = [time.monotonic() + timeout if timeout else None, parent and parent.deadline]
+        self.deadline: float | None = min(filter(None, deadlines), default=None)
+        self.gate: Gate | None = gate or (parent.gate if parent else None)
+        self._cancelled = threading.Event()
+        self._callbacks: list[Callable[[], object]] = []
+
+    @property
+    def cancelled(self) -> bool:
+        return self._cancelled.is_set()
+
+    def remaining(self) -> float | None:
+        """Seconds until the deadline, or None when there is none."""
+        return None if self.deadline is None else max(self.deadline - time.monotonic(), 0.001)
+
+    def check(self) -> None:
+        if self.cancelled:
+            raise ToolError("the call was cancelled")
+
+    def sleep(self, seconds: float) -> None:
+        self._cancelled.wait(seconds)
+        self.check()
+
+    def add_secret(self, value: str) -> None:
+        """Mask a credential that the call obtained, such as an access token."""
+        secrets.remember(value)
+
+    def cancel(self) -> bool:
+        """Returns whether anything was listening, and so is now winding down."""
+        self._cancelled.set()
+        callbacks = list(self._callbacks)
+        for callback in callbacks:
+            callback()
+        return bool(callbacks)
+
+    @contextmanager
+    def on_cancel(self, callback: Callable[[], object]) -> Iterator[None]:
+        """Have `callback` stop the work in this block. It runs on another thread."""
+        self._callbacks.append(callback)
+        try:
+            self.check()
+            yield
+        finally:
+            self._callbacks.remove(callback)
+
+    @contextmanager
+    def active(self) -> Iterator["CallContext"]:
+        token = _current.set(self)
+        try:
+            if self._parent is None:
+                yield self
+            else:
+                with self._parent.on_cancel(self.cancel):
+                    yield self
+        finally:
+            _current.reset(token)
+
+
+_current: ContextVar[CallContext | None] = ContextVar("lackpy_call", default=None)
+
+
+def current_call() -> CallContext:
+    """The context of the call in progress; outside a call, one with no deadline."""
+    return _current.get() or CallContext()

@@ -1,0 +1,91 @@
+"""The errors that users see. A message names the cause and the way out."""
+
+from collections.abc import Iterable
+
+
+class LackpyError(Exception):
+    """Something failed that lackpy can explain."""
+
+
+class UsageError(LackpyError):
+    """The request itself is wrong, and nothing was done."""
+
+
+class UnknownTool(UsageError):
+    def __init__(self, name: str, known: Iterable[str], noun: str = "tool") -> None:
+        hint = did_you_mean(name, known) or "`lackpy tools list` shows the names"
+        super().__init__(f'unknown {noun} "{name}"; {hint}')
+
+
+class ArgumentError(UsageError):
+    """An argument does not fit the tool."""
+
+    def __init__(self, argument: str, reason: str) -> None:
+        super().__init__(f'argument "{argument}" {reason}')
+        self.argument = argument
+        self.reason = reason
+
+
+class ToolError(LackpyError):
+    """A tool could not do its work."""
+
+
+class ToolTimeout(ToolError):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(
+            f"timed out after {seconds:g} s, outcome unknown: the call may still have happened "
+            "(`timeout` in provider_config allows longer)"
+        )
+
+
+class SourceError(LackpyError):
+    """A source could not say which tools it has."""
+
+
+class ProgramError(LackpyError):
+    """A program was refused, or failed as it ran."""
+
+    def __init__(self, reason: str, line: int | None = None) -> None:
+        super().__init__(f"line {line}: {reason}" if line else reason)
+        self.reason = reason
+        self.line = line
+
+
+class PlannerError(LackpyError):
+    """No program could be written for an intent."""
+
+
+class ApprovalDenied(LackpyError):
+    """A change needed approval and did not get it."""
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
+    by_lower = {name.lower(): name for name in known}
+    matches = get_close_matches(word.lower(), by_lower, n=1)
+    return by_lower[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A suggestion to append to a message; empty when nothing is close."""
+    match = closest(word, known)
+    return f'did you mean "{match}"?' if match else ""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The closest choice or, failing that, the first few."""
+    choices = list(known)
+    listed = ", ".join(choices[:12]) + (", ..." if len(choices) > 12 else "")
+    return did_you_mean(word, choices) or (f"use one of: {listed}" if choices else "there are none")
+
+
+def explain(error: BaseException) -> str:
+    """Any exception as one line for a person."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, LackpyError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__

@@ -1,0 +1,65 @@
+"""What a tool may be called, and how a foreign name becomes one."""
+
+import hashlib
+import keyword
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from lackpy_cli.core.errors import UsageError
+
+MAX_NAME = 64
+
+
+def is_name(text: str) -> bool:
+    return text.isidentifier() and len(text) <= MAX_NAME and not keyword.iskeyword(text)
+
+
+def require_name(text: str) -> str:
+    if not is_name(text):
+        raise UsageError(
+            f'"{text}" cannot be a name: use a Python identifier of at most {MAX_NAME} '
+            f'characters, such as "{to_name(text)}"'
+        )
+    return text
+
+
+def to_name(text: str, *, keywords: bool = False) -> str:
+    """The nearest valid name. Arguments, unlike tools, may be `keywords`."""
+    name = re.sub(r"\W", "_", text, flags=re.ASCII) if not text.isidentifier() else text
+    if not name or name[0].isdigit():
+        name = f"_{name}"
+    if keyword.iskeyword(name) and not keywords:
+        name = f"{name}_"
+    return name if len(name) <= MAX_NAME else _tagged(name, text)
+
+
+def unique_names(texts: Sequence[str], *, keywords: bool = False) -> list[str]:
+    """A valid name for each text. Clashes get a tag made from the text, not from its position."""
+    names = [to_name(text, keywords=keywords) for text in texts]
+    shared = Counter(names)
+    repeats: Counter[str] = Counter()
+    for index, text in enumerate(texts):
+        if shared[names[index]] > 1 and (names[index] != text or repeats[text]):
+            names[index] = _tagged(names[index], text + "'" * repeats[text])
+        repeats[text] += 1
+    return names
+
+
+def _tagged(name: str, seed: str) -> str:
+    tag = hashlib.sha256(seed.encode(errors="replace")).hexdigest()[:6]
+    return f"{name[: MAX_NAME - len(tag) - 1]}_{tag}"
+
+
+def is_glob(text: str) -> bool:
+    return any(character in text for character in "*?[")
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def to_pattern(text: str) -> str:
+    """A pattern over foreign names (`auth.*`) as one over the names made from them."""
+    return re.sub(r"\[.*?\]|([^\w*?])", lambda m: "_" if m[1] else m[0], text) if is_glob(text) else to_name(text)

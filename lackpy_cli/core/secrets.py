@@ -1,0 +1,90 @@
+"""Know which values are secret, and keep them out of everything but a tool's result."""
+
+import base64
+import json
+import os
+import re
+import threading
+from functools import lru_cache
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from lackpy_cli.core.values import shorten
+
+MASK = "***"
+# Shorter values would mask ordinary words: TOKENIZERS_PARALLELISM=false is no secret.
+MIN_LENGTH = 4
+MIN_LENGTH_IF_UNUSED = 8
+MAX_REMEMBERED = 4096
+
+_SECRET_NAME = re.compile(r"(key|token|secret|password|passwd)s?(?![a-z])", re.IGNORECASE)
+_CREDENTIAL_HEADER = re.compile(r"authorization|cookie|(^|-)auth$|credential", re.IGNORECASE)
+URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
+
+_remembered: dict[str, None] = {}
+_lock = threading.Lock()
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
+def is_credential_header(name: str) -> bool:
+    ordinary = name.lower().endswith("idempotency-key")
+    return bool(_CREDENTIAL_HEADER.search(name)) or (is_secret_name(name) and not ordinary)
+
+
+def remember(value: str) -> None:
+    """Mask `value` from now on."""
+    value = value.strip()
+    if len(value) >= MIN_LENGTH:
+        with _lock:
+            _remembered.pop(value, None)
+            _remembered[value] = None
+            if len(_remembered) > MAX_REMEMBERED:
+                del _remembered[next(iter(_remembered))]
+
+
+def remember_header(name: str, value: str) -> None:
+    if is_credential_header(name):
+        remember(value.split(" ", 1)[-1])
+
+
+def mask(value: Any) -> Any:
+    """A copy of a string or JSON value with every known secret replaced."""
+    ambient = [
+        text.strip()
+        for name, text in os.environ.items()
+        if len(text.strip()) >= MIN_LENGTH_IF_UNUSED and is_secret_name(name)
+    ]
+    with _lock:
+        known = frozenset([*_remembered, *ambient])
+    return _replace(value, _spellings(known))
+
+
+def excerpt(text: str, limit: int = 2000) -> str:
+    """Foreign text for a message. Masked first, so that the cut cannot leave half a secret."""
+    return shorten(mask(text.strip()[: limit + 10_000]), limit)
+
+
+def _replace(value: Any, spellings: list[str]) -> Any:
+    if isinstance(value, str):
+        for spelling in spellings:
+            value = value.replace(spelling, MASK)
+        return URL_PASSWORD.sub(lambda found: found[0].replace(f":{found[1]}@", f":{MASK}@"), value)
+    if isinstance(value, dict):
+        return {_replace(k, spellings): _replace(v, spellings) for k, v in value.items()}
+    if isinstance(value, list | tuple):
+        return [_replace(item, spellings) for item in value]
+    return value
+
+
+@lru_cache(maxsize=1)
+def _spellings(known: frozenset[str]) -> list[str]:
+    forms: set[str] = set()
+    for secret in known:
+        raw = secret.encode(errors="replace")
+        forms |= {secret, quote(raw, safe=""), quote(raw), quote_plus(raw)}
+        forms |= {json.dumps(secret)[1:-1], repr(secret)[1:-1], repr(raw)[2:-1]}
+        forms |= {base64.b64encode(raw).decode(), base64.urlsafe_b64encode(raw).decode()}
+    return sorted(forms, key=len, reverse=True)

@@ -1,0 +1,114 @@
+"""Where the synchronous core meets threads and event loops."""
+
+import contextvars
+import queue
+import threading
+from collections.abc import Awaitable, Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from lackpy_cli.core.context import CallContext, current_call
+
+if TYPE_CHECKING:
+    import asyncio
+
+T = TypeVar("T")
+IDLE_SECONDS = 30
+
+_idle: list["queue.SimpleQueue[Task[Any]]"] = []
+_callers_loop: "contextvars.ContextVar[asyncio.AbstractEventLoop]" = contextvars.ContextVar("loop")
+
+
+class Task(Generic[T]):
+    """Work on a daemon thread. Unlike an executor's, one that hangs cannot keep lackpy alive."""
+
+    def __init__(self, work: Callable[[], T], then: Callable[[], object] = lambda: None) -> None:
+        self._work = work
+        self._then = then
+        self._context = contextvars.copy_context()
+        self._done = threading.Event()
+        self._error: BaseException | None = None
+        try:
+            inbox = _idle.pop()
+        except IndexError:
+            inbox = queue.SimpleQueue()
+            threading.Thread(target=_serve, args=(inbox,), daemon=True).start()
+        inbox.put(self)
+
+    def run(self) -> None:
+        try:
+            self._value = self._context.run(self._work)
+        except BaseException as error:
+            self._error = error
+        self._done.set()
+        self._then()
+
+    def wait(self, seconds: float | None) -> bool:
+        return self._done.wait(seconds)
+
+    def result(self) -> T:
+        self._done.wait()
+        if self._error is not None:
+            raise self._error
+        return self._value
+
+
+def _serve(inbox: "queue.SimpleQueue[Task[Any]]") -> None:
+    while True:
+        try:
+            inbox.get(timeout=IDLE_SECONDS).run()
+            _idle.append(inbox)
+        except queue.Empty:
+            try:
+                return _idle.remove(inbox)
+            except ValueError:
+                continue  # Someone took this worker just now, so a task is on its way.
+
+
+@cache
+def background_loop() -> "asyncio.AbstractEventLoop":
+    """One loop for the whole process, so that clients bound to a loop outlive a call."""
+    import asyncio
+
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+def wait_for(awaitable: Awaitable[T], loop: "asyncio.AbstractEventLoop | None" = None) -> T:
+    """Block on async work: on `loop`, else the async caller's own, else the background one."""
+    import asyncio
+
+    async def awaited() -> T:
+        return await awaitable
+
+    loop = loop or _callers_loop.get(None) or background_loop()
+    future = asyncio.run_coroutine_threadsafe(awaited(), loop)
+    try:
+        with current_call().on_cancel(future.cancel):
+            return future.result()
+    finally:
+        future.cancel()
+
+
+async def off_loop(work: Callable[[], T], *, share_loop: bool = False) -> T:
+    """Await blocking work; cancelling the wait cancels the calls that the work is making."""
+    import asyncio
+
+    loop = asyncio.get_running_loop()
+    finished = asyncio.Event()
+    context = CallContext()
+
+    def in_context() -> T:
+        if share_loop:
+            _callers_loop.set(loop)
+        with context.active():
+            return work()
+
+    task = Task(in_context, lambda: loop.is_closed() or loop.call_soon_threadsafe(finished.set))
+    try:
+        await finished.wait()
+    except asyncio.CancelledError:
+        Task(context.cancel)
+        raise
+    return task.result()

@@ -1,0 +1,1 @@
+"""From YAML text to checked specs. Problems are data, each with its position."""
