@@ -1,6 +1,7 @@
 """Kits: selections of tools by name, glob, other kit or ALIAS=NAME."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from lackpy_cli.catalog.tool import Tool
 from lackpy_cli.catalog.toolbox import Toolbox
@@ -26,10 +27,9 @@ def resolve_kit(
         tool = toolbox.get(name)
         if tool is None:
             raise toolbox.not_found(name, named)
-        if alias in kit and kit[alias].binding is not tool.binding:
-            if kit[alias].binding.spec != tool.binding.spec:
-                raise UsageError(f'the kit has two tools named "{alias}"; choose another alias')
-        kit[alias] = tool.named(alias)
+        if alias in kit and (kit[alias].alias_of or alias) != name:
+            raise UsageError(f'the kit has two tools named "{alias}"; choose another alias')
+        kit[alias] = tool if alias == name else replace(tool.named(alias), alias_of=name)
     return kit
 
 

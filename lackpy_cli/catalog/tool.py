@@ -1,32 +1,29 @@
 """A callable tool, and `invoke`: the one road by which every caller reaches a provider."""
 
 import inspect
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from lackpy_cli.catalog.providers import Providers
-from lackpy_cli.core.context import CallContext
+from lackpy_cli.core.context import Gate
 from lackpy_cli.core.errors import (
     ArgumentError,
     ToolError,
-    ToolTimeout,
     UsageError,
     explain,
     suggest,
 )
 from lackpy_cli.core.secrets import mask
 from lackpy_cli.core.specs import ABSENT, ToolSpec
-from lackpy_cli.core.threads import Task, wait_for
+from lackpy_cli.core.threads import wait_for, within
 from lackpy_cli.core.types import json_kinds
 from lackpy_cli.core.values import to_json, to_result
 
 if TYPE_CHECKING:
     from lackpy_cli.core.validation import Checker
 
-CLEAN_UP_SECONDS = 2
 
 
 class Binding:
@@ -65,6 +62,8 @@ class Tool:
 
     spec: ToolSpec
     binding: Binding
+    alias_of: str = ""
+    """The catalog's name for it, where a kit calls it something else."""
 
     def __call__(self, /, **args: Any) -> Any:
         return invoke(self, args)
@@ -110,13 +109,26 @@ def bind(tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:
         elif arg.required:
             raise ArgumentError(arg.name, f"is required by {spec.name}")
     for error in tool.binding.checker.errors(args) if args else ():
-        from lackpy_cli.core.validation import complaint
-
-        name, *within = error.absolute_path
-        place = "".join(f"[{step!r}]" for step in within)
-        reason = "; ".join(filter(None, complaint(error)[: 2 if error.validator == "enum" else 1]))
-        raise ArgumentError(str(name), f"at {place} {reason}" if place else reason)
+        name, *inside = error.absolute_path
+        raise _unfit(str(name), inside, error)
     return args
+
+
+def check_value(spec: ToolSpec, name: str, value: Any) -> None:
+    """Raises ArgumentError unless `value` suits that one argument."""
+    from lackpy_cli.core.validation import Checker
+
+    for error in Checker.of(spec.input_schema["properties"][name]).errors(to_json(value)):
+        raise _unfit(name, error.absolute_path, error)
+
+
+def _unfit(name: str, inside: Iterable[str | int], error: Any) -> ArgumentError:
+    from lackpy_cli.core.validation import complaint
+
+    place = "".join(f"[{step!r}]" for step in inside)
+    reason, hint = complaint(error)
+    reason = f"{reason}; {hint}" if error.validator == "enum" else reason
+    return ArgumentError(name, f"at {place} {reason}" if place else reason)
 
 
 def _normalised(value: Any, schema: Mapping[str, Any]) -> Any:
@@ -126,14 +138,14 @@ def _normalised(value: Any, schema: Mapping[str, Any]) -> Any:
     return to_json(value)
 
 
-def invoke(tool: Tool, given: Mapping[str, Any]) -> Any:
+def invoke(tool: Tool, given: Mapping[str, Any], *, gate: Gate | None = None) -> Any:
     """Check the arguments, call under the deadline, and give JSON values or a masked error."""
 
     def call(args: dict[str, Any]) -> Any:
         result = tool.binding.function()(**args)
         return to_result(wait_for(result) if inspect.isawaitable(result) else result)
 
-    return _guarded(tool, given, call)
+    return _guarded(tool, given, call, gate)
 
 
 def preview(tool: Tool, given: Mapping[str, Any]) -> Any:
@@ -147,10 +159,10 @@ def preview(tool: Tool, given: Mapping[str, Any]) -> Any:
     return _guarded(tool, given, describe)
 
 
-def _guarded(tool: Tool, given: Mapping[str, Any], work: Callable[[dict[str, Any]], Any]) -> Any:
+def _guarded(tool: Tool, given: Mapping[str, Any], work: Callable[[dict[str, Any]], Any], gate: Gate | None = None) -> Any:
     try:
         args = bind(tool, given)
-        return _within(tool.binding.timeout(), lambda: work(args))
+        return within(tool.binding.timeout(), lambda: work(args), gate)
     except ArgumentError as error:
         raise ArgumentError(error.argument, mask(error.reason)) from None
     except (Exception, SystemExit) as error:
@@ -159,23 +171,3 @@ def _guarded(tool: Tool, given: Mapping[str, Any], work: Callable[[dict[str, Any
             error.args = (message,)
             raise error from None
         raise ToolError(message) from None
-
-
-def _within(timeout: float | None, work: Callable[[], Any]) -> Any:
-    """Run `work`; with a timeout, on another thread, since only so can every wait be cut short."""
-    with CallContext(timeout).active() as context:
-        if timeout is None:
-            return work()
-        task = Task(work)
-        try:
-            if task.wait(context.remaining()):
-                return task.result()
-        except Exception:
-            # A provider's own timer may fire first; that is still this timeout.
-            if time.monotonic() < (context.deadline or 0):
-                raise
-        finally:
-            if not task.wait(0):
-                stoppable = context.cancel()
-                task.wait(CLEAN_UP_SECONDS if stoppable else 0)
-        raise ToolTimeout(timeout)

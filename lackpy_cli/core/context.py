@@ -22,6 +22,7 @@ class CallContext:
         deadlines = [time.monotonic() + timeout if timeout else None, parent and parent.deadline]
         self.deadline: float | None = min(filter(None, deadlines), default=None)
         self.gate: Gate | None = gate or (parent.gate if parent else None)
+        self.files: dict[str, list[str]] = {"read": [], "modified": []}
         self._cancelled = threading.Event()
         self._callbacks: list[Callable[[], object]] = []
 
@@ -44,6 +45,13 @@ class CallContext:
     def add_secret(self, value: str) -> None:
         """Mask a credential that the call obtained, such as an access token."""
         secrets.remember(value)
+
+    def note_file(self, path: str, *, modified: bool = False) -> None:
+        """Have the run's record list a file that the call read or changed."""
+        if path not in (noted := self.files["modified" if modified else "read"]):
+            noted.append(path)
+        if self._parent:
+            self._parent.note_file(path, modified=modified)
 
     def cancel(self) -> bool:
         """Returns whether anything was listening, and so is now winding down."""

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+MAX_DOCUMENT_BYTES = 32 * 2**20
+
 
 @contextmanager
 def _staged(path: Path, data: bytes, mode: int) -> Iterator[Path]:

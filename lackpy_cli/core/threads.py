@@ -3,17 +3,20 @@
 import contextvars
 import queue
 import threading
+import time
 from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from lackpy_cli.core.context import CallContext, current_call
+from lackpy_cli.core.context import CallContext, Gate, current_call
+from lackpy_cli.core.errors import ToolTimeout
 
 if TYPE_CHECKING:
     import asyncio
 
 T = TypeVar("T")
 IDLE_SECONDS = 30
+CLEAN_UP_SECONDS = 2
 
 _idle: list["queue.SimpleQueue[Task[Any]]"] = []
 _callers_loop: "contextvars.ContextVar[asyncio.AbstractEventLoop]" = contextvars.ContextVar("loop")
@@ -63,6 +66,26 @@ def _serve(inbox: "queue.SimpleQueue[Task[Any]]") -> None:
                 return _idle.remove(inbox)
             except ValueError:
                 continue  # Someone took this worker just now, so a task is on its way.
+
+
+def within(timeout: float | None, work: Callable[[], T], gate: Gate | None = None) -> T:
+    """Run `work`; with a timeout, on another thread, since only so can every wait be cut short."""
+    with CallContext(timeout, gate).active() as context:
+        if timeout is None:
+            return work()
+        task = Task(work)
+        try:
+            if task.wait(context.remaining()):
+                return task.result()
+        except Exception:
+            # A provider's own timer may fire first; that is still this timeout.
+            if time.monotonic() < (context.deadline or 0):
+                raise
+        finally:
+            if not task.wait(0):
+                stoppable = context.cancel()
+                task.wait(CLEAN_UP_SECONDS if stoppable else 0)
+        raise ToolTimeout(timeout)
 
 
 @cache

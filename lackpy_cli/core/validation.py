@@ -1,7 +1,8 @@
 """JSON Schema checks: a fast verdict from jsonschema-rs, then explanations from jsonschema."""
 
+import json
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import jsonschema_rs
@@ -13,6 +14,7 @@ from lackpy_cli.core.values import dumps
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
+_REMARKS = ("description", "default")
 _NOUNS = {
     "string": "a string",
     "integer": "an integer",
@@ -31,6 +33,11 @@ class Checker:
         self._schema = schema
         self._fast = jsonschema_rs.Draft202012Validator(schema, validate_formats=False, offline=True)
 
+    @staticmethod
+    def of(schema: dict[str, Any]) -> "Checker":
+        """A shared checker: most arguments have one of a few schemas."""
+        return _shared(dumps({key: schema[key] for key in schema if key not in _REMARKS}))
+
     def errors(self, value: Any) -> Iterator["ValidationError"]:
         try:
             if self._fast.is_valid(value):
@@ -46,6 +53,11 @@ class Checker:
         from referencing import Registry
 
         return Draft202012Validator(self._schema, registry=Registry())
+
+
+@lru_cache(maxsize=1024)
+def _shared(schema: str) -> Checker:
+    return Checker(json.loads(schema))
 
 
 def _most_specific(error: "ValidationError") -> Iterator["ValidationError"]:

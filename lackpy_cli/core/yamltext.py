@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import yaml
 
 from lackpy_cli.core.errors import LackpyError
+from lackpy_cli.core.files import MAX_DOCUMENT_BYTES
 from lackpy_cli.core.specs import ABSENT
 
-MAX_BYTES = 32 * 2**20
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
 
@@ -58,8 +58,8 @@ class Parsed:
 
 
 def decode(data: bytes) -> str:
-    if len(data) > MAX_BYTES:
-        reason = f"the file is larger than {MAX_BYTES // 2**20} MiB"
+    if len(data) > MAX_DOCUMENT_BYTES:
+        reason = f"the file is larger than {MAX_DOCUMENT_BYTES // 2**20} MiB"
         raise YamlError("limit", reason, "split it into several files", Span(1, 1, 1, 1))
     try:
         return data.decode("utf-8-sig")

@@ -1,0 +1,157 @@
+"""HTTP on httpx's transport, with the limits and the care for credentials that its client lacks."""
+
+import json
+import socket
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import cache
+from typing import Any, NamedTuple
+
+# Where click is installed, httpx would import a command line of its own, which takes 50 ms.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
+import httpx
+
+from lackpy_cli.core.context import current_call
+from lackpy_cli.core.errors import ToolError
+from lackpy_cli.core.secrets import excerpt, remember_header
+from lackpy_cli.core.version import __version__
+
+MAX_REPLY_BYTES = 64 * 2**20
+MAX_REDIRECTS = 10
+SILENCE_SECONDS = 60
+CROSS_ORIGIN_HEADERS = ("accept", "accept-encoding", "user-agent", "range")
+
+
+class Unreachable(ToolError):
+    """No whole reply came. Unless `sent`, the server cannot have seen the request."""
+
+    def __init__(self, url: httpx.URL, error: Exception) -> None:
+        self.sent = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+        cause = str(error) or type(error).__name__
+        broke = f"the connection to {origin(url)} failed, outcome unknown: {cause}"
+        super().__init__(broke if self.sent else f"cannot reach {origin(url)}: {cause}")
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: httpx.Headers
+    body: bytes
+    url: httpx.URL
+
+    def failure(self) -> str:
+        phrase = httpx.codes.get_reason_phrase(self.status)
+        said = excerpt(self.body.decode(errors="replace"), 1000)
+        return f"HTTP {self.status} {phrase}".strip() + (f": {said}" if said else "")
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.body)
+        except (ValueError, RecursionError):
+            said = excerpt(self.body.decode(errors="replace"), 200)
+            raise ToolError(f"{origin(self.url)} did not answer with valid JSON: {said}") from None
+
+    def retry_after(self) -> float | None:
+        from email.utils import parsedate_to_datetime
+        from time import time
+
+        text = self.headers.get("retry-after", "").strip()
+        with suppress(ValueError):
+            return max(float(text) if text[:1].isdigit() else parsedate_to_datetime(text).timestamp() - time(), 0)
+        return None
+
+
+def origin(url: httpx.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}"
+
+
+def parse_url(text: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL):
+        if (url := httpx.URL(text)).scheme in ("http", "https") and url.host:
+            return url
+    raise ToolError(f'"{excerpt(text, 200)}" is not an address that starts with http:// or https://')
+
+
+def request(method: str, url: httpx.URL, headers: dict[str, str], **body: Any) -> httpx.Request:
+    merged = httpx.Headers({"User-Agent": f"lackpy/{__version__}", "Accept": "*/*", "Accept-Encoding": "gzip"}, "utf-8")
+    for name, value in headers.items():
+        remember_header(name, value)
+        if any(character in name + value.strip() for character in "\r\n\0"):
+            raise ToolError(f'the header "{name}" holds a line break; remove it')
+        merged[name] = value.strip()
+    made = httpx.Request(method, url, headers=merged, **body)
+    made.read()
+    return made
+
+
+def moved(old: httpx.Request, url: httpx.URL, *, as_get: bool = False) -> httpx.Request:
+    """The request for another address. To another origin, no header that could be secret goes."""
+    dropped = ("host", "content-length", *(["content-type"] if as_get else []))
+    kept = [*CROSS_ORIGIN_HEADERS, "content-type"] if origin(url) != origin(old.url) else old.headers
+    headers = {name: old.headers[name] for name in kept if name in old.headers and name not in dropped}
+    if as_get:
+        return request("HEAD" if old.method == "HEAD" else "GET", url, headers)
+    if old.content and origin(url) != origin(old.url):
+        raise ToolError(f"the server sends this request's body on to {origin(url)}; use that address if you trust it")
+    return request(old.method, url, headers, content=old.content or None)
+
+
+@contextmanager
+def stream(outgoing: httpx.Request) -> Iterator[httpx.Response]:
+    """The reply, past any redirects, with its body unread. Cancelling the call cuts it off."""
+    call = current_call()
+    try:
+        for _ in range(MAX_REDIRECTS + 1):
+            call.check()
+            outgoing.extensions["timeout"] = httpx.Timeout(call.remaining() or SILENCE_SECONDS).as_dict()
+            url = outgoing.url
+            with closing(_transport(url.scheme, url.netloc.decode()).handle_request(outgoing)) as reply:
+                reply.request = outgoing
+                if not reply.has_redirect_location:
+                    with call.on_cancel(lambda: _cut(reply)):  # noqa: B023
+                        yield reply
+                    return
+            as_get = reply.status_code == 303 or (reply.status_code < 303 and outgoing.method == "POST")
+            outgoing = moved(outgoing, parse_url(str(url.join(reply.headers["location"]))), as_get=as_get)
+    except (httpx.TransportError, httpx.InvalidURL) as error:
+        raise Unreachable(outgoing.url, error) from None
+    raise ToolError(f"more than {MAX_REDIRECTS} redirects; check the address")
+
+
+def send(outgoing: httpx.Request, limit: int = MAX_REPLY_BYTES) -> Reply:
+    with stream(outgoing) as reply:
+        packed = reply.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
+        unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32)
+        body = bytearray()
+        for chunk in reply.iter_raw():
+            try:
+                body += unpacker.decompress(chunk, limit + 1 - len(body)) if packed else chunk
+            except zlib.error as error:
+                raise ToolError(f"the reply's compression is damaged: {error}") from None
+            if len(body) + len(unpacker.unused_data) > limit:
+                raise ToolError(f"the reply is larger than the limit of {limit:,} bytes (`max_bytes`)")
+        return Reply(reply.status_code, reply.headers, bytes(body), reply.request.url)
+
+
+def _cut(reply: httpx.Response) -> None:
+    with suppress(OSError):
+        reply.extensions["network_stream"].get_extra_info("socket").shutdown(socket.SHUT_RDWR)
+
+
+def _transport(scheme: str, netloc: str) -> httpx.HTTPTransport:
+    from urllib.request import getproxies_environment, proxy_bypass
+
+    proxies = getproxies_environment()
+    proxy = proxies.get(scheme) or proxies.get("all")
+    if proxy and (proxy_bypass(netloc) or netloc.rsplit(":", 1)[0] in ("127.0.0.1", "localhost", "[::1]")):
+        proxy = None
+    return _pool(scheme, proxy if not proxy or "://" in proxy else f"http://{proxy}")
+
+
+@cache
+def _pool(scheme: str, proxy: str | None) -> httpx.HTTPTransport:
+    """Plain HTTP has a pool of its own, which spares it 60 ms of loading certificates."""
+    limits = httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=4)
+    return httpx.HTTPTransport(verify=scheme == "https", proxy=proxy, limits=limits)

@@ -1,0 +1,82 @@
+"""Check names, type expressions and argument declarations."""
+
+from typing import Any
+
+from lackpy_cli.core.errors import UsageError, closest
+from lackpy_cli.core.names import require_name, to_name
+from lackpy_cli.core.provider import KeyPath
+from lackpy_cli.core.specs import ABSENT, ArgSpec
+from lackpy_cli.core.types import BUILTIN_TYPES, JSON_TYPES, Records, parse_type
+from lackpy_cli.core.validation import Checker, complaint
+from lackpy_cli.manifest.document import Place
+
+_JSON_SPELLINGS = {kind: name for name, kind in JSON_TYPES.items()}
+_TYPE_FORMS = "write str, int, float, bool, dict, list, Any, list[T], dict[str, T] or T | None"
+
+
+def check_name(name: str, place: Place, path: KeyPath, *, key: bool = False) -> bool:
+    try:
+        require_name(name)
+    except UsageError as error:
+        message, _, hint = str(error).rpartition(": ")
+        place.report(path, "invalid-name", message, hint, key=key)
+        return False
+    return True
+
+
+def checked_type(text: str, records: Records, place: Place, path: KeyPath) -> str:
+    """The expression if it is sound, else `Any`, so that nothing else stumbles on it."""
+    try:
+        names = list(parse_type(text).names())
+    except ValueError as error:
+        place.report(path, "unknown-type", str(error), _TYPE_FORMS)
+        return "Any"
+    unknown = [name for name in names if name not in BUILTIN_TYPES and name not in records]
+    for name in unknown:
+        meant = _JSON_SPELLINGS.get(name) or closest(name, [*BUILTIN_TYPES, *records])
+        hint = f'did you mean "{meant}"?' if meant else f"declare {name} under `types`"
+        place.report(path, "unknown-type", f'there is no type "{name}"', hint)
+    return "Any" if unknown else text
+
+
+def read_arguments(entries: list[dict[str, Any]], records: Records, place: Place) -> list[ArgSpec]:
+    args: list[ArgSpec] = []
+    for index, entry in enumerate(entries):
+        path = ("args", index)
+        name = entry.get("name", "")
+        if "name" in entry and name != (valid := to_name(name, keywords=True)):
+            hint = f'call it "{valid}"; a rest tool\'s `placement` can give it another wire name'
+            place.report((*path, "name"), "invalid-name", f'"{name}" cannot name an argument', hint)
+        elif name and any(arg.name == name for arg in args):
+            message = f'{place.label} has two arguments named "{name}"'
+            place.report((*path, "name"), "duplicate-name", message, "remove or rename one")
+        declared = entry.get("type", "Any" if place.has((*path, "type")) else "str")
+        kind = checked_type(declared, records, place, (*path, "type"))
+        args.append(ArgSpec(**{**entry, "name": name, "type": kind}))
+        if entry.keys() & {"default", "enum", "schema"}:
+            _check_values(args[-1], records, place, path)
+    return args
+
+
+def _check_values(arg: ArgSpec, records: Records, place: Place, path: KeyPath) -> None:
+    try:
+        whole = Checker.of(arg.json_schema(records))
+    except ValueError as error:
+        reason = f'"schema" of argument "{arg.name}" is not valid: {str(error).splitlines()[0]}'
+        place.report((*path, "schema"), "invalid-value", reason, "write JSON Schema, with no $ref")
+        return
+    plain = ArgSpec(arg.name, arg.type).json_schema(records)
+    values: list[tuple[KeyPath, str, Any, Checker]] = []
+    for index, value in enumerate(arg.enum or ()):
+        schema = plain if isinstance(value, list) else plain.get("items", plain)
+        values.append((("enum", index), "an enum value", value, Checker.of(schema)))
+    if arg.default is not ABSENT:
+        values.append((("default",), "the default", arg.default, whole))
+    for at, noun, value, checker in values:
+        if error_found := next(checker.errors(value), None):
+            reason, hint = complaint(error_found)
+            if not hint or hint == arg.description:
+                hint = f"give a value of type {arg.type}, or change `type`"
+            message = f'{noun} of argument "{arg.name}" {reason}'
+            place.report((*path, *at), "bad-default", message, hint)
+            return

@@ -1,0 +1,77 @@
+"""The files of schemas/, joined into self-contained schemas."""
+
+import json
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+FOLDER = Path(__file__).parents[1] / "schemas"
+MANIFEST = "manifest.schema.json"
+KINDS = ("tool", "source")
+
+
+def bundled_parts() -> dict[str, Path]:
+    """Each provider's schemas, by names such as `rest.tool` and `mcp.source`."""
+    return {path.stem: path for path in sorted((FOLDER / "providers").glob("*.json"))}
+
+
+@cache
+def manifest_schema() -> dict[str, Any]:
+    """Everything but the inside of each `provider_config`, which is checked after `defaults`."""
+    schema: dict[str, Any] = json.loads((FOLDER / MANIFEST).read_bytes())
+    return schema
+
+
+def config_schema(name: str, parts: dict[str, Path]) -> dict[str, Any]:
+    return {"$ref": f"#/$defs/{name}", "$defs": _definitions(parts, {name, *bundled_parts()})}
+
+
+def editor_schema(parts: dict[str, Path]) -> dict[str, Any]:
+    """One schema for editors, which see a file before its `defaults` are merged in."""
+    definitions = _definitions(parts, parts)
+    defaults = {}
+    for name in parts:
+        provider, _, kind = name.rpartition(".")
+        definitions[f"{name}.partial"] = _partial(name, definitions[name])
+        partial = {"$ref": f"#/$defs/{name}.partial"}
+        defaults[provider] = partial
+        rule = {
+            "if": {"required": ["provider"], "properties": {"provider": {"const": provider}}},
+            "then": {"properties": {"provider_config": partial}},
+        }
+        entry = definitions[kind]
+        choice = entry["properties"]["provider"]
+        choice = choice | {"examples": [*choice.get("examples", ()), provider]}
+        definitions[kind] = entry | {
+            "properties": entry["properties"] | {"provider": choice},
+            "allOf": [*entry.get("allOf", ()), rule],
+        }
+    top = manifest_schema()["properties"]
+    properties = top | {"defaults": top["defaults"] | {"properties": defaults}}
+    return manifest_schema() | {"properties": properties, "$defs": definitions}
+
+
+def _partial(name: str, schema: dict[str, Any]) -> dict[str, Any]:
+    """A provider's settings, none of them required and each removable with null."""
+    properties = {
+        key: {"anyOf": [{"$ref": f"#/$defs/{name}/properties/{key}"}, {"type": "null"}]}
+        for key in schema.get("properties", ())
+    }
+    kept = {key: schema[key] for key in ("description", "additionalProperties") if key in schema}
+    return {**kept, "properties": properties}
+
+
+def _definitions(parts: dict[str, Path], names: Iterable[str]) -> dict[str, Any]:
+    def inlined(name: str) -> Any:
+        def relink(node: dict[str, Any]) -> dict[str, Any]:
+            if isinstance(node.get("$ref"), str):
+                file, _, pointer = node["$ref"].partition("#")
+                part = Path(file).stem or name
+                node["$ref"] = f"#{pointer}" if file.endswith(MANIFEST) else f"#/$defs/{part}{pointer}"
+            node.pop("$id", None)
+            return node
+
+        return json.loads(parts[name].read_bytes(), object_hook=relink)
+
+    return {**manifest_schema()["$defs"], **{name: inlined(name) for name in names}}

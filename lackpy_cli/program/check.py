@@ -1,0 +1,127 @@
+"""Compare a program with its kit's signatures before anything runs."""
+
+import ast
+import builtins
+import warnings
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from lackpy_cli.catalog.tool import check_value
+from lackpy_cli.core.errors import ProgramError, UsageError, suggest
+from lackpy_cli.core.specs import ABSENT, ToolSpec
+from lackpy_cli.program.signatures import by_name, means_left_out
+
+MAX_CODE = 100_000
+MODULES = (
+    *("base64", "collections", "copy", "csv", "dataclasses", "datetime", "decimal", "functools"),
+    *("hashlib", "itertools", "json", "math", "random", "re", "statistics", "time", "typing"),
+    "unicodedata",
+)
+REFUSED = ("eval", "exec", "compile", "open", "input", "__import__", "globals", "locals", "vars")
+BUILTINS = frozenset(dir(builtins)) - {*REFUSED}
+
+
+class UnknownName(ProgramError):
+    """The program uses a name that neither it nor its kit defines."""
+
+    def __init__(self, name: str, hint: str, line: int) -> None:
+        super().__init__(f'"{name}" is not in the kit, nor defined here; {hint}', line)
+        self.name = name
+
+
+def parse(code: str) -> ast.Module:
+    if len(code) > MAX_CODE:
+        raise ProgramError(f"the program is longer than {MAX_CODE:,} characters")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code)
+    except SyntaxError as error:
+        raise ProgramError(f"this is not Python: {error.msg}", error.lineno) from None
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise ProgramError(f"this is not Python: {error}") from None
+
+
+def bound_names(tree: ast.AST) -> set[str]:
+    """Every name that the program defines, in any scope."""
+    names: set[str] = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Name(name, ast.Store()) | ast.arg(name) | ast.FunctionDef(name):
+                names.add(name)
+            case ast.ClassDef(name) | ast.AsyncFunctionDef(name):
+                names.add(name)
+            case ast.alias(name, alias):
+                names.add(alias or name.partition(".")[0])
+            case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
+                names.add(name)
+    return names
+
+
+def tools_used(tree: ast.AST, tools: Collection[str]) -> list[str]:
+    names = (node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
+    return list(dict.fromkeys(name for name in names if name in tools))
+
+
+def mistakes(
+    code: str, specs: Mapping[str, ToolSpec], variables: Collection[str] = ()
+) -> list[ProgramError]:
+    try:
+        tree = parse(code)
+    except ProgramError as error:
+        return [error]
+    own = bound_names(tree) | {*variables}
+    found = {str(error): error for node in ast.walk(tree) for error in _faults(node, specs, own)}
+    return sorted(found.values(), key=lambda error: error.line or 0)
+
+
+def _faults(node: ast.AST, specs: Mapping[str, ToolSpec], own: set[str]) -> Iterator[ProgramError]:
+    match node:
+        case ast.Import(aliases):
+            yield from (_no_module(a.name, node.lineno) for a in aliases if a.name not in MODULES)
+        case ast.ImportFrom(module) if module not in MODULES:
+            yield _no_module(module or ".", node.lineno)
+        case ast.Name(name, ast.Load()) if name not in specs and name not in own:
+            if name in REFUSED:
+                yield ProgramError(f"{name}() is refused: use the kit's tools", node.lineno)
+            elif name not in BUILTINS:
+                hint = f"add `import {name}`" if name in MODULES else suggest(name, specs)
+                yield UnknownName(name, hint, node.lineno)
+        case ast.Call(ast.Name(name)) if name in specs and name not in own:
+            try:
+                _check_call(specs[name], node)
+            except UsageError as error:
+                yield ProgramError(f"{name}: {error}", node.lineno)
+
+
+def _no_module(name: str, line: int) -> ProgramError:
+    return ProgramError(f"import {name} is refused; a program may import {', '.join(MODULES)}", line)
+
+
+def call_arguments(spec: ToolSpec, call: ast.Call) -> dict[str, ast.expr] | None:
+    """A call's expressions by argument; None when `*` or `**` hides them."""
+    named = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
+    if len(named) < len(call.keywords) or any(isinstance(a, ast.Starred) for a in call.args):
+        return None
+    return by_name(spec, call.args, named)
+
+
+def constant(node: ast.expr) -> Any:
+    """The value of a literal, else ABSENT."""
+    try:
+        return ast.literal_eval(node)
+    except (ValueError, TypeError):
+        return ABSENT
+
+
+def _check_call(spec: ToolSpec, call: ast.Call) -> None:
+    given = call_arguments(spec, call)
+    if given is None:
+        return
+    if unknown := [name for name in given if name not in spec.arg_names]:
+        raise UsageError(f'there is no argument "{unknown[0]}"; {suggest(unknown[0], spec.arg_names)}')
+    for arg in spec.args:
+        if arg.name not in given and arg.required:
+            raise UsageError(f'argument "{arg.name}" is required')
+        value = constant(given[arg.name]) if arg.name in given else ABSENT
+        if value is not ABSENT and not means_left_out(arg, value):
+            check_value(spec, arg.name, value)

@@ -1,0 +1,153 @@
+"""Rewrite ordinary Python into the part of it that the sandbox runs faithfully.
+
+The sandbox cannot pause for a tool inside `key=`, `map` or `filter`, cannot pass a method as a
+function, evaluates generator expressions eagerly, and lets a builtin win over a tool of its name.
+"""
+
+import ast
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from lackpy_cli.program.check import BUILTINS, bound_names, parse, tools_used
+
+HOST_CALL = "_lackpy_call"
+
+_HELPERS = """
+def _lp_plain(value):
+    if value is None or isinstance(value, (str, bytes, int, float, set)):
+        return value
+    if isinstance(value, dict):
+        return {key: _lp_plain(item) for key, item in value.items()}
+    try:
+        items = [*value]
+    except TypeError:
+        return value
+    return [_lp_plain(item) for item in items]
+
+def _lp_keyed(pick, *values, key=None, **options):
+    items = [*values[0]] if not values[1:] else [*values]
+    if key is None or not items:
+        return pick(items, **options)
+    keys = [key(item) for item in items]
+    chosen = pick([i for i, _ in enumerate(items)], key=lambda i: keys[i], **options)
+    return items[chosen] if isinstance(chosen, int) else [items[i] for i in chosen]
+
+def _lp_sort(items, **options):
+    ordered = _lp_keyed(sorted, items, **options)
+    items.clear()
+    items.extend(ordered)
+
+def _lp_map(function, *lists):
+    return iter([function(*values) for values in zip(*lists)])
+
+def _lp_filter(function, items):
+    return iter([item for item in items if (item if function is None else function(item))])
+
+def _lp_first(items, step):
+    for item in items:
+        found = step(item)
+        if found:
+            return found
+    return []
+"""
+_SEARCHES = {
+    "any": ("[1] if ITEM else []", "not not FOUND"),
+    "all": ("[] if ITEM else [1]", "not FOUND"),
+    "next": ("[ITEM]", "next(iter(FOUND))"),
+}
+
+
+class Translation(NamedTuple):
+    prelude: str
+    code: str
+    lines: dict[int, int]
+    """For each line of `code`, the line that the user wrote."""
+
+
+def translate(code: str, tools: Collection[str], variables: Collection[str]) -> Translation:
+    tree = parse(code)
+    used = [name for name in tools_used(tree, tools) if name not in variables]
+    own = bound_names(tree) | {*variables, *used}
+    _Rewriter(own, {name for name in used if name in BUILTINS}).visit(tree)
+    if tree.body and isinstance(last := tree.body[-1], ast.Expr | ast.Return) and last.value:
+        last.value = _fill("_lp_plain(VALUE)", VALUE=last.value)
+    text = ast.unparse(tree)
+    statements = ([n for n in ast.walk(t) if isinstance(n, ast.stmt)] for t in (parse(text), tree))
+    lines = {new.lineno: old.lineno for new, old in zip(*statements, strict=True)}
+    wrappers = [
+        f"def {_safe(name) if name in BUILTINS else name}(*args, **named):\n"
+        f"    return {HOST_CALL}({name!r}, _lp_plain(args), _lp_plain(named))"
+        for name in used
+    ]
+    return Translation("\n".join([_HELPERS, *wrappers]), text, lines)
+
+
+def _safe(name: str) -> str:
+    return f"_lp_tool_{name}"
+
+
+def _fill(template: str, **holes: ast.expr) -> Any:
+    class Filler(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> ast.expr:
+            return holes.get(node.id, node)
+
+    return Filler().visit(ast.parse(template, mode="eval")).body
+
+
+def _as_function(node: ast.expr) -> ast.expr:
+    match node:
+        case ast.Attribute(ast.Name("str" | "dict" | "list"), method):
+            node = _fill(f"lambda _lp_x, *_lp_rest: _lp_x.{method}(*_lp_rest)")
+        case ast.Attribute():
+            node = _fill("lambda *_lp_args: METHOD(*_lp_args)", METHOD=node)
+    return node
+
+
+class _Rewriter(ast.NodeTransformer):
+    def __init__(self, own: set[str], renamed: set[str]) -> None:
+        self._own = own
+        self._renamed = renamed
+
+    def visit_Name(self, node: ast.Name) -> ast.Name:
+        if node.id in self._renamed:
+            node.id = _safe(node.id)
+        return node
+
+    def visit_arg(self, node: ast.arg) -> ast.arg:
+        if node.arg in self._renamed:
+            node.arg = _safe(node.arg)
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        key = next((keyword for keyword in node.keywords if keyword.arg == "key"), None)
+        match node.func, node.args:
+            case ast.Name(name), _ if name in self._own:
+                pass
+            case ast.Name("sorted" | "min" | "max"), _ if key:
+                key.value = _as_function(key.value)
+                return ast.Call(_fill("_lp_keyed"), [node.func, *node.args], node.keywords)
+            case ast.Attribute(items, "sort"), [] if key:
+                key.value = _as_function(key.value)
+                return ast.Call(_fill("_lp_sort"), [items], node.keywords)
+            case ast.Name("map" | "filter" as name), [function, *rest]:
+                return ast.Call(_fill(f"_lp_{name}"), [_as_function(function), *rest], [])
+            case ast.Name(name), [ast.GeneratorExp() as generator, *rest] if name in _SEARCHES:
+                return _lazy(name, generator, rest) or node
+        return node
+
+
+def _lazy(name: str, generator: ast.GeneratorExp, rest: list[ast.expr]) -> ast.expr | None:
+    """`any`, `all` or `next` as a search that stops at the deciding item."""
+    if any(isinstance(node, ast.NamedExpr) for node in ast.walk(generator)):
+        return None
+    innermost, outermost = _SEARCHES[name]
+    found = _fill(innermost, ITEM=generator.elt)
+    for loop in reversed(generator.generators):
+        step = _fill("[_lp_hit for TARGET in [_lp_item] for _lp_hit in FOUND]", TARGET=loop.target, FOUND=found)
+        step.generators[0].ifs = loop.ifs
+        found = _fill("_lp_first(ITEMS, lambda _lp_item: STEP)", ITEMS=loop.iter, STEP=step)
+    search: ast.expr = _fill(outermost, FOUND=found)
+    if isinstance(search, ast.Call):
+        search.args += rest
+    return search

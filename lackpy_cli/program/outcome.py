@@ -1,0 +1,59 @@
+"""How a run went, in the shape that `--json` prints."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from lackpy_cli.core.errors import LackpyError
+from lackpy_cli.core.secrets import mask
+from lackpy_cli.core.specs import Grade
+from lackpy_cli.core.values import to_json
+from lackpy_cli.program.plan import Plan, Step
+
+
+@dataclass
+class Outcome:
+    program: str = ""
+    grade: Grade = field(default=Grade(0, 0))
+    output: Any = None
+    error: LackpyError | None = None
+    steps: list[Step] = field(default_factory=list)
+    plan: Plan | None = None
+    tier: str | None = None
+    """Where the program came from: `saved`, `cache`, `model`, or None if the caller wrote it."""
+    generation_seconds: float = 0
+    execution_seconds: float = 0
+
+    def to_record(self) -> dict[str, Any]:
+        return {
+            "success": self.error is None,
+            "output": to_json(self.output),
+            "error": self.error and mask(str(self.error)),
+            "program": mask(self.program),
+            "grade": self.grade._asdict(),
+            "generation_tier": self.tier,
+            "generation_time_ms": _ms(self.generation_seconds),
+            "execution_time_ms": _ms(self.execution_seconds),
+            "total_time_ms": _ms(self.generation_seconds + self.execution_seconds),
+            "files_read": self._files("read"),
+            "files_modified": self._files("modified"),
+            "trace": mask([_trace_entry(number, step) for number, step in enumerate(self.steps)]),
+        }
+
+    def _files(self, kind: str) -> list[str]:
+        return list(dict.fromkeys(path for step in self.steps for path in step.files.get(kind, ())))
+
+
+def _trace_entry(number: int, step: Step) -> dict[str, Any]:
+    return {
+        "step": number,
+        "tool": step.call.tool,
+        "args": step.call.args,
+        "result": to_json(step.result),
+        "duration_ms": _ms(step.seconds),
+        "success": step.done and step.error is None,
+        "error": str(step.error) if step.error else None if step.done else "not made",
+    }
+
+
+def _ms(seconds: float) -> float:
+    return round(seconds * 1000, 2)

@@ -1,0 +1,193 @@
+"""`LackpyService`: manifests, providers, the toolbox, the planner and the sandbox, wired together."""
+
+import inspect
+import os
+import time
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from lackpy_cli.catalog.discovery import Discovered, Reuse, public_view
+from lackpy_cli.catalog.kits import Kit, kit_grade, resolve_kit
+from lackpy_cli.catalog.providers import Providers
+from lackpy_cli.catalog.registry import CatalogWriter
+from lackpy_cli.catalog.toolbox import Mount, Toolbox
+from lackpy_cli.core.errors import LackpyError, UsageError
+from lackpy_cli.core.files import create_file
+from lackpy_cli.core.names import require_name
+from lackpy_cli.core.specs import SourceSpec
+from lackpy_cli.core.threads import off_loop, wait_for
+from lackpy_cli.manifest.finding import FOLDER
+from lackpy_cli.manifest.project import Manifests, Project
+from lackpy_cli.program.provider import ProgramProvider
+from lackpy_cli.providers import builtin, bundled, plugins
+
+if TYPE_CHECKING:
+    from lackpy_cli.planner.planner import Planner
+    from lackpy_cli.program.outcome import Outcome
+    from lackpy_cli.program.runner import Approve
+
+Members = str | Iterable[str] | None
+"""A kit: names, globs, kit names and ALIAS=NAME, as a list or with commas. None is every tool."""
+
+
+class LackpyService:
+    def __init__(
+        self,
+        manifests: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+        *,
+        model: str | None = None,
+        approve: "Approve | None" = None,
+        reuse: Reuse = Reuse.CERTAIN,
+        project: Project | None = None,
+    ) -> None:
+        """Without `manifests`, it loads those that the command line would."""
+        one = isinstance(manifests, str | os.PathLike)
+        self.manifests = Manifests([manifests] if one else manifests)  # type: ignore[list-item,arg-type]
+        self.project = project or self.manifests.load()
+        self.model = model
+        self.approve = approve
+        self._reuse = reuse
+        self._providers = Providers(bundled, plugins.installed)
+        self._providers.register(ProgramProvider(self.kit))
+        self._sources = [self._mounted(spec) for spec in self.project.sources]
+        mounts = [mount for _, mount in self._sources]
+        self.toolbox = Toolbox(self._providers, self.project.tools, mounts, builtin.SPECS)
+
+    def kit(self, members: Members = None, without: str = "") -> Kit:
+        return resolve_kit("*" if members is None else members, self.toolbox, self.project.kits, without=without)
+
+    def catalog_writer(self, name: str) -> CatalogWriter:
+        """A source of your own to change at will; mount it with `toolbox.add_source(writer.source)`."""
+        return CatalogWriter(name, self._providers)
+
+    async def call(self, name: str, /, **args: Any) -> Any:
+        return await off_loop(lambda: self.toolbox.require(name)(**args), share_loop=True)
+
+    async def delegate(
+        self,
+        intent: str,
+        kit: Members = None,
+        *,
+        model: str | None = None,
+        approve: "Approve | None" = None,
+        dry_run: bool = False,
+        fresh: bool = False,
+    ) -> dict[str, Any]:
+        """Have a model write a program, and run it. Changes are denied unless `approve` agrees."""
+        work = partial(self.fulfil, intent, kit, model=model, approve=approve, dry_run=dry_run, fresh=fresh)
+        return (await off_loop(work, share_loop=True)).to_record()
+
+    async def run(
+        self, code: str, kit: Members = None, *, approve: "Approve | None" = None, dry_run: bool = False
+    ) -> dict[str, Any]:
+        work = partial(self.execute, code, kit, approve=approve, dry_run=dry_run)
+        return (await off_loop(work, share_loop=True)).to_record()
+
+    def execute(
+        self, code: str, kit: Members = None, *, approve: "Approve | None" = None, dry_run: bool = False
+    ) -> "Outcome":
+        """`run`, for callers with no event loop."""
+        from lackpy_cli.program.runner import Program, run_program
+
+        return run_program(Program(code, self.kit(kit)), self._asker(approve), dry_run=dry_run)
+
+    def fulfil(
+        self,
+        intent: str,
+        kit: Members = None,
+        *,
+        model: str | None = None,
+        approve: "Approve | None" = None,
+        dry_run: bool = False,
+        fresh: bool = False,
+        drafted: Any = lambda code: None,
+    ) -> "Outcome":
+        """`delegate`, for callers with no event loop. `drafted` sees the program before it runs."""
+        from lackpy_cli.program.outcome import Outcome
+        from lackpy_cli.program.runner import Program, run_program
+
+        tools = self.kit(kit)
+        start = time.perf_counter()
+        try:
+            draft = self._planner.draft(intent, tools, model or self.model, fresh=fresh)
+        except UsageError:
+            raise
+        except LackpyError as error:
+            seconds = time.perf_counter() - start
+            return Outcome(grade=kit_grade(tools), error=error, tier="model", generation_seconds=seconds)
+        seconds = time.perf_counter() - start
+        drafted(draft.code)
+        outcome = run_program(Program(draft.code, tools), self._asker(approve), dry_run=dry_run, reads=draft.reads)
+        outcome.tier, outcome.generation_seconds = draft.tier, seconds
+        draft.settle(outcome)
+        return outcome
+
+    def place_to_save(self, name: str) -> Path:
+        """Where `save` would write. Raises UsageError if the name or the file is taken."""
+        path = self.manifests.root / FOLDER / f"{require_name(name)}.yaml"
+        if name in self.project.kits or self.toolbox.get(name):
+            raise UsageError(f'the name "{name}" is in use; choose another')
+        if os.path.lexists(path):
+            raise UsageError(f"{os.path.relpath(path)} exists; choose another name")
+        return path
+
+    def save(self, name: str, intent: str, code: str, kit: Members = None, pattern: str | None = None) -> Path:
+        """Keep a program as a tool. Each `{slot}` in `pattern` becomes an argument."""
+        from lackpy_cli.core.yamltext import dump
+        from lackpy_cli.planner.saved import declaration
+
+        path = self.place_to_save(name)
+        create_file(path, dump(declaration(name, intent, code, self.kit(kit), pattern)).encode())
+        return path
+
+    def reload(self) -> list[Discovered]:
+        """Take in the manifests as they are now; if they are broken, raise and change nothing.
+
+        Unchanged sources keep running. Returns those that were removed, for the caller to close.
+        """
+        project = self.manifests.load()
+        old = self._sources
+        self._sources = [
+            next((pair for pair in old if pair[0].spec == spec), None) or self._mounted(spec)
+            for spec in project.sources
+        ]
+        ours = [mount for _, mount in old]
+        added_by_hand = [mount for mount in self.toolbox.mounts if mount not in ours]
+        self.project = project
+        self.toolbox.remount([*(mount for _, mount in self._sources), *added_by_hand], project.tools)
+        return [pair[0] for pair in old if pair not in self._sources]
+
+    @property
+    def sources(self) -> list[Discovered]:
+        return [source for source, _ in self._sources]
+
+    def close(self) -> None:
+        """Stop every server and connection that the providers opened."""
+        self._providers.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self.close()
+
+    @cached_property
+    def _planner(self) -> "Planner":
+        from lackpy_cli.planner.planner import Planner
+
+        return Planner()
+
+    def _asker(self, approve: "Approve | None") -> "Approve | None":
+        chosen = approve or self.approve
+
+        def ask(plan: Any) -> object:
+            answer = chosen(plan) if chosen else False
+            return wait_for(answer) if inspect.isawaitable(answer) else answer
+
+        return ask
+
+    def _mounted(self, spec: SourceSpec) -> tuple[Discovered, Mount]:
+        source = Discovered(spec, self._providers, self._reuse)
+        return source, Mount(public_view(source, spec), spec.name, spec.on_collision, spec.prefix)
