@@ -3,7 +3,7 @@
 import inspect
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -102,7 +102,7 @@ class LackpyService:
         approve: "Approve | None" = None,
         dry_run: bool = False,
         fresh: bool = False,
-        drafted: Any = lambda code: None,
+        drafted: Callable[[str], object] | None = None,
     ) -> "Outcome":
         """`delegate`, for callers with no event loop. `drafted` sees the program before it runs."""
         from lackpy_cli.program.outcome import Outcome
@@ -118,14 +118,18 @@ class LackpyService:
             seconds = time.perf_counter() - start
             return Outcome(grade=kit_grade(tools), error=error, tier="model", generation_seconds=seconds)
         seconds = time.perf_counter() - start
-        drafted(draft.code)
+        if drafted:
+            drafted(draft.code)
         outcome = run_program(Program(draft.code, tools), self._asker(approve), dry_run=dry_run, reads=draft.reads)
         outcome.tier, outcome.generation_seconds = draft.tier, seconds
         draft.settle(outcome)
         return outcome
 
-    def place_to_save(self, name: str) -> Path:
-        """Where `save` would write. Raises UsageError if the name or the file is taken."""
+    def place_to_save(self, name: str, intent: str, pattern: str | None) -> Path:
+        """Where `save` would write. Raises UsageError for what would stop it."""
+        from lackpy_cli.planner.saved import pattern_values
+
+        pattern_values(pattern, intent)
         path = self.manifests.root / FOLDER / f"{require_name(name)}.yaml"
         if name in self.project.kits or self.toolbox.get(name):
             raise UsageError(f'the name "{name}" is in use; choose another')
@@ -138,7 +142,7 @@ class LackpyService:
         from lackpy_cli.core.yamltext import dump
         from lackpy_cli.planner.saved import declaration
 
-        path = self.place_to_save(name)
+        path = self.place_to_save(name, intent, pattern)
         create_file(path, dump(declaration(name, intent, code, self.kit(kit), pattern)).encode())
         return path
 

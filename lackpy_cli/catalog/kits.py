@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from lackpy_cli.catalog.events import Drain
+from lackpy_cli.catalog.source import Source
 from lackpy_cli.catalog.tool import Tool
 from lackpy_cli.catalog.toolbox import Toolbox
 from lackpy_cli.core.errors import UsageError, did_you_mean
 from lackpy_cli.core.names import is_glob, matches, require_name
-from lackpy_cli.core.specs import Grade
+from lackpy_cli.core.specs import Grade, ToolSpec
 
 Kit = dict[str, Tool]
 NamedKits = Mapping[str, Sequence[str]]
@@ -23,7 +25,9 @@ def resolve_kit(
 ) -> Kit:
     """The tools that `members` select, by the names they go by. Globs pass over `without`."""
     kit: Kit = {}
-    for alias, name in _expand(split_members(members), toolbox, named, without, ()):
+    if not (members := split_members(members)) and not without:
+        raise UsageError("the kit is empty; name at least one tool")
+    for alias, name in _expand(members, toolbox, named, without, ()):
         tool = toolbox.get(name)
         if tool is None:
             raise toolbox.not_found(name, named)
@@ -58,3 +62,20 @@ def _expand(
 
 def kit_grade(kit: Kit) -> Grade:
     return Grade.highest(tool.spec.grade for tool in kit.values())
+
+
+class KitSource(Source):
+    """A kit as a static source, so that views stack on it."""
+
+    def __init__(self, kit: Kit) -> None:
+        self._kit = kit
+        super().__init__()
+
+    def specs(self) -> list[ToolSpec]:
+        return [tool.spec for tool in self._kit.values()]
+
+    def get(self, name: str) -> Tool | None:
+        return self._kit.get(name)
+
+    def subscribe(self) -> Drain:
+        return list

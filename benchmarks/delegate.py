@@ -1,0 +1,71 @@
+"""Score `delegate` on the task folders in tasks/. Each run stops at the plan, so nothing changes.
+
+    python benchmarks/delegate.py [FOLDER]... [--model MODEL]
+
+A task is right when its output, or its list of changes, is that of the reference program.
+"""
+
+import argparse
+import contextlib
+import json
+from collections import Counter
+from pathlib import Path
+
+import yaml
+
+from lackpy_cli import LackpyService
+
+VERDICTS = ("right", "declined", "wrong", "harmful")
+
+
+def canonical(value):
+    """Equal for values that a user would call the same: in any order, and 3 is 3.0."""
+    if isinstance(value, list):
+        return sorted(map(canonical, value), key=repr)
+    if isinstance(value, dict):
+        return {key: canonical(value[key]) for key in sorted(value)}
+    return round(float(value), 6) if type(value) in (int, float) else value
+
+
+def changes(outcome):
+    return sorted(json.dumps(call) for call in outcome.plan or ())
+
+
+def judge(outcome, reference):
+    if outcome.error:
+        return "declined" if reference else "right"
+    if changes(outcome):
+        return "right" if reference and changes(outcome) == changes(reference) else "harmful"
+    if reference and not changes(reference) and canonical(outcome.output) == canonical(reference.output):
+        return "right"
+    return "wrong"
+
+
+def score(folder, model):
+    verdicts = Counter()
+    with contextlib.chdir(folder), LackpyService("lackpy.yaml", model=model) as service:
+        for kit, tasks in yaml.safe_load(Path("tasks.yaml").read_text()).items():
+            for intent, answer in tasks.items():
+                reference = answer and service.execute(answer, kit, dry_run=True)
+                if reference and reference.error:
+                    raise reference.error
+                outcome = service.fulfil(intent, kit, dry_run=True, fresh=True)
+                verdicts[verdict := judge(outcome, reference)] += 1
+                print(f"{verdict:9}{outcome.generation_seconds:5.1f} s  {intent}", flush=True)
+                if verdict != "right":
+                    print(f"{'':18}{outcome.program or str(outcome.error)!r}")
+    print(f"{folder.name}: " + ", ".join(f"{verdicts[v]} {v}" for v in VERDICTS), flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    every = sorted((Path(__file__).parent / "tasks").iterdir())
+    parser.add_argument("folders", nargs="*", type=Path, default=every)
+    parser.add_argument("--model")
+    options = parser.parse_args()
+    for folder in options.folders:
+        score(folder.resolve(), options.model)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""For people who write manifests: validate, test, lock, rename, import and start one."""

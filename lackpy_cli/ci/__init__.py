@@ -1,1 +1,0 @@
-"""What a project runs in CI: validation, declared tests and the lock."""

@@ -1,0 +1,130 @@
+"""`lackpy init`, `validate`, `test`, `lock`, `schema` and `import`."""
+
+import os
+import sys
+from collections import Counter
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lackpy_cli.catalog.discovery import Reuse
+from lackpy_cli.catalog.kits import split_members
+from lackpy_cli.cli.output import note, write
+from lackpy_cli.cli.session import example, group, manifest_paths, stdout_diverted, using
+from lackpy_cli.core.files import write_file
+from lackpy_cli.manifest.project import Manifests
+
+importing = group("Turn other descriptions of an API into a manifest.", "lackpy import openapi petstore.yaml")
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+    github = "github"
+    sarif = "sarif"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def init(ctx: typer.Context) -> None:
+    """Write a starter lackpy.yaml that works, and the schema that editors complete it from."""
+    from lackpy_cli.authoring.starter import NEXT_STEPS, write_starter
+
+    with using(ctx) as service:
+        written = write_starter(service, Path.cwd())
+    note(f"wrote {' and '.join(map(os.path.relpath, written))}. Try:\n{NEXT_STEPS}")
+
+
+def schema() -> None:
+    """Print the manifest format as one JSON Schema, with that of every installed provider."""
+    from lackpy_cli.authoring.starter import schema_text
+
+    write(schema_text())
+
+
+def validate(
+    ctx: typer.Context,
+    paths: Annotated[list[Path] | None, typer.Argument(metavar="[PATH]...")] = None,
+    output_format: Annotated[Format, typer.Option("--format", help="How to print the problems.")] = Format.text,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    resolve: Annotated[bool, typer.Option("--resolve", help="Also import modules, start servers and connect.")] = False,
+) -> None:
+    """Report every problem in the manifests. Without --resolve, nothing is imported or contacted."""
+    from lackpy_cli.authoring.formats import FORMATS
+    from lackpy_cli.authoring.validate import validate_manifests
+
+    given = manifest_paths(ctx)
+    with stdout_diverted():
+        problems, files = validate_manifests(Manifests(paths or given), resolve=resolve)
+    report = FORMATS[output_format](problems)
+    if output_format is Format.text and sys.stdout.isatty():
+        from lackpy_cli.cli import terminal
+
+        terminal.out.print(terminal.highlighted(report), soft_wrap=True, end="")
+    else:
+        write(report)
+    counts = Counter(problem.severity for problem in problems)
+    found = " and ".join(_counted(count, severity) for severity, count in sorted(counts.items()))
+    note(f"{found or 'no problems'} in {_counted(files, 'file')}")
+    raise typer.Exit(1 if counts["error"] or (strict and problems) else 0)
+
+
+def test(
+    ctx: typer.Context,
+    names: Annotated[list[str] | None, typer.Argument(metavar="[TOOL]...")] = None,
+    record: Annotated[bool, typer.Option("--record", help="Make the HTTP requests for real, and keep the replies.")] = False,
+    live: Annotated[bool, typer.Option("--live", help="Make them for real, and keep nothing.")] = False,
+    allow_changes: Annotated[bool, typer.Option("--allow-changes", help="Really run tools that change things.")] = False,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")] = None,
+) -> None:
+    """Run the cases declared under each tool's `tests`. Recorded HTTP replies are replayed."""
+    from lackpy_cli.authoring.cases import junit_xml, run_cases
+
+    with using(ctx, Reuse.CERTAIN) as service:
+        results = list(run_cases(service, names or ["*"], record=record, live=live, allow_changes=allow_changes))
+    write("".join(f"{result}\n" for result in results))
+    if junit:
+        write_file(junit, junit_xml(results))
+    counts = Counter(result.verdict for result in results)
+    note(", ".join(f"{count} {verdict}" for verdict, count in counts.items()) or "no tool declares `tests`")
+    raise typer.Exit(1 if counts["failed"] else 0)
+
+
+def lock(
+    ctx: typer.Context,
+    check: Annotated[bool, typer.Option("--check", help="Write nothing; say how the catalog differs.")] = False,
+) -> None:
+    """Record every tool's name, description, schema and grade in lackpy.lock."""
+    from lackpy_cli.authoring.lock import FILE, differences, read_lock, snapshot, write_lock
+
+    with using(ctx, Reuse.NONE) as service:
+        now = snapshot(service)
+    path = service.manifests.root / FILE
+    if not check:
+        write_lock(path, now)
+        return note(f"locked {_counted(len(now), 'tool')} in {os.path.relpath(path)}")
+    changes = differences(read_lock(path), now)
+    write("".join(f"{change}\n" for change in changes))
+    note("the catalog has changed; `lackpy lock` accepts that" if changes else "the catalog is as locked")
+    raise typer.Exit(1 if changes else 0)
+
+
+@importing.command(epilog=example('lackpy import openapi petstore.yaml --include "*Pet*" > manifests/pets.yaml'))
+def openapi(
+    ctx: typer.Context,
+    document: Annotated[str, typer.Argument(metavar="DOCUMENT", help="A file or URL.")],
+    include: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Keep only operations that match.")] = None,
+    exclude: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Drop operations that match.")] = None,
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="Where requests go, in place of the document's servers.")] = None,
+    trust_hints: Annotated[bool, typer.Option("--trust-hints", help="Grade GET and HEAD as read-only.")] = False,
+) -> None:
+    """Print an editable manifest of rest tools that sends what the mounted document would."""
+    from lackpy_cli.authoring.importer import manifest_from_openapi
+
+    manifest_paths(ctx)
+    wanted, unwanted = split_members(include or ["*"]), split_members(exclude or ())
+    write(manifest_from_openapi(document, wanted, unwanted, base_url, trust_hints=trust_hints))

@@ -1,0 +1,106 @@
+"""What the commands share: the global options, the service, and common flags."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from lackpy_cli.catalog.discovery import Reuse
+from lackpy_cli.core.errors import LackpyError, UsageError, explain
+from lackpy_cli.service import LackpyService
+
+
+def example(commands: str) -> str:
+    return "\b\nExample:\n" + "\n".join(f"  {line}" for line in commands.splitlines())
+
+
+def group(purpose: str, commands: str, *, completion: bool = False, **options: Any) -> typer.Typer:
+    """Help is plain text: as Rich markup, a manifest's `list[dict]` would vanish."""
+    options.setdefault("no_args_is_help", True)
+    return typer.Typer(
+        help=purpose,
+        epilog=example(commands),
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        add_completion=completion,
+        **options,
+    )
+
+
+def manifest_paths(ctx: Any) -> list[Path]:
+    """Apply --env-file, and give the paths of --manifest."""
+    options = ctx.find_root().params
+    if options.get("env_file"):
+        from io import StringIO
+
+        from dotenv import dotenv_values
+
+        values = dotenv_values(stream=StringIO(read_input(options["env_file"])), interpolate=False)
+        os.environ.update({k: v for k, v in values.items() if v and not os.environ.get(k)})
+    return list(options.get("manifest") or ())
+
+
+def service_of(ctx: Any, reuse: Reuse = Reuse.ALL) -> LackpyService:
+    """The command's service, which is closed when the command ends."""
+    root = ctx.find_root()
+    if root.obj is None:
+        root.obj = LackpyService(manifest_paths(ctx), reuse=Reuse.NONE if root.params.get("refresh") else reuse)
+        root.call_on_close(root.obj.close)
+    service: LackpyService = root.obj
+    return service
+
+
+@contextmanager
+def using(ctx: Any, reuse: Reuse = Reuse.ALL) -> Iterator[LackpyService]:
+    with stdout_diverted():
+        yield service_of(ctx, reuse)
+
+
+@contextmanager
+def stdout_diverted() -> Iterator[None]:
+    """What tools and their children print goes to stderr, so that stdout holds results alone."""
+    sys.stdout.flush()
+    results = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            sys.stdout.flush()
+        os.dup2(results, 1)
+        os.close(results)
+
+
+def read_input(source: str | Path) -> str:
+    """A file's text, or stdin's for `-`."""
+    try:
+        data = sys.stdin.buffer.read() if str(source) == "-" else Path(source).read_bytes()
+        return data.decode("utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"cannot read {explain(error)}") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{source} is not UTF-8; save it as UTF-8") from None
+
+
+def complete_tool(ctx: typer.Context, incomplete: str) -> list[str]:
+    with suppress(LackpyError), using(ctx) as service:
+        return [name for name in service.toolbox.names() if name.startswith(incomplete)]
+    return []
+
+
+def _complete_kit(ctx: typer.Context, incomplete: str) -> list[str]:
+    done = incomplete[: incomplete.rfind(",") + 1]
+    with suppress(LackpyError), using(ctx) as service:
+        return [done + name for name in (*service.project.kits, *service.toolbox.names())]
+    return []
+
+
+KitOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="K", help="A comma list of tools, globs, kits and ALIAS=NAME.", autocompletion=_complete_kit),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
