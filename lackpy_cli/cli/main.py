@@ -68,10 +68,10 @@ def _run() -> int:
     except (KeyboardInterrupt, typer.Abort):
         return 130
     except Exception as error:
-        if os.environ.get("LACKPY_DEBUG"):
+        expected = isinstance(error, LackpyError | OSError)
+        if os.environ.get("LACKPY_DEBUG") and not expected:
             raise
         if not isinstance(error, BrokenPipeError):
-            expected = isinstance(error, LackpyError | OSError)
             complain("error", explain(error) + ("" if expected else " (LACKPY_DEBUG=1 shows where)"))
         if isinstance(error, OSError):  # Else Python would try to write the rest again as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -4,8 +4,9 @@ import json
 import socket
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -13,6 +14,9 @@ from typing import Any, NamedTuple
 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 import httpx
+from httpx import URL as URL
+from httpx import Headers as Headers
+from httpx import Request as Request
 
 from lackpy_cli.core.context import current_call
 from lackpy_cli.core.errors import ToolError
@@ -28,7 +32,7 @@ CROSS_ORIGIN_HEADERS = ("accept", "accept-encoding", "user-agent", "range")
 class Unreachable(ToolError):
     """No whole reply came. Unless `sent`, the server cannot have seen the request."""
 
-    def __init__(self, url: httpx.URL, error: Exception) -> None:
+    def __init__(self, url: URL, error: Exception) -> None:
         self.sent = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
         cause = str(error) or type(error).__name__
         broke = f"the connection to {origin(url)} failed, outcome unknown: {cause}"
@@ -37,9 +41,9 @@ class Unreachable(ToolError):
 
 class Reply(NamedTuple):
     status: int
-    headers: httpx.Headers
+    headers: Headers
     body: bytes
-    url: httpx.URL
+    url: URL
 
     def failure(self) -> str:
         phrase = httpx.codes.get_reason_phrase(self.status)
@@ -53,6 +57,14 @@ class Reply(NamedTuple):
             said = excerpt(self.body.decode(errors="replace"), 200)
             raise ToolError(f"{origin(self.url)} did not answer with valid JSON: {said}") from None
 
+    def text(self) -> str:
+        labelled = {"content-type": self.headers.get("content-type", "")}
+        return httpx.Response(self.status, headers=labelled, content=self.body).text
+
+    def link(self, relation: str) -> str | None:
+        links = httpx.Response(self.status, headers={"link": self.headers.get("link", "")}).links
+        return next((to["url"] for to in links.values() if relation in to.get("rel", "").lower().split()), None)
+
     def retry_after(self) -> float | None:
         from email.utils import parsedate_to_datetime
         from time import time
@@ -63,30 +75,41 @@ class Reply(NamedTuple):
         return None
 
 
-def origin(url: httpx.URL) -> str:
+Send = Callable[[Request], Reply]
+recorder: ContextVar[Callable[[Request, Send], Reply] | None] = ContextVar("recorder", default=None)
+"""While `lackpy test` records or replays, it stands between a tool and the network."""
+
+
+def recordable(outgoing: Request, really_send: Send) -> Reply:
+    """`really_send` adds the credentials, so a recorder neither sees nor needs them."""
+    between = recorder.get()
+    return between(outgoing, really_send) if between else really_send(outgoing)
+
+
+def origin(url: URL) -> str:
     return f"{url.scheme}://{url.netloc.decode()}"
 
 
-def parse_url(text: str) -> httpx.URL:
+def parse_url(text: str) -> URL:
     with suppress(httpx.InvalidURL):
-        if (url := httpx.URL(text)).scheme in ("http", "https") and url.host:
+        if (url := URL(text)).scheme in ("http", "https") and url.host:
             return url
     raise ToolError(f'"{excerpt(text, 200)}" is not an address that starts with http:// or https://')
 
 
-def request(method: str, url: httpx.URL, headers: dict[str, str], **body: Any) -> httpx.Request:
-    merged = httpx.Headers({"User-Agent": f"lackpy/{__version__}", "Accept": "*/*", "Accept-Encoding": "gzip"}, "utf-8")
+def request(method: str, url: URL, headers: dict[str, str], **body: Any) -> Request:
+    merged = Headers({"User-Agent": f"lackpy/{__version__}", "Accept": "*/*", "Accept-Encoding": "gzip"}, "utf-8")
     for name, value in headers.items():
         remember_header(name, value)
         if any(character in name + value.strip() for character in "\r\n\0"):
             raise ToolError(f'the header "{name}" holds a line break; remove it')
         merged[name] = value.strip()
-    made = httpx.Request(method, url, headers=merged, **body)
+    made = Request(method, url, headers=merged, **body)
     made.read()
     return made
 
 
-def moved(old: httpx.Request, url: httpx.URL, *, as_get: bool = False) -> httpx.Request:
+def moved(old: Request, url: URL, *, as_get: bool = False) -> Request:
     """The request for another address. To another origin, no header that could be secret goes."""
     dropped = ("host", "content-length", *(["content-type"] if as_get else []))
     kept = [*CROSS_ORIGIN_HEADERS, "content-type"] if origin(url) != origin(old.url) else old.headers
@@ -99,7 +122,7 @@ def moved(old: httpx.Request, url: httpx.URL, *, as_get: bool = False) -> httpx.
 
 
 @contextmanager
-def stream(outgoing: httpx.Request) -> Iterator[httpx.Response]:
+def stream(outgoing: Request) -> Iterator[httpx.Response]:
     """The reply, past any redirects, with its body unread. Cancelling the call cuts it off."""
     call = current_call()
     try:
@@ -120,7 +143,7 @@ def stream(outgoing: httpx.Request) -> Iterator[httpx.Response]:
     raise ToolError(f"more than {MAX_REDIRECTS} redirects; check the address")
 
 
-def send(outgoing: httpx.Request, limit: int = MAX_REPLY_BYTES) -> Reply:
+def send(outgoing: Request, limit: int = MAX_REPLY_BYTES) -> Reply:
     with stream(outgoing) as reply:
         packed = reply.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
         unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32)

@@ -16,9 +16,12 @@ MASK = "***"
 MIN_LENGTH = 4
 MIN_LENGTH_IF_UNUSED = 8
 MAX_REMEMBERED = 4096
+AUTH_SECRETS = ("token", "password", "value", "client_secret")
+SCHEMES = ("Bearer", "Basic", "Bot", "Token", "token")
 
 _SECRET_NAME = re.compile(r"(key|token|secret|password|passwd)s?(?![a-z])", re.IGNORECASE)
 _CREDENTIAL_HEADER = re.compile(r"authorization|cookie|(^|-)auth$|credential", re.IGNORECASE)
+_CREDENTIAL_PARAMETER = re.compile(r"(api|access|auth|client)?[-_]?(key|token|secret)|password", re.I)
 URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
 
 _remembered: dict[str, None] = {}
@@ -32,6 +35,11 @@ def is_secret_name(name: str) -> bool:
 def is_credential_header(name: str) -> bool:
     ordinary = name.lower().endswith("idempotency-key")
     return bool(_CREDENTIAL_HEADER.search(name)) or (is_secret_name(name) and not ordinary)
+
+
+def is_credential_parameter(name: str) -> bool:
+    """Narrower than for a header: `page_token` and `sort_key` are ordinary in a query."""
+    return bool(_CREDENTIAL_PARAMETER.fullmatch(name))
 
 
 def remember(value: str) -> None:

@@ -131,7 +131,7 @@ def _without_secrets(line: str) -> str:
         if secrets.is_credential_header(name) or name == "value":
             hidden |= set(templates.literal_text(value, fallbacks=True).split()[-1:])
         position = setting.start(2)
-    for text in hidden - {"Bearer", "Basic", "token"}:
+    for text in hidden - {*secrets.SCHEMES}:
         if len(text) >= secrets.MIN_LENGTH:
             line = line.replace(text, "*" * len(text))
     return str(secrets.mask(line))

@@ -15,7 +15,7 @@ BUNDLED = {
     "python": "python.provider:PythonProvider",
     "rest": "rest.provider:RestProvider",
     "skills": "skills:SkillsProvider",
-    "sql": "sql:SqlProvider",
+    "sql": "sql.provider:SqlProvider",
 }
 
 

@@ -1,0 +1,1 @@
+"""The `lsp` source: questions about code, put to a language server."""

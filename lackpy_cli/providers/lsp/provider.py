@@ -1,0 +1,75 @@
+"""The provider itself. Its five tools are always the same, so listing them starts no server."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from lackpy_cli.core.errors import ToolError
+from lackpy_cli.core.provider import Finding
+from lackpy_cli.core.specs import ArgSpec, SourceSpec, ToolSpec
+from lackpy_cli.core.templates import fill
+from lackpy_cli.core.threads import within
+from lackpy_cli.providers.lsp.workspace import Workspace
+from lackpy_cli.providers.processes import Launch, Servers
+
+_FILE = [ArgSpec("path", description="File path, from the root")]
+_POSITION = [
+    *_FILE,
+    ArgSpec("line", "int", "Line, from 1", schema={"minimum": 1}),
+    ArgSpec("column", "int", "Column in characters, from 1", schema={"minimum": 1}),
+]
+_PLACE = {"path": "str", "line": "int", "column": "int"}
+_RECORDS = {
+    "Location": _PLACE,
+    "Symbol": {"name": "str", "kind": "str", "container": "str | None", **_PLACE},
+    "Diagnostic": {**_PLACE, "severity": "str", "message": "str"},
+}
+_TOOLS = (
+    ("definition", "Find where the symbol at a position is defined", _POSITION, "Location"),
+    ("references", "Find every use of the symbol at a position", _POSITION, "Location"),
+    ("hover", "Get the type and documentation of the symbol at a position", _POSITION, ""),
+    ("symbols", "List the classes, functions and variables in a file", _FILE, "Symbol"),
+    ("diagnostics", "List the errors and warnings in a file", _FILE, "Diagnostic"),
+)
+
+
+class LspProvider:
+    name = "lsp"
+    timeout = 30
+
+    def __init__(self) -> None:
+        self._servers = Servers(lambda source: Workspace(_launch(source), source.provider_config.get("language")))
+
+    def available(self) -> bool:
+        return True
+
+    def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
+        if (source := spec.source) is None:
+            raise ToolError("`lsp` gives a whole catalog; declare it under `sources`")
+
+        def call(**args: Any) -> Any:
+            workspace = self._servers.get(source)
+            with workspace.lock:
+                return getattr(workspace, spec.name)(**args)
+
+        return call
+
+    def discover(self, source: SourceSpec) -> Iterator[ToolSpec]:
+        _launch(source).check()
+        for name, description, args, record in _TOOLS:
+            returns, types = (f"list[{record}]", {record: _RECORDS[record]}) if record else ("str | None", {})
+            yield ToolSpec(name, self.name, {}, description, args, returns, 1, 0, types)
+
+    def verify(self, source: SourceSpec) -> list[Finding]:
+        within(source.provider_config.get("timeout", self.timeout), lambda: self._servers.get(source))
+        return []
+
+    def release(self, source: SourceSpec) -> None:
+        self._servers.release(source)
+
+    def close(self) -> None:
+        self._servers.close()
+
+
+def _launch(source: SourceSpec) -> Launch:
+    root = source.folder / fill(source.provider_config.get("root", "."))
+    return Launch.of_server(source, root.resolve())

@@ -1,0 +1,160 @@
+"""The five questions, in paths and 1-based characters in place of URIs and code units."""
+
+import os
+import re
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from lackpy_cli.core.errors import ArgumentError
+from lackpy_cli.providers.lsp.client import Client
+from lackpy_cli.providers.processes import Launch
+
+Record = dict[str, Any]
+
+LANGUAGES = {
+    "py": "python", "pyi": "python", "js": "javascript", "jsx": "javascriptreact",
+    "ts": "typescript", "tsx": "typescriptreact", "rs": "rust", "rb": "ruby", "h": "c",
+    "cc": "cpp", "hpp": "cpp", "cs": "csharp", "kt": "kotlin", "sh": "shellscript",
+}  # fmt: skip
+SYMBOL_KINDS = (
+    "file module namespace package class method property field constructor enum interface function "
+    "variable constant string number boolean array object key null enum_member struct event "
+    "operator type_parameter"
+)
+SEVERITIES = ("error", "warning", "information", "hint")
+_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+CREATED, CHANGED, DELETED = 1, 2, 3
+
+
+class Workspace:
+    def __init__(self, launch: Launch, language: str | None) -> None:
+        self.lock = threading.Lock()
+        self._client = Client(launch)
+        self._root = launch.cwd
+        self._language = language
+        self._codec, self._unit = _CODECS[self._client.capabilities.get("positionEncoding", "utf-16")]
+        self._version = 0
+        self._open: dict[Path, str] = {}
+        self._on_disk: dict[str, dict[Path, int]] = {}
+
+    @property
+    def alive(self) -> bool:
+        return self._client.alive
+
+    def close(self) -> None:
+        self._client.close()
+
+    def definition(self, path: str, line: int, column: int) -> list[Record]:
+        return self._places(self._client.request("textDocument/definition", self._at(path, line, column)))
+
+    def references(self, path: str, line: int, column: int) -> list[Record]:
+        params = self._at(path, line, column) | {"context": {"includeDeclaration": True}}
+        return self._places(self._client.request("textDocument/references", params))
+
+    def hover(self, path: str, line: int, column: int) -> str | None:
+        contents = (self._client.request("textDocument/hover", self._at(path, line, column)) or {}).get("contents")
+        parts = contents if isinstance(contents, list) else [contents or ""]
+        return "\n\n".join(part if isinstance(part, str) else part["value"] for part in parts) or None
+
+    def symbols(self, path: str) -> list[Record]:
+        file, document = self._document(path)
+        kinds = dict(enumerate(SYMBOL_KINDS.split(), 1))
+
+        def walk(symbols: list[Record] | None, container: str | None) -> Iterator[Record]:
+            for symbol in symbols or ():
+                span = symbol.get("selectionRange") or symbol["location"]["range"]
+                owner = symbol.get("containerName") or container
+                yield {"name": symbol["name"], "kind": kinds.get(symbol["kind"], "other"), "container": owner} | self._place(file, span)
+                yield from walk(symbol.get("children"), symbol["name"])
+
+        return list(walk(self._client.request("textDocument/documentSymbol", document), None))
+
+    def diagnostics(self, path: str) -> list[Record]:
+        file, document = self._document(path)
+        if self._client.capabilities.get("diagnosticProvider") is not None:
+            found = self._client.request("textDocument/diagnostic", document)["items"]
+        else:
+            self._client.wait_until(lambda: self._published(file))
+            found = self._published(file)[-1]["diagnostics"]
+        return [
+            self._place(file, each["range"]) | {"severity": SEVERITIES[each.get("severity", 1) - 1], "message": each["message"]}
+            for each in found
+        ]
+
+    def _published(self, file: Path) -> list[Record]:
+        return [news for uri, news in list(self._client.published.items()) if _path_of(uri) == file]
+
+    def _document(self, path: str) -> tuple[Path, Record]:
+        """Show the server this file, and whatever else has changed on disk since last time."""
+        file = Path(os.path.realpath(self._root / path))
+        if not file.is_relative_to(self._root) or not file.is_file():
+            raise ArgumentError("path", f'names no file under {self._root}: "{path}"')
+        self._report_changes(file.suffix)
+        for each in {*self._open, file}:
+            text = _text_of(each) if each.is_file() else ""
+            if self._open.get(each) != text:
+                self._reopen(each, text)
+        return file, {"textDocument": {"uri": file.as_uri()}}
+
+    def _reopen(self, file: Path, text: str) -> None:
+        self._version += 1
+        document = {"uri": file.as_uri(), "version": self._version}
+        for stale in self._published(file):
+            del self._client.published[stale["uri"]]
+        if file in self._open:
+            self._client.notify("textDocument/didChange", {"textDocument": document, "contentChanges": [{"text": text}]})
+        else:
+            language = self._language or LANGUAGES.get(file.suffix[1:], file.suffix[1:])
+            self._client.notify("textDocument/didOpen", {"textDocument": document | {"languageId": language, "text": text}})
+        self._open[file] = text
+
+    def _report_changes(self, suffix: str) -> None:
+        now: dict[Path, int] = {}
+        for folder, subfolders, names in os.walk(self._root):
+            subfolders[:] = [name for name in subfolders if name[0] != "." and name != "node_modules"]
+            files = (Path(folder, name) for name in names if name.endswith(suffix))
+            now |= {file: file.lstat().st_ctime_ns for file in files}
+        before, self._on_disk[suffix] = self._on_disk.get(suffix, now), now
+        changes = [
+            {"uri": file.as_uri(), "type": DELETED if file not in now else CHANGED if file in before else CREATED}
+            for file in before | now
+            if before.get(file) != now.get(file)
+        ]
+        if changes:
+            self._client.notify("workspace/didChangeWatchedFiles", {"changes": changes})
+
+    def _at(self, path: str, line: int, column: int) -> Record:
+        file, document = self._document(path)
+        lines = _lines(self._open[file])
+        if line > len(lines):
+            raise ArgumentError("line", f"is past the end of {path}")
+        units = len(lines[line - 1][: column - 1].encode(self._codec)) // self._unit
+        return document | {"position": {"line": line - 1, "character": units}}
+
+    def _places(self, found: Any) -> list[Record]:
+        return [
+            self._place(_path_of(each.get("uri") or each["targetUri"]), each.get("range") or each["targetSelectionRange"])
+            for each in (found if isinstance(found, list) else [found] if found else [])
+        ]
+
+    def _place(self, file: Path, span: Record) -> Record:
+        line, units = span["start"]["line"], span["start"]["character"]
+        text = "".join(_lines(self._open.get(file) or _text_of(file))[line : line + 1]) if file.is_file() else " " * units
+        before = text.encode(self._codec)[: units * self._unit].decode(self._codec, "ignore")
+        shown = file.relative_to(self._root) if file.is_relative_to(self._root) else file
+        return {"path": str(shown), "line": line + 1, "column": len(before) + 1}
+
+
+def _path_of(uri: str) -> Path:
+    return Path(unquote(urlsplit(uri).path))
+
+
+def _text_of(file: Path) -> str:
+    return file.read_bytes().decode("utf-8-sig", "replace")
+
+
+def _lines(text: str) -> list[str]:
+    return re.split(r"\r\n|\r|\n", text)

@@ -1,0 +1,1 @@
+"""The `mcp` source: the tools of an MCP server."""

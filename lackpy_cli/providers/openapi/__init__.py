@@ -1,0 +1,1 @@
+"""The `openapi` source: each operation of a document, as a `rest` tool."""

@@ -1,0 +1,1 @@
+"""The `rest` provider: an HTTP endpoint as a tool."""

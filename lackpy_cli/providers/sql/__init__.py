@@ -1,0 +1,1 @@
+"""The `sql` provider: one statement as a tool."""
