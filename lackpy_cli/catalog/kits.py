@@ -1,13 +1,14 @@
 """Kits: selections of tools by name, glob, other kit or ALIAS=NAME."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NoReturn
 
 from lackpy_cli.catalog.events import Drain
 from lackpy_cli.catalog.source import Source
 from lackpy_cli.catalog.tool import Tool
 from lackpy_cli.catalog.toolbox import Toolbox
-from lackpy_cli.core.errors import UsageError, did_you_mean
+from lackpy_cli.core.errors import LackpyError, UsageError, did_you_mean
 from lackpy_cli.core.names import is_glob, matches, require_name
 from lackpy_cli.core.specs import Grade, ToolSpec
 
@@ -15,49 +16,66 @@ Kit = dict[str, Tool]
 NamedKits = Mapping[str, Sequence[str]]
 
 
+class KitCycle(UsageError):
+    def __init__(self, names: list[str]) -> None:
+        super().__init__(f"the kit includes itself: {' -> '.join(names)}")
+        self.names = names
+
+
 def split_members(members: str | Iterable[str]) -> list[str]:
     texts = [members] if isinstance(members, str) else members
     return [part.strip() for text in texts for part in text.split(",") if part.strip()]
 
 
-def resolve_kit(
-    members: str | Iterable[str], toolbox: Toolbox, named: NamedKits, *, without: str = ""
-) -> Kit:
-    """The tools that `members` select, by the names they go by. Globs pass over `without`."""
-    kit: Kit = {}
-    if not (members := split_members(members)) and not without:
-        raise UsageError("the kit is empty; name at least one tool")
-    for alias, name in _expand(members, toolbox, named, without, ()):
-        tool = toolbox.get(name)
-        if tool is None:
-            raise toolbox.not_found(name, named)
-        if alias in kit and (kit[alias].alias_of or alias) != name:
-            raise UsageError(f'the kit has two tools named "{alias}"; choose another alias')
-        kit[alias] = tool if alias == name else replace(tool.named(alias), alias_of=name)
-    return kit
-
-
-def _expand(
-    members: Iterable[str], toolbox: Toolbox, named: NamedKits, without: str, within: Sequence[str]
-) -> Iterator[tuple[str, str]]:
-    for member in members:
+def flatten(members: str | Iterable[str], named: NamedKits, within: Sequence[str] = ()) -> Iterator[tuple[str, str]]:
+    """(alias, name or glob) for each member, with named kits spelt out."""
+    for member in split_members(members):
         alias, aliased, name = (part.strip() for part in member.partition("="))
         if aliased:
             yield require_name(alias), name
         elif member in within:
-            raise UsageError(f"the kit includes itself: {' -> '.join([*within, member])}")
+            raise KitCycle([*within[within.index(member) :], member])
         elif member in named:
-            inner = split_members(named[member])
-            yield from _expand(inner, toolbox, named, without, [*within, member])
-        elif is_glob(member):
-            names = toolbox.names()
-            found = [name for name in names if name != without and matches(name, [member])]
-            if not found:
-                hint = did_you_mean(member, names) or "`lackpy tools list` shows the names"
-                raise UsageError(f'"{member}" matches no tool; {hint}')
-            yield from ((name, name) for name in found)
+            yield from flatten(named[member], named, [*within, member])
         else:
             yield member, member
+
+
+def _fail(error: LackpyError) -> NoReturn:
+    raise error
+
+
+def resolve_kit(
+    members: str | Iterable[str],
+    toolbox: Toolbox,
+    named: NamedKits,
+    *,
+    without: str = "",
+    missing: Callable[[LackpyError], object] = _fail,
+) -> Kit:
+    """The tools that `members` select, by the names they go by. Globs pass over `without`."""
+    if not (members := split_members(members)) and not without:
+        raise UsageError("the kit is empty; name at least one tool")
+    pairs = []
+    for alias, name in flatten(members, named):
+        if not is_glob(alias):
+            pairs.append((alias, name))
+            continue
+        names = toolbox.names()
+        found = [(each, each) for each in names if each != without and matches(each, [name])]
+        if not found:
+            hint = did_you_mean(name, names) or "`lackpy tools list` shows the names"
+            missing(UsageError(f'"{name}" matches no tool; {hint}'))
+        pairs += found
+    kit: Kit = {}
+    for alias, name in pairs:
+        if (tool := toolbox.get(name)) is None:
+            missing(toolbox.not_found(name, named))
+        elif alias in kit and (kit[alias].alias_of or alias) != name:
+            raise UsageError(f'the kit has two tools named "{alias}"; choose another alias')
+        else:
+            kit[alias] = tool if alias == name else replace(tool.named(alias), alias_of=name)
+    return kit
 
 
 def kit_grade(kit: Kit) -> Grade:

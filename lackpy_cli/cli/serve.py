@@ -19,11 +19,8 @@ def serve(
     max_calls: Annotated[int, typer.Option(min=1, metavar="N", help="The most calls that run at once.")] = 64,
 ) -> None:
     """Serve the tools to agents over MCP. Edits to the manifests take effect at once."""
+    from lackpy_cli.server.running import serve_until_stopped
     from lackpy_cli.server.settings import Settings
 
-    settings = Settings.checked(kit, http, code_mode, allow_changes, allow_host or [], allow_origin or [], max_calls)
-    service = service_of(ctx, Reuse.CERTAIN)
-
-    from lackpy_cli.server.running import serve_until_stopped
-
-    serve_until_stopped(service, settings)
+    settings = Settings(kit, http, code_mode, allow_changes, allow_host or [], allow_origin or [], max_calls)
+    serve_until_stopped(service_of(ctx, Reuse.CERTAIN), settings)

@@ -120,6 +120,11 @@ class SourceSpec:
     def __post_init__(self) -> None:
         object.__setattr__(self, "folder", _folder_of(self.origin))
 
+    @property
+    def server_key(self) -> str:
+        """Equal for two sources that differ at most in how they are mounted."""
+        return repr((self.name, self.provider, self.folder, self.provider_config))
+
     def to_record(self) -> dict[str, Any]:
         return {f.name: getattr(self, f.name) for f in fields(self) if f.init}
 

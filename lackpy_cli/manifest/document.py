@@ -3,7 +3,8 @@
 import os
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -81,6 +82,9 @@ class Place(NamedTuple):
             if self.document.locate(inherited)[2]:
                 return inherited
         return (*self.path, *path)
+
+    def value(self, path: KeyPath) -> Any:
+        return reduce(getitem, self.written_at(path), self.document.data)
 
     def has(self, path: KeyPath) -> bool:
         return self.document.locate((*self.path, *path))[2]

@@ -20,7 +20,7 @@ from lackpy_cli.manifest.shape import conform, set_aside
 Spec = TypeVar("Spec", ToolSpec, SourceSpec)
 
 
-@dataclass
+@dataclass(eq=False)
 class Declared(Generic[Spec]):
     spec: Spec
     place: Place

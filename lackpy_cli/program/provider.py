@@ -16,6 +16,7 @@ WORST = Grade(3, 3)
 class ProgramCycle(UsageError):
     def __init__(self, names: list[str]) -> None:
         super().__init__(f"saved programs call each other in a cycle: {' -> '.join(names)}")
+        self.names = names
 
 
 class ProgramProvider:

@@ -152,7 +152,7 @@ class Servers(Generic[Connection]):
         self._locks: dict[str, threading.Lock] = {}
 
     def get(self, source: SourceSpec) -> Connection:
-        key = self._key(source)
+        key = source.server_key
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._open or not self._open[key].alive:
                 self.release(source)
@@ -160,17 +160,13 @@ class Servers(Generic[Connection]):
             return self._open[key]
 
     def peek(self, source: SourceSpec) -> Connection | None:
-        return self._open.get(self._key(source))
+        return self._open.get(source.server_key)
 
     def release(self, source: SourceSpec) -> None:
-        if connection := self._open.pop(self._key(source), None):
+        if connection := self._open.pop(source.server_key, None):
             connection.close()
 
     def close(self) -> None:
         connections, self._open = self._open, {}
         for task in [Task(connection.close) for connection in connections.values()]:
             task.result()
-
-    @staticmethod
-    def _key(source: SourceSpec) -> str:
-        return dumps([source.name, str(source.folder), source.provider_config])

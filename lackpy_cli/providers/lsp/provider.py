@@ -59,7 +59,7 @@ class LspProvider:
             returns, types = (f"list[{record}]", {record: _RECORDS[record]}) if record else ("str | None", {})
             yield ToolSpec(name, self.name, {}, description, args, returns, 1, 0, types)
 
-    def verify(self, source: SourceSpec) -> list[Finding]:
+    def verify_source(self, source: SourceSpec) -> list[Finding]:
         within(source.provider_config.get("timeout", self.timeout), lambda: self._servers.get(source))
         return []
 

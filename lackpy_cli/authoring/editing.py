@@ -1,0 +1,92 @@
+"""Change some values of a YAML file, and not one other byte."""
+
+import codecs
+import json
+import os
+import re
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+from lackpy_cli.core import yamltext
+from lackpy_cli.core.errors import UsageError
+from lackpy_cli.core.provider import KeyPath
+from lackpy_cli.manifest.document import Document
+
+
+class Editor:
+    """Each edit is made to both the text and the data; in the end the two must still agree."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        raw = path.read_bytes()
+        self._mark = codecs.BOM_UTF8 if raw.startswith(codecs.BOM_UTF8) else b""
+        self._text = yamltext.decode(raw)
+        parsed = yamltext.parse(self._text)
+        self._document = Document(path, self._text, parsed.documents[0], parsed.spans)
+        self._starts = [0, *accumulate(map(len, self._document.lines))]
+        self._newline = "\r\n" if "\r\n" in self._text else "\n"
+        self._edits: dict[tuple[int, int], str] = {}
+        self._wanted = json.loads(json.dumps(self._document.data))  # With nothing shared.
+
+    def value(self, path: KeyPath) -> Any:
+        found = self._wanted
+        for step in path:
+            found = found[step]
+        return found
+
+    def replace(self, path: KeyPath, offsets: list[int], old: str, new: str) -> None:
+        """In a string, replace the `old` that starts at each of these offsets."""
+        value, (start, end) = self.value(path), self._range(path)
+        in_value = [found.start() for found in re.finditer(re.escape(old), value)]
+        in_text = [start + found.start() for found in re.finditer(re.escape(old), self._text[start:end])]
+        # From the end, since an anchor or a comment before the value may hold the same text.
+        for offset, position in zip(reversed(in_value), reversed(in_text), strict=False):
+            if offset in offsets and self._text[start] != "*":
+                self._edits[position, position + len(old)] = new
+        for offset in sorted(offsets, reverse=True):
+            value = value[:offset] + new + value[offset + len(old) :]
+        self.value(path[:-1])[path[-1]] = value
+
+    def add_entry(self, path: KeyPath, key: str, value: Any, text: str) -> None:
+        """Put `key: text` in a mapping, before one of its own keys."""
+        start, end = self._range(path)
+        keys = sorted(self._range((*path, name), key=True)[0] for name in self.value(path))
+        own = [position for position in keys if position >= start]
+        position = own[1] if own[1:] else own[0] if own else end
+        in_flow = self._text[start:end].endswith("{")
+        separator = "" if not own else ", " if in_flow else self._newline + " " * len(self._before(position))
+        self._edits[position, position] = f"{key}: {text}{separator}"
+        self.value(path)[key] = value
+
+    def add_item(self, path: KeyPath, text: str) -> None:
+        """Put `text` first in a list that is not empty."""
+        start, end = self._range(path)
+        position = self._range((*path, 0))[0]
+        in_flow = self._text[start:end].endswith("[")
+        separator = ", " if in_flow else self._newline + " " * len(self._before(position).partition("-")[0]) + "- "
+        self._edits[position, position] = text + separator
+        self.value(path).insert(0, text)
+
+    def result(self) -> bytes | None:
+        """The new file, or None if it is the same."""
+        text = self._text
+        for (start, end), new in sorted(self._edits.items(), reverse=True):
+            text = text[:start] + new + text[end:]
+        try:
+            agree = yamltext.parse(text).documents[0] == self._wanted
+        except yamltext.YamlError:
+            agree = False
+        if not agree:
+            raise UsageError(
+                f"{os.path.relpath(self.path)} cannot be edited safely: an anchor shares the text, "
+                "or the name needs quotes. Nothing was changed; edit it by hand"
+            )
+        return self._mark + text.encode() if self._edits else None
+
+    def _range(self, path: KeyPath, *, key: bool = False) -> tuple[int, int]:
+        span = self._document.locate(path)[0 if key else 1]
+        return self._starts[span.line - 1] + span.column - 1, self._starts[span.end_line - 1] + span.end_column - 1
+
+    def _before(self, position: int) -> str:
+        return self._text[self._text.rfind("\n", 0, position) + 1 : position]

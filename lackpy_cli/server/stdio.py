@@ -1,0 +1,64 @@
+"""MCP on the process's own stdin and stdout."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any, BinaryIO
+
+import mcp_types as types
+from mcp.server.stdio import stdio_server
+
+from lackpy_cli.core.threads import off_loop
+from lackpy_cli.server.protocol import Context, ToolServer
+
+LAST_ANSWERS_SECONDS = 5
+
+
+class _Streams:
+    """Unlike the SDK's own, a read that is waiting here does not keep the process alive."""
+
+    def __init__(self, reader: BinaryIO, writer: BinaryIO, server: ToolServer) -> None:
+        self._reader, self._writer, self._server = reader, writer, server
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        while line := await off_loop(self._reader.readline):
+            yield line.decode(errors="replace")
+        for _ in range(LAST_ANSWERS_SECONDS * 20):  # A script sends its requests and hangs up.
+            idle = not self._server.catalog.in_flight
+            await asyncio.sleep(0.05)
+            if idle and not self._server.catalog.in_flight:
+                return
+
+    async def write(self, text: str) -> None:
+        await off_loop(lambda: self._writer.write(text.encode()))
+
+    async def flush(self) -> None:
+        """The writer has no buffer."""
+
+
+async def serve_stdio(server: ToolServer, reader: BinaryIO, writer: BinaryIO, stop: asyncio.Event) -> None:
+    notices: set[asyncio.Task[None]] = set()
+
+    async def initialized(ctx: Context, params: object) -> None:
+        """The older revisions expect notices on their session, unasked."""
+
+        def tell(event: object) -> None:
+            notices.add(task := asyncio.create_task(ctx.session.send_tool_list_changed()))
+            task.add_done_callback(notices.discard)
+
+        server.changes.subscribe(tell)
+
+    async def run() -> None:
+        streams: Any = _Streams(reader, writer, server)
+        try:
+            async with stdio_server(streams, streams) as (incoming, outgoing):
+                await server.run(incoming, outgoing, server.create_initialization_options())
+        except* BrokenPipeError:
+            pass  # The client has gone.
+        finally:
+            stop.set()
+
+    server.add_notification_handler("notifications/initialized", types.NotificationParams, initialized)
+    running = asyncio.create_task(run())
+    await stop.wait()
+    running.cancel()
+    await asyncio.wait([running])
