@@ -10,15 +10,17 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from lackpy_cli.catalog.search import split_words, stem, terms
-from lackpy_cli.core.specs import ToolSpec
-from lackpy_cli.planner.examples import MADE_UP
+from lackpy_cli.core.specs import ABSENT, ToolSpec
+from lackpy_cli.core.types import parse_type
+from lackpy_cli.planner.examples import ACTION, MADE_UP
 from lackpy_cli.program.check import call_arguments, parse
 from lackpy_cli.program.plan import Forecast, Reads
 
-FATAL, STRONG, MILD, SLIGHT = math.inf, 8.0, 4.0, 2.0
+FATAL, STRONG, MILD, SLIGHT = math.inf, 6.0, 3.0, 1.5
 """Weights in nats: how much less likely a program may be and still be preferred for lacking it."""
 
 MAX_VALUES = 20_000
+MAX_CATEGORY = 24
 _COUNTING = "zero one two three four five six seven eight nine ten eleven twelve".split()
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?(?:[eE][-+]?\d+)?")
 _QUOTED = re.compile(r"""(?<!\w)(?:"([^"]+)"|'([^']+)'|“([^”]+)”)(?!\w)""")
@@ -31,6 +33,8 @@ class Doubt(NamedTuple):
     """Text in the program that is at fault; a better program differs there or before."""
     wanted: str = ""
     """Text that a better program would hold."""
+    hint: str = ""
+    """What to add to the intent, to lead the model there."""
 
 
 class Request:
@@ -50,14 +54,23 @@ class Request:
         self.fields = {key for spec in specs.values() for record in spec.types.values() for key in record}
         self.choices = {c for s in specs.values() for a in s.args for c in a.enum or () if isinstance(c, str)}
 
-    def doubts(self, code: str, seen: Forecast | None) -> list[Doubt]:
+    def doubts(self, code: str, returns: str, seen: Forecast | None) -> list[Doubt]:
         tree = parse(code)
         tools = [self.specs[node.id] for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id in self.specs]
         if not tools:
             return [Doubt("it uses no tool", FATAL)]
-        found = [*self._invented(tree), *self._left_out(tree, tools), *self._unrelated(tools)]
-        found += self._idle(tools, seen) if seen else ()
+        found = [*self._invented(tree), *self._left_out(tree, tools), *self._misplaced(tree), *self._unrelated(tools)]
+        found += [*self._idle(tools, seen), *_unlike(returns, tools, seen)] if seen else ()
         return list({doubt.reason: doubt for doubt in found}.values())
+
+    def way_to(self, field: str, code: str) -> str:
+        """A hint at the tool, if the code lacks one, whose records have this field."""
+        holders = [
+            name
+            for name, spec in self.specs.items()
+            if spec.read_only and any(field in spec.types.get(record, ()) for record in parse_type(spec.returns).names())
+        ]
+        return f"{holders[0]} gives the {field}" if holders and not any(name in code for name in holders) else ""
 
     def _invented(self, tree: ast.AST) -> Iterator[Doubt]:
         """Constants that the intent does not give."""
@@ -116,34 +129,45 @@ class Request:
         for said in _NUMBER.findall(self._unquoted):
             number = float(said.replace(",", ""))
             if said not in text and not any(math.isclose(number * s, n) for n in numbers for s in (1, 0.01, 1e3, 1e6, 1e9)):
-                yield Doubt(f"it ignores {said}", MILD, wanted=said)
+                yield Doubt(f"it ignores {said}", STRONG, wanted=said)
         asked = set(terms(self._unquoted))
-        for value in self.choices | self._categories():
+        categories = self._categories()
+        for value in sorted(self.choices | categories.keys()):
             if (words := set(terms(value))) and words <= asked and not words <= used and not self._is_default(value):
-                yield Doubt(f"it ignores {value!r}", MILD, wanted=value)
-        for field in self.fields:
+                yield Doubt(f"it ignores {value!r}", STRONG, wanted=value, hint=_where(value, categories))
+        for field in sorted(self.fields):
             if (words := set(terms(field))) and words <= asked and not words <= used:
-                yield Doubt(f"it ignores the field {field!r}", MILD, wanted=field)
+                yield Doubt(f"it ignores the field {field!r}", MILD, wanted=field, hint=self.way_to(field, ast.unparse(tree)))
+
+    def _misplaced(self, tree: ast.AST) -> Iterator[Doubt]:
+        """A value sought in one field, which the data has only in others."""
+        for node in ast.walk(tree):
+            match node:
+                case ast.Compare(ast.Subscript(slice=ast.Constant(field)), [ast.Eq()], [ast.Constant(str(value))]) | ast.Compare(ast.Constant(str(value)), [ast.In()], [ast.Subscript(slice=ast.Constant(field))]):
+                    categories = self._categories()
+                    partly = any(value in text and field in fields for text, fields in categories.items())
+                    if value in categories and not partly:
+                        yield Doubt(f"{value!r} is no {field}", MILD, hint=_where(value, categories))
 
     def _is_default(self, value: str) -> bool:
         return any(arg.default == value for spec in self.specs.values() for arg in spec.args)
 
-    def _categories(self) -> set[str]:
-        """Short texts in the records read so far, such as a state or a label."""
-        found: set[str] = set()
-        pending: list[Any] = [step.result for step in self._reads.values() if isinstance(step.result, list)]
-        for count, value in enumerate(pending):
+    def _categories(self) -> dict[str, list[str]]:
+        """Short texts in the records read so far, such as a state or a label, and their fields."""
+        found: dict[str, list[str]] = {}
+        pending: list[tuple[str, Any]] = [("", step.result) for step in self._reads.values() if isinstance(step.result, list)]
+        for count, (field, value) in enumerate(pending):
             if isinstance(value, dict | list) and count < MAX_VALUES:
-                pending += value.values() if isinstance(value, dict) else value
-            elif isinstance(value, str) and len(value) <= 24:
-                found.add(value)
+                pending += value.items() if isinstance(value, dict) else [(field, item) for item in value]
+            elif isinstance(value, str) and len(value) <= MAX_CATEGORY and field not in found.setdefault(value, []):
+                found[value].append(field)
         return found
 
     def _unrelated(self, tools: list[ToolSpec]) -> Iterator[Doubt]:
         asked = set(terms(self.intent))
         for spec in tools:
             about = f"{spec.name} {spec.description} {' '.join(spec.arg_names)} {spec.types}"
-            if not asked & set(terms(about)):
+            if not spec.read_only and not asked & set(terms(about)):
                 yield Doubt(f"nothing in the request points to {spec.name}", SLIGHT, spec.name)
 
     def _idle(self, tools: list[ToolSpec], seen: Forecast) -> Iterator[Doubt]:
@@ -156,6 +180,28 @@ class Request:
             yield Doubt("it gives no answer", MILD)
         elif seen.output in ([], {}, "") or (seen.output == 0 and seen.output is not False):
             yield Doubt("it finds nothing", MILD)
+
+
+def _where(value: str, categories: Mapping[str, list[str]]) -> str:
+    """Only where one field alone holds the value is that a safe hint."""
+    fields = categories.get(value, [])
+    return f"with {fields[0]} {value}" if len(fields) == 1 and fields[0] else ""
+
+
+def _unlike(returns: str, tools: list[ToolSpec], seen: Forecast) -> Iterator[Doubt]:
+    """The result is not of the type that the model itself expected."""
+    changes = not all(spec.read_only for spec in tools)
+    if changes != (returns in (ACTION, "None")):
+        reason = "it changes things unasked" if changes else "it only reads, where a change is asked for"
+        yield Doubt(reason, STRONG)
+    elif not changes and seen.output is not ABSENT and seen.output is not None:
+        listed = isinstance(seen.output, list)
+        sample = next(iter(seen.output), None) if listed else seen.output
+        item = returns.removeprefix("list").strip("[]")
+        is_plain = item in ("int", "float", "str", "bool")
+        fits = listed == returns.startswith("list") and (sample is None or item in ("", "Any") or is_plain != isinstance(sample, dict | list))
+        if not fits and returns != "Any" and "|" not in returns:
+            yield Doubt(f"its result is no {returns}", MILD)
 
 
 def _constants(node: ast.expr) -> Iterator[Any]:

@@ -4,6 +4,7 @@ A small model copies whatever it is shown, so examples about other tools leak th
 answer. These show the usual idioms (filter, count, join, loop) on the very tools at hand.
 """
 
+import ast
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,13 +12,17 @@ from typing import Any, NamedTuple
 from lackpy_cli.catalog.search import split_words, terms
 from lackpy_cli.core.specs import ArgSpec, ToolSpec
 from lackpy_cli.core.types import allows_null, parse_type
+from lackpy_cli.program.check import parse
 from lackpy_cli.program.signatures import literal, one_line, parameters, python_name
 
-WORDS = ("zephyr", "quill", "marlow", "tundra")
+WORDS = ("Zephyr", "quill", "marlow", "Tundra")
 NUMBERS = (73, 58, 96, 41)
 FOLDER = "attic"
-MADE_UP = frozenset([*WORDS, *map(str, NUMBERS), FOLDER])
+MADE_UP = frozenset([*map(str.lower, WORDS), *map(str, NUMBERS), FOLDER])
 """No real request is likely to hold these, so a program that does has copied an example."""
+
+ACTION = "Action"
+"""The type of a task that changes something."""
 
 _NUMERIC = ("int", "float")
 
@@ -25,6 +30,7 @@ _NUMERIC = ("int", "float")
 class Example(NamedTuple):
     intent: str
     body: str
+    returns: str
 
 
 def spoken(name: str) -> str:
@@ -118,6 +124,13 @@ class Use:
         numeric = self.typed(*_NUMERIC)
         return [field for field in numeric if field != self.key and "id" not in split_words(field)]
 
+    @property
+    def returns(self) -> str:
+        return self.spec.returns if self.spec.read_only else ACTION
+
+    def kind(self, field: str) -> str:
+        return str(parse_type(self.fields[field]).present)
+
     def of(self, field: str) -> str:
         return f"{self.each}[{literal(field)}]"
 
@@ -137,22 +150,19 @@ def examples(specs: Sequence[ToolSpec]) -> list[Example]:
         found += _over_table(tables[0])
     for table in tables[1:3]:
         if table.item != tables[0].item:
-            found.append(Example(f"count {table.subject}", f"return len({table.data()})"))
+            found.append(Example(f"count {table.subject}", f"return len({table.data()})", "int"))
     found += [example for use in records[:1] for example in _over_record(use, listed=bool(tables))]
     found += _joins([*records, *tables], reads)
     found += _over_text(reads, changes)
     found += _changes(tables, changes)
     for spec in specs:
-        found += [Example(each["intent"], as_body(each["code"])) for each in spec.examples]
+        returns = "Any" if spec.read_only else ACTION
+        found += [Example(each["intent"], as_body(each["code"]), returns) for each in spec.examples]
     return found
 
 
 def as_body(code: str) -> str:
     """A program, whose value is its last expression, as the body of a function."""
-    import ast
-
-    from lackpy_cli.program.check import parse
-
     tree = parse(code)
     if tree.body and isinstance(last := tree.body[-1], ast.Expr):
         tree.body[-1] = ast.Return(last.value)
@@ -160,12 +170,12 @@ def as_body(code: str) -> str:
 
 
 def _calls(use: Use) -> Iterator[Example]:
-    yield Example(f"{use.action}, for {use.about()}" if use.values else use.action, f"return {use.call()}")
+    yield Example(f"{use.action}, for {use.about()}" if use.values else use.action, f"return {use.call()}", use.returns)
     for arg in [arg for arg in use.spec.args if not arg.required][-1:]:
         value = sample(arg, 3)
         about = " and ".join(filter(None, [use.about(), f"{spoken(arg.name)} {_said(value)}"]))
         if use.fields:
-            yield Example(f"{use.action} with {about}", f"return {use.call(**{arg.name: literal(value)})}")
+            yield Example(f"{use.action} with {about}", f"return {use.call(**{arg.name: literal(value)})}", use.returns)
 
 
 def _over_table(table: Use) -> Iterator[Example]:
@@ -174,20 +184,22 @@ def _over_table(table: Use) -> Iterator[Example]:
 
     def listed(field: str, wording: str, condition: str) -> Example:
         body = f"return [{table.of(field)} for {x} in {rows} if {condition}]"
-        return Example(f"the {plural(spoken(field))} of {things} {wording}", body)
+        return Example(f"the {plural(spoken(field))} of {things} {wording}", body, f"list[{table.kind(field)}]")
 
     yield Example(
         f"count {things} whose {spoken(last)} is {WORDS[2]}",
         f"return len([{x} for {x} in {rows} if {table.of(last)} == {literal(WORDS[2])}])",
+        "int",
     )
     for amount in table.amounts[:1]:
         yield listed(table.key, f"with {spoken(amount)} below {NUMBERS[1]}", f"{table.of(amount)} < {NUMBERS[1]}")
         yield Example(
             f"the {spoken(text)} of the one with the lowest {spoken(amount)} among {things}",
             f"return min({rows}, key=lambda {x}: {table.of(amount)})[{literal(text)}]",
+            table.kind(text),
         )
     for amount in table.amounts[-1:]:
-        yield Example(f"the sum of the {spoken(amount)} of {things}", f"return sum({table.of(amount)} for {x} in {rows})")
+        yield Example(f"the sum of the {spoken(amount)} of {things}", f"return sum({table.of(amount)} for {x} in {rows})", table.kind(amount))
     for field in [key for key, kind in table.fields.items() if allows_null(kind)][:1]:
         yield listed(text, f"without {spoken(field)}", f"{table.of(field)} is None")
     for field in table.typed("list")[:1]:
@@ -197,20 +209,23 @@ def _over_table(table: Use) -> Iterator[Example]:
     yield Example(
         f"for each {spoken(last)}, how many of {things} have it",
         f"return dict(Counter({table.of(last)} for {x} in {rows}))",
+        "dict",
     )
 
 
 def _over_record(record: Use, *, listed: bool) -> Iterator[Example]:
     field = record.texts[-1]
-    yield Example(f"the {spoken(field)} of {record.subject}", f"return {record.call()}[{literal(field)}]")
+    yield Example(f"the {spoken(field)} of {record.subject}", f"return {record.call()}[{literal(field)}]", record.kind(field))
     if not listed and record.amounts and len(record.required) == 1:
         arg, amount = record.required[0], record.amounts[-1]
-        choices = [sample(arg, turn) for turn in (1, 2)]
-        written = f"[{', '.join(map(literal, choices))}]"
-        yield Example(
-            f"which {spoken(arg.name)} has the lower {spoken(amount)}, {choices[0]} or {choices[1]}?",
-            f"return min({written}, key=lambda x: {record.call(**{arg.name: 'x'})}[{literal(amount)}])",
-        )
+        for word, best, turns in (("lower", "min", (1, 2)), ("higher", "max", (3, 0))):
+            choices = [sample(arg, turn) for turn in turns]
+            written = f"[{', '.join(map(literal, choices))}]"
+            yield Example(
+                f"which {spoken(arg.name)} has the {word} {spoken(amount)}, {choices[0]} or {choices[1]}?",
+                f"return {best}({written}, key=lambda x: {record.call(**{arg.name: 'x'})}[{literal(amount)}])",
+                arg.type,
+            )
 
 
 def link(source: Use, target: Use) -> tuple[int, str]:
@@ -252,16 +267,16 @@ def _joins(sources: Sequence[Use], targets: Sequence[Use]) -> Iterator[Example]:
         inner, wanted = target.data(**{target.required[0].name: value}), target.texts[-1 if source.many else 0]
         if kinds == (False, False):
             intent = f"the {spoken(wanted)} of the {spoken(field)} of {source.subject}"
-            yield Example(intent, f"return {inner}[{literal(wanted)}]")
+            yield Example(intent, f"return {inner}[{literal(wanted)}]", target.kind(wanted))
         elif kinds == (True, False):
             intent = f"the {spoken(wanted)} of the {spoken(field)} of each of {source.subject}"
-            yield Example(intent, f"return [{inner}[{literal(wanted)}] for {source.each} in {source.data()}]")
+            yield Example(intent, f"return [{inner}[{literal(wanted)}] for {source.each} in {source.data()}]", f"list[{target.kind(wanted)}]")
         elif kinds == (True, True):
             loop, shows = f"for {source.each} in {source.data()}", source.texts[0]
             intent = f"the {plural(spoken(shows))} of {source.subject} with some {plural(target.noun)}"
-            yield Example(intent, f"return [{source.of(shows)} {loop} if {inner}]")
+            yield Example(intent, f"return [{source.of(shows)} {loop} if {inner}]", f"list[{source.kind(shows)}]")
             intent = f"count all the {plural(target.noun)} of {source.subject}"
-            yield Example(intent, f"return sum(len({inner}) {loop})")
+            yield Example(intent, f"return sum(len({inner}) {loop})", "int")
 
 
 def _over_text(reads: Sequence[Use], changes: Sequence[Use]) -> Iterator[Example]:
@@ -270,22 +285,23 @@ def _over_text(reads: Sequence[Use], changes: Sequence[Use]) -> Iterator[Example
         return
     ((name, value),) = reader.values.items()
     text, word = reader.call(), WORDS[3]
-    yield Example(f"the lines in {value} that start with {word}", f"return [line for line in {text}.splitlines() if line.startswith({literal(word)})]")
-    yield Example(f"the largest number in {value}", f"return max(float(n) for n in {text}.split())")
+    yield Example(f"the lines in {value} that start with {word}", f"return [line for line in {text}.splitlines() if line.startswith({literal(word)})]", "list[str]")
+    yield Example(f"the largest number in {value}", f"return max(float(n) for n in {text}.split())", "float")
     as_json = str(value).replace(".log", ".json")
-    yield Example(f"the value of {word} in the JSON of {as_json}", f"return json.loads({reader.call(**{name: literal(as_json)})})[{literal(word)}]")
+    yield Example(f"the value of {word} in the JSON of {as_json}", f"return json.loads({reader.call(**{name: literal(as_json)})})[{literal(word)}]", "Any")
     for lister in [use for use in reads if use.many and use.item == "str"][:1]:
         loop, inner = f"for p in {lister.call()}", reader.call(**{name: "p"})
         globs = "*" in str(lister.values)
         things = f"the log files in {FOLDER}" if globs else lister.subject
         if globs:
-            yield Example("list the csv files in all folders", f"return {lister.spec.name}({literal('**/*.csv')})")
-        yield Example(f"which of {things} mention {word}?", f"return [p {loop} if {literal(word)} in {inner}]")
-        yield Example(f"count the words in {things}", f"return sum(len({inner}.split()) {loop})")
+            yield Example("list the csv files in all folders", f"return {lister.spec.name}({literal('**/*.csv')})", "list[str]")
+        yield Example(f"which of {things} mention {word}?", f"return [p {loop} if {literal(word)} in {inner}]", "list[str]")
+        yield Example(f"count the words in {things}", f"return sum(len({inner}.split()) {loop})", "int")
+        yield Example(f"which of {things} has the most lines?", f"return max({lister.call()}, key=lambda p: len({inner}.splitlines()))", "str")
     for writer in [u for u in changes if [a.type for a in u.required] == ["str", "str"] and name in u.values][:1]:
         other = sample(reader.required[0], 2 if sample(reader.required[0], 2) != value else 3)
         content = next(arg for arg in writer.values if arg != name)
-        yield Example(f"save {value} in upper case as {other}", f"return {writer.call(**{name: literal(other), content: f'{text}.upper()'})}")
+        yield Example(f"save {value} in upper case as {other}", f"return {writer.call(**{name: literal(other), content: f'{text}.upper()'})}", ACTION)
 
 
 def _changes(tables: Sequence[Use], changes: Sequence[Use]) -> Iterator[Example]:
@@ -298,6 +314,7 @@ def _changes(tables: Sequence[Use], changes: Sequence[Use]) -> Iterator[Example]
         yield Example(
             f"{change.action} for each of {table.subject} whose {spoken(test)} is {WORDS[0]}{rest}",
             f"return [{change.call(**{arg: table.of(field)})} {loop}]",
+            ACTION,
         )
     for first, second in [(a, b) for a in reversed(changes) for b in changes if a is not b and a.values.keys() & b.values.keys()][:1]:
         shared = {name: literal(first.values[name]) for name in first.values if name in second.values}
@@ -305,4 +322,5 @@ def _changes(tables: Sequence[Use], changes: Sequence[Use]) -> Iterator[Example]
         yield Example(
             f"{first.action} for {first.about()}, then {second.action}{rest}",
             f"{first.call()}\nreturn {second.call(**shared)}",
+            ACTION,
         )

@@ -18,7 +18,7 @@ from lackpy_cli.planner.models.base import Token
 
 CONTEXT = 3072
 MAX_NEW_TOKENS = 160
-RIVALS = 5
+RIVALS = 8
 READ_AT_ONCE = 64
 MAX_STATE_BYTES = 2 * 2**30
 
