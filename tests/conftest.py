@@ -1,0 +1,69 @@
+import os
+import shutil
+import subprocess
+import tempfile
+
+import pytest
+from support import Project, Web, free_port, lacking, program
+
+from lackpy_cli.core.cache import cache_dir
+from lackpy_cli.core.errors import PlannerError
+from lackpy_cli.planner.models import default
+
+REAL_CACHE = cache_dir()
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    (folder := tmp_path / "project").mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("LACKPY_CACHE_DIR", str(tmp_path / "cache"))
+    for name in ("LACKPY_MANIFEST", "LACKPY_MODEL", "LACKPY_TOKEN", "GITHUB_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    yield (made := Project(folder))
+    made.close()
+
+
+@pytest.fixture
+def web():
+    yield (server := Web())
+    server.close()
+
+
+@pytest.fixture
+def other_web():
+    yield (server := Web())
+    server.close()
+
+
+@pytest.fixture
+def real_cache(project, monkeypatch):
+    """The user's own cache, so that a model is downloaded once and not for each run."""
+    monkeypatch.setenv("LACKPY_CACHE_DIR", str(REAL_CACHE))
+
+
+@pytest.fixture
+def default_model(real_cache):
+    try:
+        return default.prepared_model()
+    except PlannerError as error:
+        return lacking(str(error))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The address of a real server. PostgreSQL refuses to run as root."""
+    initdb, control = program("initdb"), program("pg_ctl")
+    user = "nobody" if os.geteuid() == 0 else None
+    port = free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(*argv):
+            subprocess.run([*argv, "-D", f"{folder}/data"], user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        run(initdb, "-U", "tester", "-A", "trust", "-E", "UTF8", "--no-sync")
+        run(control, "start", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F")
+        yield f"postgres://tester@127.0.0.1:{port}/postgres"
+        run(control, "stop", "-m", "immediate")

@@ -1,0 +1,32 @@
+import os
+
+import pytest
+
+from lackpy_cli import ToolError
+
+
+def test_an_edit_touches_nothing_else(project):
+    path = project.write("a.txt", b"\xef\xbb\xbfone\r\ntwo\r\ntwo\r\n")
+    path.chmod(0o750)
+    assert project.call("edit_file", path="a.txt", old_str="one\ntwo", new_str="\\1 $&") is True
+    assert project.call("edit_file", path="a.txt", old_str="absent", new_str="x") is False
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"\xef\xbb\xbf\\1 $&\r\ntwo\r\n", 0o750)
+
+
+def test_write_find_and_read(project):
+    assert project.call("write_file", path="new/deep/é.md", content="hi") is True
+    assert project.call("find_files", pattern="**/*.md") == ["new/deep/é.md"]
+    assert project.call("read_file", path=str(project.folder / "new/deep/é.md")) == "hi"
+
+
+@pytest.mark.parametrize("path", ["../outside", "ABSOLUTE", "link", "up/outside"])
+def test_nothing_outside_is_reached(project, tmp_path, path):
+    (outside := tmp_path / "outside").write_text("private")
+    os.symlink(outside, "link")
+    os.symlink(tmp_path, "up")
+    path = path.replace("ABSOLUTE", str(outside))
+    for name, args in (("read_file", {}), ("write_file", {"content": ""}), ("edit_file", {"old_str": "p", "new_str": ""})):
+        with pytest.raises(ToolError, match="outside"):
+            project.call(name, path=path, **args)
+    assert project.call("find_files", pattern="*/*") == project.call("find_files", pattern="*") == []
+    assert outside.read_text() == "private"
