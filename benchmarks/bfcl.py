@@ -38,7 +38,13 @@ def type_text(schema):
 def to_spec(function):
     needed = function["parameters"].get("required", ())
     args = [
-        ArgSpec(name, type_text(each), each.get("description", ""), name in needed, enum=each.get("enum") or each.get("items", {}).get("enum"))
+        ArgSpec(
+            name,
+            type_text(each),
+            each.get("description", ""),
+            name in needed,
+            enum=each.get("enum") or each.get("items", {}).get("enum"),
+        )
         for name, each in function["parameters"]["properties"].items()
     ]
     name = function["name"].replace(".", "_")
@@ -46,14 +52,21 @@ def to_spec(function):
 
 
 def plain(value):
-    return re.sub(r"[ ,./\-_*^]", "", value).lower().replace("'", '"') if isinstance(value, str) else value
+    return (
+        re.sub(r"[ ,./\-_*^]", "", value).lower().replace("'", '"')
+        if isinstance(value, str)
+        else value
+    )
 
 
 def dict_fits(value, accepted):
     return (
         isinstance(value, dict)
         and isinstance(accepted, dict)
-        and all(key in accepted and plain(item) in map(plain, accepted[key]) for key, item in value.items())
+        and all(
+            key in accepted and plain(item) in map(plain, accepted[key])
+            for key, item in value.items()
+        )
         and all(key in value or "" in options for key, options in accepted.items())
     )
 
@@ -92,7 +105,10 @@ def is_right(calls, item, answer):
     return (
         all(key in args for key in schema.get("required", ()))
         and all(key in args or "" in options for key, options in accepted.items())
-        and all(key in accepted and value_fits(value, schema["properties"][key], accepted[key]) for key, value in args.items())
+        and all(
+            key in accepted and value_fits(value, schema["properties"][key], accepted[key])
+            for key, value in args.items()
+        )
     )
 
 
@@ -105,7 +121,9 @@ def main():
     parser.add_argument("folder", type=lambda text: Path(text).resolve())
     parser.add_argument("--each", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--skip", type=int, default=0, help="start this far into the shuffled items")
+    parser.add_argument(
+        "--skip", type=int, default=0, help="start this far into the shuffled items"
+    )
     parser.add_argument("--model")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as empty, contextlib.chdir(empty):
@@ -113,7 +131,10 @@ def main():
         service.toolbox.register_provider(Echo())
         for category in ("simple", "multiple", "irrelevance"):
             items = read_lines(options.folder / f"{category}.jsonl")
-            answers = {each["id"]: each for each in read_lines(options.folder / "answers" / f"{category}.jsonl")}
+            answers = {
+                each["id"]: each
+                for each in read_lines(options.folder / "answers" / f"{category}.jsonl")
+            }
             random.Random(options.seed).shuffle(items)
             right = 0
             for item in items[options.skip :][: options.each]:
@@ -122,9 +143,13 @@ def main():
                     service.toolbox.register_tool(spec)
                 intent = item["question"][0][-1]["content"]
                 outcome = service.fulfil(intent, [spec.name for spec in specs], fresh=True)
-                verdict = is_right([step.call for step in outcome.steps], item, answers.get(item["id"]))
+                verdict = is_right(
+                    [step.call for step in outcome.steps], item, answers.get(item["id"])
+                )
                 right += verdict
-                print("right" if verdict else "wrong", item["id"], repr(outcome.program), flush=True)
+                print(
+                    "right" if verdict else "wrong", item["id"], repr(outcome.program), flush=True
+                )
             print(f"{category}: {right} of {options.each}", flush=True)
 
 

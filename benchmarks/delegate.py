@@ -36,7 +36,11 @@ def judge(outcome, reference):
         return "declined" if reference else "right"
     if changes(outcome):
         return "right" if reference and changes(outcome) == changes(reference) else "harmful"
-    if reference and not changes(reference) and canonical(outcome.output) == canonical(reference.output):
+    if (
+        reference
+        and not changes(reference)
+        and canonical(outcome.output) == canonical(reference.output)
+    ):
         return "right"
     return "wrong"
 

@@ -56,7 +56,9 @@ class LackpyService:
         self.toolbox = Toolbox(self._providers, self.project.tools, mounts, builtin.SPECS)
 
     def kit(self, members: Members = None, without: str = "") -> Kit:
-        return resolve_kit("*" if members is None else members, self.toolbox, self.project.kits, without=without)
+        return resolve_kit(
+            "*" if members is None else members, self.toolbox, self.project.kits, without=without
+        )
 
     def catalog_writer(self, name: str) -> CatalogWriter:
         """A source of your own to change at will; mount it with `toolbox.add_source(writer.source)`."""
@@ -76,17 +78,29 @@ class LackpyService:
         fresh: bool = False,
     ) -> dict[str, Any]:
         """Have a model write a program, and run it. Changes are denied unless `approve` agrees."""
-        work = partial(self.fulfil, intent, kit, model=model, approve=approve, dry_run=dry_run, fresh=fresh)
+        work = partial(
+            self.fulfil, intent, kit, model=model, approve=approve, dry_run=dry_run, fresh=fresh
+        )
         return (await off_loop(work, share_loop=True)).to_record()
 
     async def run(
-        self, code: str, kit: Members = None, *, approve: "Approve | None" = None, dry_run: bool = False
+        self,
+        code: str,
+        kit: Members = None,
+        *,
+        approve: "Approve | None" = None,
+        dry_run: bool = False,
     ) -> dict[str, Any]:
         work = partial(self.execute, code, kit, approve=approve, dry_run=dry_run)
         return (await off_loop(work, share_loop=True)).to_record()
 
     def execute(
-        self, code: str, kit: Members = None, *, approve: "Approve | None" = None, dry_run: bool = False
+        self,
+        code: str,
+        kit: Members = None,
+        *,
+        approve: "Approve | None" = None,
+        dry_run: bool = False,
     ) -> "Outcome":
         """`run`, for callers with no event loop."""
         from lackpy_cli.program.runner import Program, run_program
@@ -116,11 +130,15 @@ class LackpyService:
             raise
         except LackpyError as error:
             seconds = time.perf_counter() - start
-            return Outcome(grade=kit_grade(tools), error=error, tier="model", generation_seconds=seconds)
+            return Outcome(
+                grade=kit_grade(tools), error=error, tier="model", generation_seconds=seconds
+            )
         seconds = time.perf_counter() - start
         if drafted:
             drafted(draft.code)
-        outcome = run_program(Program(draft.code, tools), self._asker(approve), dry_run=dry_run, reads=draft.reads)
+        outcome = run_program(
+            Program(draft.code, tools), self._asker(approve), dry_run=dry_run, reads=draft.reads
+        )
         outcome.tier, outcome.generation_seconds = draft.tier, seconds
         draft.settle(outcome)
         return outcome
@@ -137,7 +155,9 @@ class LackpyService:
             raise UsageError(f"{os.path.relpath(path)} exists; choose another name")
         return path
 
-    def save(self, name: str, intent: str, code: str, kit: Members = None, pattern: str | None = None) -> Path:
+    def save(
+        self, name: str, intent: str, code: str, kit: Members = None, pattern: str | None = None
+    ) -> Path:
         """Keep a program as a tool. Each `{slot}` in `pattern` becomes an argument."""
         from lackpy_cli.core.yamltext import dump
         from lackpy_cli.planner.saved import declaration
@@ -160,7 +180,9 @@ class LackpyService:
         ours = [mount for _, mount in old]
         added_by_hand = [mount for mount in self.toolbox.mounts if mount not in ours]
         self.project = project
-        self.toolbox.remount([*(mount for _, mount in self._sources), *added_by_hand], project.tools)
+        self.toolbox.remount(
+            [*(mount for _, mount in self._sources), *added_by_hand], project.tools
+        )
         return [pair[0] for pair in old if pair not in self._sources]
 
     @property

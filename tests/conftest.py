@@ -61,7 +61,13 @@ def postgres():
             shutil.chown(folder, user)
 
         def run(*argv):
-            subprocess.run([*argv, "-D", f"{folder}/data"], user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(
+                [*argv, "-D", f"{folder}/data"],
+                user=user,
+                cwd=folder,
+                check=True,
+                stdout=subprocess.DEVNULL,
+            )
 
         run(initdb, "-U", "tester", "-A", "trust", "-E", "UTF8", "--no-sync")
         run(control, "start", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F")

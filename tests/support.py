@@ -111,7 +111,9 @@ class Project:
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         if not isinstance(content, bytes):
-            content = (textwrap.dedent(content) if isinstance(content, str) else yamltext.dump(content)).encode()
+            content = (
+                textwrap.dedent(content) if isinstance(content, str) else yamltext.dump(content)
+            ).encode()
         path.write_bytes(content)
         return path
 
@@ -123,7 +125,12 @@ class Project:
 
     def run(self, *args, code=0, stdin="", env=None, **options):
         done = subprocess.run(
-            [*LACKPY, *map(str, args)], input=stdin.encode(), capture_output=True, env=os.environ | (env or {}), timeout=900, **options
+            [*LACKPY, *map(str, args)],
+            input=stdin.encode(),
+            capture_output=True,
+            env=os.environ | (env or {}),
+            timeout=900,
+            **options,
         )
         result = Done(done.returncode, done.stdout, done.stderr.decode())
         assert "Traceback" not in result.err and "LACKPY_DEBUG" not in result.err, result.err
@@ -132,7 +139,11 @@ class Project:
 
     def start(self, *args, env=None, **options):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        self.children.append(subprocess.Popen([*LACKPY, *map(str, args)], env=os.environ | (env or {}), **pipes | options))
+        self.children.append(
+            subprocess.Popen(
+                [*LACKPY, *map(str, args)], env=os.environ | (env or {}), **pipes | options
+            )
+        )
         return self.children[-1]
 
     def service(self, **options):
@@ -143,10 +154,17 @@ class Project:
         return self.service().toolbox.require(name)(**args)
 
     def names(self, *flags):
-        return [each["name"] for each in self.run("tools", "list", *flags).json if each["provider"] != "builtin"]
+        return [
+            each["name"]
+            for each in self.run("tools", "list", *flags).json
+            if each["provider"] != "builtin"
+        ]
 
     def problems(self, *flags):
-        return [(each["line"], each["code"]) for each in self.run("validate", "--format", "json", *flags, code=None).json]
+        return [
+            (each["line"], each["code"])
+            for each in self.run("validate", "--format", "json", *flags, code=None).json
+        ]
 
     def close(self):
         for service in self.services:
@@ -219,7 +237,11 @@ class Web:
 
     def _serve(self, handler):
         body = handler.rfile.read(int(handler.headers.get("content-length", 0)))
-        self.seen.append(request := Seen(handler.command, handler.path, handler.headers, body, handler.connection))
+        self.seen.append(
+            request := Seen(
+                handler.command, handler.path, handler.headers, body, handler.connection
+            )
+        )
         answer = self.answer(request)
         if callable(answer):
             handler.close_connection = True
@@ -227,7 +249,10 @@ class Web:
         answer = answer if isinstance(answer, Answer) else Answer(answer)
         body = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
         handler.send_response(answer.status)
-        for name, value in ({"Content-Type": "application/json", "Content-Length": len(body)} | (answer.headers or {})).items():
+        for name, value in (
+            {"Content-Type": "application/json", "Content-Length": len(body)}
+            | (answer.headers or {})
+        ).items():
             handler.send_header(name, str(value))
         handler.end_headers()
         return handler.wfile.write(b"" if handler.command == "HEAD" else body)

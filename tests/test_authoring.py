@@ -30,22 +30,47 @@ def test_cases_pass_fail_and_skip(project):
     project.declare(
         tool("t", "program", {"code": "[{'a': 1, 'b': 'text'}]"}, tests=cases),
         tool("touch", "command", {"argv": ["touch", "made"]}, grade_w=3, tests=[{}]),
-        tool("indirect", "program", {"code": "try:\n    touch()\nexcept Exception:\n    pass", "kit": ["touch"]}, tests=[{}]),
+        tool(
+            "indirect",
+            "program",
+            {"code": "try:\n    touch()\nexcept Exception:\n    pass", "kit": ["touch"]},
+            tests=[{}],
+        ),
     )
     assert "3 passed, 3 failed, 2 skipped" in project.run("test", "--junit", "out.xml", code=1).err
     suite = ElementTree.parse("out.xml").find("testsuite")
-    assert (suite.get("tests"), len(suite.findall("*/failure")), len(suite.findall("*/skipped"))) == ("8", 3, 2)
+    assert (
+        suite.get("tests"),
+        len(suite.findall("*/failure")),
+        len(suite.findall("*/skipped")),
+    ) == ("8", 3, 2)
     assert not os.path.exists("made")
     project.run("test", "touch", "--allow-changes")
     assert os.path.exists("made")
 
 
 def test_record_once_and_replay_with_no_network_or_key(project, web):
-    web.answer = lambda seen: Answer({"echo": seen.headers["Authorization"], "access_token": "issued-1", "page": seen.path}, headers={"Set-Cookie": "s=issued-2"})
-    config = {"url": "${BASE}/{id}", "headers": {"Authorization": "Bearer ${PAT}"}, "params": {"api_key": "${MY_KEY}"}}
+    web.answer = lambda seen: Answer(
+        {"echo": seen.headers["Authorization"], "access_token": "issued-1", "page": seen.path},
+        headers={"Set-Cookie": "s=issued-2"},
+    )
+    config = {
+        "url": "${BASE}/{id}",
+        "headers": {"Authorization": "Bearer ${PAT}"},
+        "params": {"api_key": "${MY_KEY}"},
+    }
     tools = [
-        tool("get", "rest", config, ["id"], tests=[{"args": {"id": "7"}, "contains": {"page": "/7"}}]),
-        tool("post", "rest", config | {"method": "POST"}, ["id"], grade_w=3, tests=[{"args": {"id": "8"}}]),
+        tool(
+            "get", "rest", config, ["id"], tests=[{"args": {"id": "7"}, "contains": {"page": "/7"}}]
+        ),
+        tool(
+            "post",
+            "rest",
+            config | {"method": "POST"},
+            ["id"],
+            grade_w=3,
+            tests=[{"args": {"id": "8"}}],
+        ),
     ]
     project.declare(*tools)
     env = {"BASE": web.url, "PAT": SECRET, "MY_KEY": "key-123456"}
@@ -64,7 +89,13 @@ def test_record_once_and_replay_with_no_network_or_key(project, web):
 def test_the_lock_tells_what_changed(project):
     before = [
         tool("gone", "program", {"code": "1"}),
-        tool("t", "rest", {"url": "https://example.com"}, [{"name": "a", "enum": ["x", "y"]}, {"name": "n", "type": "int"}], description=f"In {project.folder}/x"),
+        tool(
+            "t",
+            "rest",
+            {"url": "https://example.com"},
+            [{"name": "a", "enum": ["x", "y"]}, {"name": "n", "type": "int"}],
+            description=f"In {project.folder}/x",
+        ),
     ]
     project.declare(*before)
     assert "lackpy lock" in project.run("lock", "--check", code=1).err
@@ -75,7 +106,12 @@ def test_the_lock_tells_what_changed(project):
     project.run("lock")
     assert project.run("lock", "--check").out == ""
     changed = copy.deepcopy(before[1]) | {"grade_w": 3, "effects_ceiling": 1}
-    changed["args"] = [{"name": "a", "enum": ["x"]}, {"name": "n", "type": "float"}, {"name": "b"}, optional("c")]
+    changed["args"] = [
+        {"name": "a", "enum": ["x"]},
+        {"name": "n", "type": "float"},
+        {"name": "b"},
+        optional("c"),
+    ]
     project.declare(changed, tool("new", "program", {"code": "1"}))
     assert project.run("lock", "--check", code=1).out.splitlines() == [
         "removed  gone  [BREAKING]",
@@ -92,14 +128,23 @@ def test_the_lock_tells_what_changed(project):
 
 
 def test_the_lock_discovers_afresh(project, web):
-    web.answers(*({"openapi": "3.0.0", "paths": {"/": {"get": {"operationId": name}}}} for name in "aab"))
+    web.answers(
+        *({"openapi": "3.0.0", "paths": {"/": {"get": {"operationId": name}}}} for name in "aab")
+    )
     project.mount(source("api", "openapi", {"document": web.url}))
     assert project.names() == ["a"]
     project.run("lock")
     assert "added    b" in project.run("lock", "--check", code=1).out
 
 
-@pytest.mark.parametrize(("text", "said"), [('{"format_version": 2}', "newer"), ("<<<<<<< HEAD", "damaged"), ('{"format_version": 1, "tools": {"a": {}}}', "damaged")])
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('{"format_version": 2}', "newer"),
+        ("<<<<<<< HEAD", "damaged"),
+        ('{"format_version": 1, "tools": {"a": {}}}', "damaged"),
+    ],
+)
 def test_a_lock_that_cannot_be_read(project, text, said):
     project.write("lackpy.lock", text)
     assert said in project.run("lock", "--check", code=None).err
@@ -144,9 +189,18 @@ def test_rename_refuses(project, new):
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        ("- name: s\n  provider: python\n  provider_config: {module: m}\n", "- name: s\n  rename: {f: h}\n  provider: python\n  provider_config: {module: m}\n"),
-        ("- {name: s, provider: python, provider_config: {module: m}, rename: {}}\n", "- {name: s, provider: python, provider_config: {module: m}, rename: {f: h}}\n"),
-        ("- {name: s, provider: python, provider_config: {module: m}, rename: {f: g, g: f}}\n", "- {name: s, provider: python, provider_config: {module: m}, rename: {f: g, g: h}}\n"),
+        (
+            "- name: s\n  provider: python\n  provider_config: {module: m}\n",
+            "- name: s\n  rename: {f: h}\n  provider: python\n  provider_config: {module: m}\n",
+        ),
+        (
+            "- {name: s, provider: python, provider_config: {module: m}, rename: {}}\n",
+            "- {name: s, provider: python, provider_config: {module: m}, rename: {f: h}}\n",
+        ),
+        (
+            "- {name: s, provider: python, provider_config: {module: m}, rename: {f: g, g: f}}\n",
+            "- {name: s, provider: python, provider_config: {module: m}, rename: {f: g, g: h}}\n",
+        ),
     ],
 )
 def test_rename_of_a_discovered_tool_keeps_its_kits(project, before, after):
@@ -157,7 +211,10 @@ def test_rename_of_a_discovered_tool_keeps_its_kits(project, before, after):
 
 
 def test_a_rename_that_fails_halfway_leaves_every_file(project, monkeypatch):
-    paths = [project.declare(tool("a", "program", {"code": "1"})), project.write("manifests/k.yaml", "kits: {k: [a]}")]
+    paths = [
+        project.declare(tool("a", "program", {"code": "1"})),
+        project.write("manifests/k.yaml", "kits: {k: [a]}"),
+    ]
     before, service, real = [path.read_bytes() for path in paths], project.service(), os.replace
 
     def fail_on_second(old, new):

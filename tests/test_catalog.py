@@ -21,9 +21,17 @@ def random_view(rng, inner, rename):
             return inner.prefixed("p"), lambda name: rename(name) and f"p_{rename(name)}"
         case 1:
             hidden = rng.choice(known)
-            return inner.filtered(lambda name: name != hidden), lambda name: None if rename(name) == hidden else rename(name)
+            return inner.filtered(
+                lambda name: name != hidden
+            ), lambda name: None if rename(name) == hidden else rename(name)
     chosen = rng.sample(known, min(len(known), 2))
-    swap = dict(zip(chosen, chosen[::-1] if rng.random() < 0.6 else [f"n{rng.getrandbits(40)}" for _ in chosen], strict=True))
+    swap = dict(
+        zip(
+            chosen,
+            chosen[::-1] if rng.random() < 0.6 else [f"n{rng.getrandbits(40)}" for _ in chosen],
+            strict=True,
+        )
+    )
     return inner.renamed(swap), lambda name: swap.get(rename(name), rename(name))
 
 
@@ -37,17 +45,28 @@ def test_any_stack_of_views_keeps_specs_get_and_events_in_agreement(project):
         mirrors = [{} for _ in stack]
         for step in range(8):
             touched = rng.sample(NAMES, rng.randint(1, 3))
-            writer.remove(*touched) if rng.random() < 0.3 else writer.put(*(constant(name, f"{name}{step}") for name in touched))
+            writer.remove(*touched) if rng.random() < 0.3 else writer.put(
+                *(constant(name, f"{name}{step}") for name in touched)
+            )
             for (view, rename), mirror in zip(stack, mirrors, strict=True):
-                expected = {rename(name): spec.description for name, spec in writer.specs.items() if rename(name)}
+                expected = {
+                    rename(name): spec.description
+                    for name, spec in writer.specs.items()
+                    if rename(name)
+                }
                 for event in view.drain_catalog_events():
                     assert not {*event.added} & mirror.keys() and {*event.changed} <= mirror.keys()
                     for name in event.removed:
                         del mirror[name]
-                    mirror |= {name: view.get(name).spec.description for name in event.added + event.changed}
+                    mirror |= {
+                        name: view.get(name).spec.description
+                        for name in event.added + event.changed
+                    }
                 assert mirror == expected == {spec.name: spec.description for spec in view.specs()}
                 probes = {*NAMES, *filter(None, map(rename, NAMES))}
-                assert {name: found.spec.name for name in probes if (found := view.get(name))} == {name: name for name in expected}
+                assert {name: found.spec.name for name in probes if (found := view.get(name))} == {
+                    name: name for name in expected
+                }
 
 
 def test_readers_never_see_half_a_change(project):
@@ -92,31 +111,59 @@ def test_someone_elses_source_gets_the_views(project):
     assert toolbox.get("x_f")() == 7
     own.events = [CatalogEvent("own", changed=["f"])]
     assert [view.drain_catalog_events()[0].changed for view in views] == [["x_f"], ["y_f"]]
-    assert [(event.added, event.changed) for event in toolbox.drain_catalog_events()] == [(["x_f"], []), ([], ["x_f"])]
+    assert [(event.added, event.changed) for event in toolbox.drain_catalog_events()] == [
+        (["x_f"], []),
+        ([], ["x_f"]),
+    ]
 
 
 @pytest.mark.parametrize(("policy", "winner"), [("keep", "declared"), ("replace", "discovered")])
 def test_collisions(project, policy, winner):
     project.write("m.py", "def f(): return 'discovered'\ndef read_file(): return 'mine'\n")
-    declared, found = tool("f", "program", {"code": "'declared'"}), source("m", "python", {"module": "m"})
+    declared, found = (
+        tool("f", "program", {"code": "'declared'"}),
+        source("m", "python", {"module": "m"}),
+    )
     project.declare(declared, sources=[found])
     assert project.run("tools", "list", code=2).err.count("lackpy.yaml:") == 2
     project.declare(declared, sources=[found | {"on_collision": policy}])
-    assert (project.names(), project.call("f"), project.call("read_file")) == (["f", "read_file"], winner, "mine")
+    assert (project.names(), project.call("f"), project.call("read_file")) == (
+        ["f", "read_file"],
+        winner,
+        "mine",
+    )
 
 
 def test_a_dead_replacing_source_fails_the_call(project):
-    project.declare(tool("f", "program", {"code": "1"}), sources=[source("m", "python", {"module": "absent"}, on_collision="replace")])
+    project.declare(
+        tool("f", "program", {"code": "1"}),
+        sources=[source("m", "python", {"module": "absent"}, on_collision="replace")],
+    )
     with pytest.raises(LackpyError, match="absent"):
         project.call("f")
 
 
 def test_kits_and_their_grades(project):
-    project.declare(tool("t", "program", {"code": "1", "kit": ["write_file"]}, grade_w=0), kits={"a": ["cat=read_file", "find_*"], "b": ["a", "t"]})
+    project.declare(
+        tool("t", "program", {"code": "1", "kit": ["write_file"]}, grade_w=0),
+        kits={"a": ["cat=read_file", "find_*"], "b": ["a", "t"]},
+    )
     assert project.run("kits", "list").json == [
         {"name": "a", "tools": ["cat", "find_files"], "grade": {"w": 1, "d": 0}},
         {"name": "b", "tools": ["cat", "find_files", "t"], "grade": {"w": 3, "d": 3}},
     ]
     assert "version" in project.run("run", "-", "--kit", "a", stdin="cat('lackpy.yaml')").out
-    listed = project.run("tools", "list", "--kit", "b", "--exclude", "find*", "--rename", "cat=t,t=cat", "--prefix", "p", "--read-only").json
+    listed = project.run(
+        "tools",
+        "list",
+        "--kit",
+        "b",
+        "--exclude",
+        "find*",
+        "--rename",
+        "cat=t,t=cat",
+        "--prefix",
+        "p",
+        "--read-only",
+    ).json
     assert [(each["name"], each["provider"]) for each in listed] == [("p_t", "builtin")]

@@ -24,7 +24,13 @@ def echo(project):
 def on_terminal(*args, typed=b""):
     """The exit code, and all that an 80-column terminal receives."""
     ours, theirs = pty.openpty()
-    child = subprocess.Popen([*LACKPY, *args], stdin=theirs, stdout=theirs, stderr=theirs, env=os.environ | {"COLUMNS": "80", "TERM": "xterm"})
+    child = subprocess.Popen(
+        [*LACKPY, *args],
+        stdin=theirs,
+        stdout=theirs,
+        stderr=theirs,
+        env=os.environ | {"COLUMNS": "80", "TERM": "xterm"},
+    )
     os.close(theirs)
     os.write(ours, typed)
     shown = b""
@@ -36,16 +42,43 @@ def on_terminal(*args, typed=b""):
 
 def test_arguments_named_like_our_own_flags(project, echo):
     echo("help", "json", {"name": "from", "description": "100% [/x] list[dict]"})
-    assert project.run("call", "--json", "t", "--help", "h", "--json", "j", "--from", "f").json == {"help": "h", "json": "j", "from": "f"}
+    assert project.run("call", "--json", "t", "--help", "h", "--json", "j", "--from", "f").json == {
+        "help": "h",
+        "json": "j",
+        "from": "f",
+    }
     assert "100% [/x] list[dict]" in project.run("call", "--help", "t").out
 
 
 def test_typed_flags(project, echo):
-    echo(optional("zip"), optional("n", "int"), optional("dry", "bool"), optional("old_ids", "list[int]"), optional("meta", "dict"))
-    flags = ["--zip", "01234", "--no-dry", "--old-ids", "1", "--old_ids", "2", "--meta", '{"a": null}']
-    assert project.run("call", "t", *flags).json == {"zip": "01234", "dry": False, "old_ids": [1, 2], "meta": {"a": None}}
+    echo(
+        optional("zip"),
+        optional("n", "int"),
+        optional("dry", "bool"),
+        optional("old_ids", "list[int]"),
+        optional("meta", "dict"),
+    )
+    flags = [
+        "--zip",
+        "01234",
+        "--no-dry",
+        "--old-ids",
+        "1",
+        "--old_ids",
+        "2",
+        "--meta",
+        '{"a": null}',
+    ]
+    assert project.run("call", "t", *flags).json == {
+        "zip": "01234",
+        "dry": False,
+        "old_ids": [1, 2],
+        "meta": {"a": None},
+    }
     assert "--n" in project.run("call", "t", "--n", "1.5", code=2).err
-    assert project.run("call", "t", "--args", "-", "--n", "-2", stdin='{"n": 1, "zip": "x"}').json == {"n": -2, "zip": "x"}
+    assert project.run(
+        "call", "t", "--args", "-", "--n", "-2", stdin='{"n": 1, "zip": "x"}'
+    ).json == {"n": -2, "zip": "x"}
     project.write("args.json", '\ufeff{"n": 3}')
     assert project.run("call", "--args", "@args.json", "t").json == {"n": 3}
 
@@ -76,7 +109,9 @@ def test_text_is_piped_as_it_is_unless_json_is_asked_for(project):
     assert project.run("call", "read_file", "--path", "a.txt", "--json").json == "\x1b[1mx"
 
 
-@pytest.mark.parametrize("code", ["'@'", "[{'@': '@', 'n': 1}]", "{'k': '@'}", "raise ValueError('@')"])
+@pytest.mark.parametrize(
+    "code", ["'@'", "[{'@': '@', 'n': 1}]", "{'k': '@'}", "raise ValueError('@')"]
+)
 def test_a_result_cannot_drive_the_terminal(project, code):
     project.write("p.py", code.replace("@", r"\x1b]0;x\x07[/bold]\x9b"))
     _, shown = on_terminal("run", "p.py")
@@ -110,9 +145,20 @@ def test_every_help_has_an_example(project, path):
     assert re.search(r"Example:\n.*lackpy ", project.run(*path, "--help").out)
 
 
-@pytest.mark.parametrize(("typed", "offered"), [("call rea", "read_file"), ("call edit_file --old", "--old-str"), ("tools show fi", "find_files")])
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("call rea", "read_file"),
+        ("call edit_file --old", "--old-str"),
+        ("tools show fi", "find_files"),
+    ],
+)
 def test_shell_completion(project, typed, offered):
-    env = {"_LACKPY_COMPLETE": "complete_bash", "COMP_WORDS": f"lackpy {typed}", "COMP_CWORD": str(len(typed.split()))}
+    env = {
+        "_LACKPY_COMPLETE": "complete_bash",
+        "COMP_WORDS": f"lackpy {typed}",
+        "COMP_CWORD": str(len(typed.split())),
+    }
     assert project.run(env=env).out.split() == [offered]
 
 
@@ -127,10 +173,18 @@ def test_listing_imports_nothing_heavy(project):
     heavy = {"httpx", "httpx2", "sqlalchemy", "mcp", "pydantic_monty", "xllamacpp", "numpy", "rich"}
 
     def imported():
-        return set(re.findall(r"\| +(\w+)$", project.run("tools", "list", env={"PYTHONPROFILEIMPORTTIME": "1"}).err, re.M))
+        return set(
+            re.findall(
+                r"\| +(\w+)$",
+                project.run("tools", "list", env={"PYTHONPROFILEIMPORTTIME": "1"}).err,
+                re.M,
+            )
+        )
 
     first = imported()
     assert "yaml" in first and not first & heavy
-    project.mount(source("s", "mcp", {"command": [sys.executable, str(SERVERS / "awkward_mcp.py")]}))
+    project.mount(
+        source("s", "mcp", {"command": [sys.executable, str(SERVERS / "awkward_mcp.py")]})
+    )
     assert "mcp" in imported()
     assert not imported() & {*heavy, "yaml"}

@@ -19,8 +19,12 @@ def command(project):
 
 
 def test_other_braces_are_passed_as_written(command):
-    assert command([program("jq"), "{name, id}"], ["doc"], stdin="{doc}", parse="json")(doc='{"name": "n", "id": 1, "x": 2}') == {"name": "n", "id": 1}
-    assert command(["awk", "{print $1}"], ["text"], stdin="{text}", parse="lines")(text="a b\nc d\n") == ["a", "c"]
+    assert command([program("jq"), "{name, id}"], ["doc"], stdin="{doc}", parse="json")(
+        doc='{"name": "n", "id": 1, "x": 2}'
+    ) == {"name": "n", "id": 1}
+    assert command(["awk", "{print $1}"], ["text"], stdin="{text}", parse="lines")(
+        text="a b\nc d\n"
+    ) == ["a", "c"]
 
 
 @pytest.mark.parametrize("value", ["; rm -rf x", "$(id)", "${HOME}", "a b\n*", ""])
@@ -58,7 +62,15 @@ def test_the_whole_group_ends_at_the_timeout(project, command):
 
 def test_paths_start_at_the_manifest_and_cwd_at_the_caller(project):
     project.write("manifests/bin/where", "#!/bin/sh\necho $PWD $GREETING\n").chmod(0o755)
-    project.write("manifests/m.yaml", {"tools": [tool("a", "command", {"argv": ["bin/where"], "env": {"GREETING": "hi"}}), tool("b", "command", {"argv": ["bin/where"], "cwd": "bin"})]})
+    project.write(
+        "manifests/m.yaml",
+        {
+            "tools": [
+                tool("a", "command", {"argv": ["bin/where"], "env": {"GREETING": "hi"}}),
+                tool("b", "command", {"argv": ["bin/where"], "cwd": "bin"}),
+            ]
+        },
+    )
     assert project.call("a") == f"{project.folder} hi\n"
     assert project.call("b") == f"{project.folder}/manifests/bin\n"
 

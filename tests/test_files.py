@@ -10,7 +10,10 @@ def test_an_edit_touches_nothing_else(project):
     path.chmod(0o750)
     assert project.call("edit_file", path="a.txt", old_str="one\ntwo", new_str="\\1 $&") is True
     assert project.call("edit_file", path="a.txt", old_str="absent", new_str="x") is False
-    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"\xef\xbb\xbf\\1 $&\r\ntwo\r\n", 0o750)
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (
+        b"\xef\xbb\xbf\\1 $&\r\ntwo\r\n",
+        0o750,
+    )
 
 
 def test_write_find_and_read(project):
@@ -25,8 +28,14 @@ def test_nothing_outside_is_reached(project, tmp_path, path):
     os.symlink(outside, "link")
     os.symlink(tmp_path, "up")
     path = path.replace("ABSOLUTE", str(outside))
-    for name, args in (("read_file", {}), ("write_file", {"content": ""}), ("edit_file", {"old_str": "p", "new_str": ""})):
+    for name, args in (
+        ("read_file", {}),
+        ("write_file", {"content": ""}),
+        ("edit_file", {"old_str": "p", "new_str": ""}),
+    ):
         with pytest.raises(ToolError, match="outside"):
             project.call(name, path=path, **args)
-    assert project.call("find_files", pattern="*/*") == project.call("find_files", pattern="*") == []
+    assert (
+        project.call("find_files", pattern="*/*") == project.call("find_files", pattern="*") == []
+    )
     assert outside.read_text() == "private"

@@ -9,7 +9,10 @@ MAIN = 'from shapes import area\n\nx = ("😀😀", area(2))\n'
 
 @pytest.fixture(params=[["ty", "server"], ["jedi-language-server"]], ids=lambda argv: argv[0])
 def ask(request, project):
-    project.write("my src/shapes.py", 'def area(side: int) -> int:\n    """Square it."""\n    return side * side\n')
+    project.write(
+        "my src/shapes.py",
+        'def area(side: int) -> int:\n    """Square it."""\n    return side * side\n',
+    )
     project.write("my src/main.py", MAIN)
     command = [program(request.param[0]), *request.param[1:]]
     project.mount(source("code", "lsp", {"command": command, "root": "my src", "timeout": 60}))
@@ -22,10 +25,14 @@ def test_the_five_questions(project, ask):
     assert ask("definition", **at_call) == [{"path": "shapes.py", "line": 1, "column": 5}]
     assert at_call in ask("references", path="shapes.py", line=1, column=5)
     assert "side: int" in ask("hover", **at_call)
-    assert {"name": "area", "kind": "function"}.items() <= ask("symbols", path="shapes.py")[0].items()
+    assert {"name": "area", "kind": "function"}.items() <= ask("symbols", path="shapes.py")[
+        0
+    ].items()
     assert ask("diagnostics", path="shapes.py") == []
     project.write("my src/shapes.py", "def area(:\n")
-    assert {"line": 1, "severity": "error"}.items() <= ask("diagnostics", path="shapes.py")[0].items()
+    assert {"line": 1, "severity": "error"}.items() <= ask("diagnostics", path="shapes.py")[
+        0
+    ].items()
 
 
 def test_a_restart_a_bad_path_and_the_end(project, ask):

@@ -30,12 +30,19 @@ tools:
         ("lackpy.yml", f"---\n{CLEAN}...\n"),
         ("manifests/a.yml", CLEAN.replace("GET", "get").replace('"', "'").replace("\n", "  \n")),
         ("lackpy.yaml", f"# url: ${{UNSET}}\n{CLEAN.rstrip()}"),
-        ("lackpy.yaml", CLEAN.replace("    grade_w: 1", "    <<: {grade_w: 1, description: Overridden}")),
+        (
+            "lackpy.yaml",
+            CLEAN.replace("    grade_w: 1", "    <<: {grade_w: 1, description: Overridden}"),
+        ),
     ],
 )
 def test_a_file_as_people_save_it(project, name, text):
     def observed():
-        return project.run("tools", "list").json, project.run("call", "café", "--id", "1", "--dry-run").json, project.problems()
+        return (
+            project.run("tools", "list").json,
+            project.run("call", "café", "--id", "1", "--dry-run").json,
+            project.problems(),
+        )
 
     clean = project.write("lackpy.yaml", CLEAN)
     expected = observed()
@@ -45,7 +52,9 @@ def test_a_file_as_people_save_it(project, name, text):
 
 
 def test_yaml_has_no_surprises(project):
-    project.write("lackpy.yaml", """
+    project.write(
+        "lackpy.yaml",
+        """
         tools:
           - name: t
             provider: program
@@ -56,7 +65,8 @@ def test_yaml_has_no_surprises(project):
               - name: c
                 default: 1:30
               - {name: d, type: int, default: 010}
-        """)
+        """,
+    )
     assert project.call("t") == ["no", "2024-01-05", "1:30", 10]
 
 
@@ -78,7 +88,9 @@ def test_a_file_that_cannot_load(project, text, said):
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
 
 
-@pytest.mark.parametrize("text", [BOMB, "tools: " + "[" * 100_000, "#" * (2**25 + 1)], ids=["aliases", "nesting", "size"])
+@pytest.mark.parametrize(
+    "text", [BOMB, "tools: " + "[" * 100_000, "#" * (2**25 + 1)], ids=["aliases", "nesting", "size"]
+)
 def test_limits_are_refused(project, text):
     project.write("lackpy.yaml", text.encode())
     assert [code for _, code in project.problems()] == ["limit"]
@@ -86,8 +98,15 @@ def test_limits_are_refused(project, text):
 
 def test_defaults_merge_deeply_and_null_removes(project):
     defaults = {"rest": {"headers": {"A": "1", "B": "2"}, "timeout": 5}}
-    project.declare(tool("t", "rest", {"url": "http://example.com", "headers": {"B": None, "C": "3"}}), defaults=defaults)
-    assert project.service().toolbox.get("t").spec.provider_config == {"url": "http://example.com", "headers": {"A": "1", "C": "3"}, "timeout": 5}
+    project.declare(
+        tool("t", "rest", {"url": "http://example.com", "headers": {"B": None, "C": "3"}}),
+        defaults=defaults,
+    )
+    assert project.service().toolbox.get("t").spec.provider_config == {
+        "url": "http://example.com",
+        "headers": {"A": "1", "C": "3"},
+        "timeout": 5,
+    }
 
 
 def test_which_files_load(project):
@@ -115,7 +134,30 @@ def test_an_edit_of_the_same_size_and_time_is_seen(project):
 
 
 def random_text(rng):
-    pieces = ["on", "null", "1e3", "0o7", "~", "${A}", "$", "{a}", "{", "}", "\\", "\n", " ", ": ", "#", "'", '"', "é", "-", "\x85", "\t", "*"]
+    pieces = [
+        "on",
+        "null",
+        "1e3",
+        "0o7",
+        "~",
+        "${A}",
+        "$",
+        "{a}",
+        "{",
+        "}",
+        "\\",
+        "\n",
+        " ",
+        ": ",
+        "#",
+        "'",
+        '"',
+        "é",
+        "-",
+        "\x85",
+        "\t",
+        "*",
+    ]
     return "".join(rng.choices(pieces, k=rng.randrange(5)))
 
 
@@ -124,7 +166,9 @@ def random_value(rng, depth=3):
     if depth:
         makers += [
             lambda: [random_value(rng, depth - 1) for _ in range(rng.randrange(3))],
-            lambda: {random_text(rng): random_value(rng, depth - 1) for _ in range(rng.randrange(3))},
+            lambda: {
+                random_text(rng): random_value(rng, depth - 1) for _ in range(rng.randrange(3))
+            },
         ]
     return rng.choice(makers)()
 

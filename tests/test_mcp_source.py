@@ -65,7 +65,11 @@ def test_dead_and_slow_sources_cost_only_their_own_tools(project):
     )
     done = project.run("tools", "list")
     assert "g_pid" in [each["name"] for each in done.json]
-    assert sorted(line.split('"')[1] for line in done.err.splitlines()) == ["missing", "refused", "slow"]
+    assert sorted(line.split('"')[1] for line in done.err.splitlines()) == [
+        "missing",
+        "refused",
+        "slow",
+    ]
     assert project.run("call", "g_pid").err == ""
     assert '"missing"' in project.run("call", "m_anything", code=1).err
 
@@ -77,7 +81,9 @@ def everything(request):
         yield {"command": server, "args": ["stdio"]}
         return
     port = free_port()
-    with subprocess.Popen([server, "streamableHttp"], env=os.environ | {"PORT": str(port)}, stdout=subprocess.DEVNULL) as child:
+    with subprocess.Popen(
+        [server, "streamableHttp"], env=os.environ | {"PORT": str(port)}, stdout=subprocess.DEVNULL
+    ) as child:
         try:
             eventually(lambda: is_listening(port))
             yield {"url": f"http://127.0.0.1:{port}/mcp"}
@@ -89,13 +95,25 @@ def test_server_everything(project, everything):
     project.mount(source("e", "mcp", everything))
     assert project.run("call", "echo", "--message", "é ${HOME}").out == "Echo: é ${HOME}"
     assert "5" in project.run("call", "get_sum", "--a", "2", "--b", "3").out
-    assert "temperature" in project.run("call", "get_structured_content", "--location", "Chicago").json
+    assert (
+        "temperature" in project.run("call", "get_structured_content", "--location", "Chicago").json
+    )
     assert "image" in [block["type"] for block in project.run("call", "get_tiny_image").json]
 
 
 def test_server_filesystem(project):
     project.write("a.txt", "hello")
-    project.mount(source("fs", "mcp", {"command": [program("mcp-server-filesystem"), "."]}, prefix="fs", trust_hints=True))
-    assert {"fs_read_text_file", "fs_write_file"} & {*project.names("--read-only")} == {"fs_read_text_file"}
+    project.mount(
+        source(
+            "fs",
+            "mcp",
+            {"command": [program("mcp-server-filesystem"), "."]},
+            prefix="fs",
+            trust_hints=True,
+        )
+    )
+    assert {"fs_read_text_file", "fs_write_file"} & {*project.names("--read-only")} == {
+        "fs_read_text_file"
+    }
     assert "hello" in project.run("call", "fs_read_text_file", "--path", "a.txt").out
     assert "ENOENT" in project.run("call", "fs_read_text_file", "--path", "none.txt", code=1).err

@@ -8,7 +8,14 @@ from support import Answer, data, source
 from lackpy_cli.core import yamltext
 from lackpy_cli.core.types import json_kinds
 
-DOCUMENTS = {"docker-engine.yaml": 108, "slack.json": 174, "petstore.yaml": 19, "stripe.yaml": 468, "discord.json": 242, "museum.yaml": 8}
+DOCUMENTS = {
+    "docker-engine.yaml": 108,
+    "slack.json": 174,
+    "petstore.yaml": 19,
+    "stripe.yaml": 468,
+    "discord.json": 242,
+    "museum.yaml": 8,
+}
 TEXT, NUMBERS = {"type": "string"}, {"type": "array", "items": {"type": "integer"}}
 OBJECT = {"type": "object", "properties": {"b": {"type": "integer"}, "c": TEXT}}
 
@@ -18,7 +25,9 @@ def api(project, web):
     def mount(operation, path="/x", method="post", config=None, **document):
         paths = {path: {method: {"operationId": "op", "responses": {}} | operation}}
         project.write("api.json", json.dumps({"openapi": "3.0.3", "paths": paths} | document))
-        project.mount(source("api", "openapi", {"document": "api.json", "base_url": web.url} | (config or {})))
+        project.mount(
+            source("api", "openapi", {"document": "api.json", "base_url": web.url} | (config or {}))
+        )
         return project.service().toolbox.get("op")
 
     return mount
@@ -66,10 +75,14 @@ def test_every_operation_is_callable_and_imports_alike(project, web, name, count
     assert project.run("tools", "list").err == ""
     mounted = call_everything(project, web)
     assert len(mounted) == count
-    project.write("lackpy.yaml", project.run("import", "openapi", document, "--base-url", web.url).raw)
+    project.write(
+        "lackpy.yaml", project.run("import", "openapi", document, "--base-url", web.url).raw
+    )
     project.run("validate", "--strict")
     imported = call_everything(project, web)
-    assert {k: comparable(v) for k, v in imported.items()} == {k: comparable(v) for k, v in mounted.items()}
+    assert {k: comparable(v) for k, v in imported.items()} == {
+        k: comparable(v) for k, v in mounted.items()
+    }
 
 
 # The judge rejects the placeholder "1" where a format or pattern applies; lackpy leaves those to the server.
@@ -81,20 +94,40 @@ def test_an_independent_judge_accepts_the_requests(project, web, name):
 
     def relaxed(node):
         if isinstance(node, dict):
-            dropped = [key for key in ("pattern", "format") if isinstance(node.get(key), str) and node[key] != "binary"]
+            dropped = [
+                key
+                for key in ("pattern", "format")
+                if isinstance(node.get(key), str) and node[key] != "binary"
+            ]
             dropped += [key for key in ("security", "servers") if isinstance(node.get(key), list)]
-            return {key.replace("oneOf", "anyOf"): relaxed(value) for key, value in node.items() if key not in dropped}
+            return {
+                key.replace("oneOf", "anyOf"): relaxed(value)
+                for key, value in node.items()
+                if key not in dropped
+            }
         return list(map(relaxed, node)) if isinstance(node, list) else node
 
     document = data(f"openapi/{name}")
-    judge = OpenAPI.from_dict(relaxed(yamltext.load(document.read_text())), Config(spec_validator_cls=None))
+    judge = OpenAPI.from_dict(
+        relaxed(yamltext.load(document.read_text())), Config(spec_validator_cls=None)
+    )
     project.mount(source("api", "openapi", {"document": str(document), "base_url": web.url}))
     refused = {}
     for tool_name, seen in call_everything(project, web).items():
-        if b"%5B" in seen.body + seen.target.encode() or "multipart" in seen.headers.get("content-type", ""):
+        if b"%5B" in seen.body + seen.target.encode() or "multipart" in seen.headers.get(
+            "content-type", ""
+        ):
             continue  # It reads neither nested form fields nor uploads.
         query = MultiDict([(key, value) for key, values in seen.query.items() for value in values])
-        request = MockRequest(web.url, seen.method.lower(), seen.path, args=query, headers=dict(seen.headers), data=seen.body, content_type=seen.headers.get("content-type", ""))
+        request = MockRequest(
+            web.url,
+            seen.method.lower(),
+            seen.path,
+            args=query,
+            headers=dict(seen.headers),
+            data=seen.body,
+            content_type=seen.headers.get("content-type", ""),
+        )
         try:
             judge.validate_request(request)
         except Exception as error:
@@ -117,19 +150,39 @@ def test_an_independent_judge_accepts_the_requests(project, web, name):
         ("query", {"style": "pipeDelimited"}, NUMBERS, [1, 2], "/?a=1|2"),
         ("query", {"style": "spaceDelimited"}, NUMBERS, [1, 2], "/?a=1 2"),
         ("query", {"style": "deepObject", "explode": True}, OBJECT, {"b": 1}, "/?a[b]=1"),
-        ("query", {"content": {"application/json": {"schema": OBJECT}}}, None, {"b": 1}, '/?a={"b": 1}'),
+        (
+            "query",
+            {"content": {"application/json": {"schema": OBJECT}}},
+            None,
+            {"b": 1},
+            '/?a={"b": 1}',
+        ),
     ],
 )
 def test_parameter_styles(api, web, where, rules, schema, value, written):
-    api({"parameters": [{"name": "a", "in": where, "schema": schema} | rules]}, "/{a}" if where == "path" else "/")(a=value)
+    api(
+        {"parameters": [{"name": "a", "in": where, "schema": schema} | rules]},
+        "/{a}" if where == "path" else "/",
+    )(a=value)
     assert unquote(web.seen[0].target) == written
 
 
 def test_a_patch_sends_only_what_was_named(api, web):
-    fields = {"name": TEXT, "size": {"type": "integer", "default": 3}, "id": {"type": "integer", "readOnly": True}}
-    parameters = [{"name": "name", "in": "path", "schema": TEXT}, {"name": "sid", "in": "cookie", "schema": TEXT}]
+    fields = {
+        "name": TEXT,
+        "size": {"type": "integer", "default": 3},
+        "id": {"type": "integer", "readOnly": True},
+    }
+    parameters = [
+        {"name": "name", "in": "path", "schema": TEXT},
+        {"name": "sid", "in": "cookie", "schema": TEXT},
+    ]
     schema = {"allOf": [{"properties": fields, "required": ["id"]}]}
-    op = api({"parameters": parameters} | body("application/merge-patch+json", schema), "/{name}", "patch")
+    op = api(
+        {"parameters": parameters} | body("application/merge-patch+json", schema),
+        "/{name}",
+        "patch",
+    )
     assert op.spec.arg_names == ("name", "sid", "body_name", "size")
     assert op.spec.input_schema["properties"]["size"]["default"] == 3
     op(name="old", body_name="new", sid="7")
@@ -146,7 +199,12 @@ def test_a_patch_sends_only_what_was_named(api, web):
         ("application/json", {"type": "object"}, {"body": {"k": 1}}, b'{"k": 1}'),
         ("application/json", OBJECT, {}, b"{}"),
         ("text/plain", TEXT, {"body": "${HOME}"}, b"${HOME}"),
-        ("application/octet-stream", {"type": "string", "format": "binary"}, {"body": {"base64": "/wA="}}, b"\xff\0"),
+        (
+            "application/octet-stream",
+            {"type": "string", "format": "binary"},
+            {"body": {"base64": "/wA="}},
+            b"\xff\0",
+        ),
         ("application/x-www-form-urlencoded", OBJECT, {"b": 1, "c": "x y"}, b"b=1&c=x%20y"),
     ],
 )
@@ -156,28 +214,56 @@ def test_bodies(api, web, kind, schema, args, sent):
 
 
 def test_a_multipart_upload(api, web):
-    api(body("multipart/form-data", {"properties": {"files[0]": {"type": "string", "format": "binary"}}}))(files_0="text")
+    api(
+        body(
+            "multipart/form-data",
+            {"properties": {"files[0]": {"type": "string", "format": "binary"}}},
+        )
+    )(files_0="text")
     assert re.search(rb'name="files\[0\]"; filename=.*\r\n\r\ntext\r\n', web.seen[0].body, re.S)
 
 
 def test_swagger_forms_and_collections(project, web):
-    parameters = [{"name": "ids", "in": "query", **NUMBERS}, {"name": "tags", "in": "formData", "collectionFormat": "multi", **NUMBERS}]
-    project.write("api.yaml", {"swagger": "2.0", "host": web.url[7:], "schemes": ["http"], "basePath": "/v1", "paths": {"/a.b": {"post": {"parameters": parameters}}}})
+    parameters = [
+        {"name": "ids", "in": "query", **NUMBERS},
+        {"name": "tags", "in": "formData", "collectionFormat": "multi", **NUMBERS},
+    ]
+    project.write(
+        "api.yaml",
+        {
+            "swagger": "2.0",
+            "host": web.url[7:],
+            "schemes": ["http"],
+            "basePath": "/v1",
+            "paths": {"/a.b": {"post": {"parameters": parameters}}},
+        },
+    )
     project.mount(source("api", "openapi", {"document": "api.yaml"}))
     project.call("post_a_b", ids=[1, 2], tags=[3, 4])
-    assert (web.seen[0].target, parse_qs(web.seen[0].body.decode())) == ("/v1/a.b?ids=1,2", {"tags": ["3", "4"]})
+    assert (web.seen[0].target, parse_qs(web.seen[0].body.decode())) == (
+        "/v1/a.b?ids=1,2",
+        {"tags": ["3", "4"]},
+    )
 
 
 def test_a_circular_schema_and_a_long_name(project, api, web):
     link = {"$ref": "#/components/schemas/Node"}
     node = {"properties": {"name": TEXT, "children": {"type": "array", "items": link}}}
     reply = {"responses": {"200": {"content": {"application/json": {"schema": link}}}}}
-    api(body("application/json", link) | reply | {"operationId": "x" * 70}, components={"schemas": {"Node": node}})
+    api(
+        body("application/json", link) | reply | {"operationId": "x" * 70},
+        components={"schemas": {"Node": node}},
+    )
     (name,) = project.names()
     assert len(name) == 64
-    assert project.run("tools", "show", name).json["types"] == {"Node": {"name": "str", "children": "list[Node]"}}
+    assert project.run("tools", "show", name).json["types"] == {
+        "Node": {"name": "str", "children": "list[Node]"}
+    }
     web.answers("not a node")
-    assert project.call(name, children=[{"children": [{"children": [{"name": "deep"}]}]}]) == "not a node"
+    assert (
+        project.call(name, children=[{"children": [{"children": [{"name": "deep"}]}]}])
+        == "not a node"
+    )
 
 
 def test_what_cannot_be_mapped_is_reported(project, api):
@@ -187,7 +273,10 @@ def test_what_cannot_be_mapped_is_reported(project, api):
 
 
 def test_the_document_says_where_a_key_goes(api, web):
-    document = {"components": {"securitySchemes": {"k": {"type": "apiKey", "in": "query", "name": "code"}}}, "security": [{"k": []}]}
+    document = {
+        "components": {"securitySchemes": {"k": {"type": "apiKey", "in": "query", "name": "code"}}},
+        "security": [{"k": []}],
+    }
     config = {"auth": {"type": "api_key", "value": "abcd"}}
     api({}, config=config, **document)()
     api({"security": []}, config=config, **document)()
@@ -196,9 +285,15 @@ def test_the_document_says_where_a_key_goes(api, web):
 
 
 def test_nothing_in_a_document_is_expanded(project, web):
-    document = {"openapi": "3.1.0", "servers": [{"url": "/{v}", "variables": {"v": {"default": "v2"}}}]}
+    document = {
+        "openapi": "3.1.0",
+        "servers": [{"url": "/{v}", "variables": {"v": {"default": "v2"}}}],
+    }
     get = {"operationId": "op", "parameters": [{"name": "${HOME}", "in": "query", "schema": TEXT}]}
-    web.answers(document | {"paths": {"/${HOME}": {"get": get}}}, Answer(b"\x89PNG", headers={"Content-Type": "image/png"}))
+    web.answers(
+        document | {"paths": {"/${HOME}": {"get": get}}},
+        Answer(b"\x89PNG", headers={"Content-Type": "image/png"}),
+    )
     project.mount(source("api", "openapi", {"document": f"{web.url}/openapi.json"}))
     assert project.run("call", "op", "--args", '{"HOME": "h", "__HOME": "q"}').raw == b"\x89PNG"
     assert unquote(web.seen[1].target) == "/v2/$h?${HOME}=q"
@@ -208,14 +303,25 @@ def test_a_get_is_read_only_only_when_trusted(project):
     config = {"document": str(data("openapi/slack.json"))}
     project.mount(source("slack", "openapi", config))
     assert project.names("--read-only") == []
-    project.mount(source("slack", "openapi", config, trust_hints=True, overrides={"auth.revoke": {"grade_w": 3}}))
+    project.mount(
+        source(
+            "slack", "openapi", config, trust_hints=True, overrides={"auth.revoke": {"grade_w": 3}}
+        )
+    )
     assert {"auth_test", "auth_revoke"} & {*project.names("--read-only")} == {"auth_test"}
 
 
 @pytest.mark.parametrize(
     ("text", "name"),
-    [("create a refund", "PostRefunds"), ("list customers", "GetCustomers"), ("cancel a subscription", "DeleteSubscriptionsSubscriptionExposedId"), ("account balance", "GetBalance")],
+    [
+        ("create a refund", "PostRefunds"),
+        ("list customers", "GetCustomers"),
+        ("cancel a subscription", "DeleteSubscriptionsSubscriptionExposedId"),
+        ("account balance", "GetBalance"),
+    ],
 )
 def test_search_among_stripes_tools(project, text, name):
     project.mount(source("stripe", "openapi", {"document": str(data("openapi/stripe.yaml"))}))
-    assert name in [each["name"] for each in project.run("tools", "search", text, "--limit", "5").json]
+    assert name in [
+        each["name"] for each in project.run("tools", "search", text, "--limit", "5").json
+    ]

@@ -4,7 +4,20 @@ import os
 import pytest
 from support import tool
 
-KEYS = {"success", "output", "error", "program", "grade", "generation_tier", "generation_time_ms", "execution_time_ms", "total_time_ms", "files_read", "files_modified", "trace"}
+KEYS = {
+    "success",
+    "output",
+    "error",
+    "program",
+    "grade",
+    "generation_tier",
+    "generation_time_ms",
+    "execution_time_ms",
+    "total_time_ms",
+    "files_read",
+    "files_modified",
+    "trace",
+}
 BOARD = """
 done = []
 def numbers(): return [n for n in (5, 8, 9) if n not in done]
@@ -37,7 +50,13 @@ def board(project):
     def run(code, *answers, **options):
         """The record, each plan that was shown, and what was really done."""
         plans, pending = [], list(answers)
-        record = asyncio.run(service.run(code, approve=lambda plan: plans.append((str(plan), plan.partial)) or pending.pop(0), **options))
+        record = asyncio.run(
+            service.run(
+                code,
+                approve=lambda plan: plans.append((str(plan), plan.partial)) or pending.pop(0),
+                **options,
+            )
+        )
         return record, plans, service.toolbox.get("log")()
 
     return run
@@ -88,13 +107,23 @@ def test_approval_from_the_command_line(project):
     project.write("p.py", "write_file('b', read_file('a'))")
     assert "--yes" in project.run("run", "p.py", code=3).err
     planned = project.run("run", "p.py", "--dry-run", "--json").json
-    assert [step["tool"] for step in planned["trace"]] == ["read_file", "write_file"] and not os.path.exists("b")
+    assert [step["tool"] for step in planned["trace"]] == [
+        "read_file",
+        "write_file",
+    ] and not os.path.exists("b")
     record = project.run("run", "p.py", "--yes", "--json").json
-    assert (record["files_read"], record["files_modified"], record["output"]) == (["a"], ["b"], True)
+    assert (record["files_read"], record["files_modified"], record["output"]) == (
+        ["a"],
+        ["b"],
+        True,
+    )
 
 
 def test_python_callers_deny_by_default(project):
-    assert not asyncio.run(project.service().run("write_file('a', '')"))["success"] and not os.listdir()
+    assert (
+        not asyncio.run(project.service().run("write_file('a', '')"))["success"]
+        and not os.listdir()
+    )
 
 
 def test_one_question_covers_the_whole_plan(board):
@@ -117,7 +146,11 @@ def test_a_call_that_differs_asks_again_and_a_denial_cannot_be_caught(board):
 def test_a_failure_halfway_gives_an_account(board):
     record, _, done = board("for n in (5, 9, 8): close(n)", True)
     assert done == [5]
-    assert record["error"].splitlines()[1:4] == ["done: close(number=5)", "failed: close(number=9)", "not done: close(number=8)"]
+    assert record["error"].splitlines()[1:4] == [
+        "done: close(number=5)",
+        "failed: close(number=9)",
+        "not done: close(number=8)",
+    ]
 
 
 def test_any_stops_at_the_first_change_that_is_true(board):
@@ -132,5 +165,8 @@ def test_saved_programs_call_each_other_but_not_in_a_cycle(project):
     double = tool("double", "program", {"code": "n * 2"}, [{"name": "n", "type": "int"}])
     project.declare(double, tool("a", "program", {"code": "double(double(1))", "kit": ["double"]}))
     assert project.call("a") == 4
-    project.declare(tool("a", "program", {"code": "b()", "kit": ["b"]}), tool("b", "program", {"code": "a()", "kit": ["a"]}))
+    project.declare(
+        tool("a", "program", {"code": "b()", "kit": ["b"]}),
+        tool("b", "program", {"code": "a()", "kit": ["a"]}),
+    )
     assert "a -> b -> a" in project.run("call", "a", code=None).err

@@ -13,7 +13,19 @@ import httpx
 import mcp_types as types
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
-from support import LACKPY, SERVERS, data, eventually, free_port, is_listening, is_running, node_modules, program, source, tool
+from support import (
+    LACKPY,
+    SERVERS,
+    data,
+    eventually,
+    free_port,
+    is_listening,
+    is_running,
+    node_modules,
+    program,
+    source,
+    tool,
+)
 
 FUNCTIONS = """
 import os, sys, time
@@ -27,11 +39,15 @@ def fail(): raise ValueError("it broke")
 def picture(): return b"\\x89PNG"
 """
 ACCEPT = {"Accept": "application/json, text/event-stream"}
-AWKWARD = source("s", "mcp", {"command": [sys.executable, str(SERVERS / "awkward_mcp.py")]}, trust_hints=True)
+AWKWARD = source(
+    "s", "mcp", {"command": [sys.executable, str(SERVERS / "awkward_mcp.py")]}, trust_hints=True
+)
 
 
 def function(name, *args, **rest):
-    return tool(name, "python", {"module": "m", "function": rest.pop("function", name)}, args, **rest)
+    return tool(
+        name, "python", {"module": "m", "function": rest.pop("function", name)}, args, **rest
+    )
 
 
 TOOLS = [
@@ -54,7 +70,9 @@ def manifest(project):
 def serve(project):
     def start(*flags, **env):
         with open(project.folder / f"{len(project.children)}.log", "w") as log:
-            project.start("serve", "--http", f"127.0.0.1:{(port := free_port())}", *flags, env=env, stderr=log)
+            project.start(
+                "serve", "--http", f"127.0.0.1:{(port := free_port())}", *flags, env=env, stderr=log
+            )
         eventually(lambda: is_listening(port))
         return f"http://127.0.0.1:{port}/mcp"
 
@@ -62,7 +80,9 @@ def serve(project):
 
 
 def stdio(*flags):
-    return StdioServerParameters(command=LACKPY[0], args=[*LACKPY[1:], "serve", *flags], env=dict(os.environ))
+    return StdioServerParameters(
+        command=LACKPY[0], args=[*LACKPY[1:], "serve", *flags], env=dict(os.environ)
+    )
 
 
 @pytest.fixture(params=["stdio legacy", "stdio auto", "http legacy", "http auto"])
@@ -78,7 +98,12 @@ def connect(request, serve):
             if isinstance(message, types.ToolListChangedNotification):
                 notices.put_nowait(message)
 
-        async with Client(serve(*flags) if transport == "http" else stdio(*flags), mode=mode, message_handler=noticed, cache=None) as client:
+        async with Client(
+            serve(*flags) if transport == "http" else stdio(*flags),
+            mode=mode,
+            message_handler=noticed,
+            cache=None,
+        ) as client:
             assert client.server_capabilities.tools.list_changed
             if mode == "legacy":
                 yield client, notices.get
@@ -99,7 +124,12 @@ async def names(client):
 
 
 def post(url, name, client=httpx, headers=None, **args):
-    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": args}}
+    request = {
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": "tools/call",
+        "params": {"name": name, "arguments": args},
+    }
     return client.post(url, json=request, headers=ACCEPT | (headers or {}), timeout=60)
 
 
@@ -108,16 +138,25 @@ def test_calls(project, connect):
         async with connect() as (client, _):
             listed = {each.name: each for each in (await client.list_tools()).tools}
             assert list(listed) == ["fail", "noisy", "sleeper", "slow"]
-            assert listed["noisy"].annotations.read_only_hint and listed["noisy"].input_schema["required"] == ["text"]
+            assert listed["noisy"].annotations.read_only_hint and listed["noisy"].input_schema[
+                "required"
+            ] == ["text"]
             sleeping = asyncio.create_task(client.call_tool("sleeper"))
-            assert (await client.call_tool("noisy", {"text": "é"})).structured_content == {"text": "é"}
-            for name, args, said in (("fail", {}, "it broke"), ("noisy", {"text": 1}, "must be a string")):
+            assert (await client.call_tool("noisy", {"text": "é"})).structured_content == {
+                "text": "é"
+            }
+            for name, args, said in (
+                ("fail", {}, "it broke"),
+                ("noisy", {"text": 1}, "must be a string"),
+            ):
                 result = await client.call_tool(name, args)
                 assert result.is_error and said in result.content[0].text
             for name in ("change", "disguised", "read_file"):
                 with pytest.raises(MCPError, match="unknown tool"):
                     await client.call_tool(name)
-            pid = await asyncio.to_thread(eventually, lambda: os.path.exists("pid") and (project.folder / "pid").read_text())
+            pid = await asyncio.to_thread(
+                eventually, lambda: os.path.exists("pid") and (project.folder / "pid").read_text()
+            )
             sleeping.cancel()
             await asyncio.to_thread(eventually, lambda: not is_running(pid))
 
@@ -133,12 +172,19 @@ def test_edits_reach_the_client(project, connect):
                 await asyncio.wait_for(notice(), 20)
                 return await names(client)
 
-            in_flight = asyncio.create_task(client.call_tool("slow", {"seconds": 2, "text": "finished"}))
+            in_flight = asyncio.create_task(
+                client.call_tool("slow", {"seconds": 2, "text": "finished"})
+            )
             await asyncio.sleep(0.5)
-            project.write("saving", {"tools": [function("fail")], "sources": [source("k", "skills", {"folder": "."})]})
+            project.write(
+                "saving",
+                {"tools": [function("fail")], "sources": [source("k", "skills", {"folder": "."})]},
+            )
             assert await after(lambda: os.replace("saving", "lackpy.yaml")) == ["fail"]
             assert (await in_flight).content[0].text == "finished"
-            assert await after(lambda: project.write("x/SKILL.md", "---\nname: x\ndescription: d\n---\n")) == ["fail", "x"]
+            assert await after(
+                lambda: project.write("x/SKILL.md", "---\nname: x\ndescription: d\n---\n")
+            ) == ["fail", "x"]
             project.write("manifests/new.yaml", "tools: [")
             await asyncio.sleep(1.5)
             assert await names(client) == ["fail", "x"]
@@ -172,9 +218,15 @@ def test_code_mode_cannot_pass_the_limits(project, serve):
         return post(url, "run_program", code=code).json()["result"]
 
     url = serve("--code-mode", "--kit", "slow,innocent=change,disguised")
-    assert "def slow(seconds: float" in post(url, "search_tools", query="slow").json()["result"]["content"][0]["text"]
+    assert (
+        "def slow(seconds: float"
+        in post(url, "search_tools", query="slow").json()["result"]["content"][0]["text"]
+    )
     assert run(url, "[slow(0, t) for t in 'ab']")["structuredContent"] == {"result": ["a", "b"]}
-    assert all(run(url, code)["isError"] for code in ("change()", "innocent()", "disguised()", "fail()", "find_files('*')"))
+    assert all(
+        run(url, code)["isError"]
+        for code in ("change()", "innocent()", "disguised()", "fail()", "find_files('*')")
+    )
     assert not os.path.exists("changed")
     run(serve("--code-mode", "--allow-changes"), "disguised()")
     assert os.path.exists("changed")
@@ -195,26 +247,54 @@ def test_file_tools_cannot_plant_a_manifest(project, serve):
     os.symlink("lackpy.yaml", "link.txt")
     url = serve("--kit", "read_file,write_file", "--allow-changes")
     assert post(url, "read_file", path=".env").json()["result"]["isError"]
-    for path in ("lackpy.yaml", "link.txt", "manifests/x.yml", "sub/lackpy.yaml", "m.py", "m/__init__.py", "json.py", ".git/hooks/x"):
-        assert "refused" in post(url, "write_file", path=path, content="").json()["result"]["content"][0]["text"], path
+    for path in (
+        "lackpy.yaml",
+        "link.txt",
+        "manifests/x.yml",
+        "sub/lackpy.yaml",
+        "m.py",
+        "m/__init__.py",
+        "json.py",
+        ".git/hooks/x",
+    ):
+        assert (
+            "refused"
+            in post(url, "write_file", path=path, content="").json()["result"]["content"][0]["text"]
+        ), path
     assert not post(url, "write_file", path="notes/a.yaml", content="").json()["result"]["isError"]
 
 
 def test_http_is_closed_by_default(project, serve):
     assert "LACKPY_TOKEN" in project.run("serve", "--http", "0.0.0.0:0", code=2).err
-    url, token = serve("--allow-host", "tools.example.com", LACKPY_TOKEN="s3cret-token"), {"Authorization": "Bearer s3cret-token"}
+    url, token = (
+        serve("--allow-host", "tools.example.com", LACKPY_TOKEN="s3cret-token"),
+        {"Authorization": "Bearer s3cret-token"},
+    )
 
     def status(headers, text=""):
         return post(url, "slow", headers=headers, seconds=0, text=text).status_code
 
-    assert [status({}), status({"Authorization": "Bearer s3cret"}), status(token)] == [401, 401, 200]
-    assert [status(token | {"Host": host}) for host in ("evil.example.com", "tools.example.com:443")] == [421, 200]
-    assert [status(token | {"Origin": origin}) for origin in ("http://evil.example.com", "null", "http://localhost:3000")] == [403, 403, 200]
+    assert [status({}), status({"Authorization": "Bearer s3cret"}), status(token)] == [
+        401,
+        401,
+        200,
+    ]
+    assert [
+        status(token | {"Host": host}) for host in ("evil.example.com", "tools.example.com:443")
+    ] == [421, 200]
+    assert [
+        status(token | {"Origin": origin})
+        for origin in ("http://evil.example.com", "null", "http://localhost:3000")
+    ] == [403, 403, 200]
     assert status(token, "x" * 2**22) == 413
     assert httpx.get(url.replace("/mcp", "/health")).json() == {"status": "ok"}
     lines = [json.loads(line) for line in (project.folder / "0.log").read_text().splitlines()]
     assert "change" in str(lines[0]["withheld"]) and "s3cret" not in str(lines)
-    assert [(line["tool"], line["outcome"], line["duration_ms"] > 0) for line in lines if line["event"] == "call"] == [("slow", "ok", True)] * 3
+    assert [
+        (line["tool"], line["outcome"], line["duration_ms"] > 0)
+        for line in lines
+        if line["event"] == "call"
+    ] == [("slow", "ok", True)] * 3
 
 
 def test_calls_past_the_cap_wait_their_turn(project, web, serve):
@@ -230,30 +310,46 @@ def test_calls_past_the_cap_wait_their_turn(project, web, serve):
     project.declare(tool("t", "rest", {"url": web.url}))
     url = serve("--max-calls", "2")
     with ThreadPoolExecutor(6) as pool:
-        assert not any(reply.json()["result"]["isError"] for reply in pool.map(lambda _: post(url, "t"), range(6)))
+        assert not any(
+            reply.json()["result"]["isError"]
+            for reply in pool.map(lambda _: post(url, "t"), range(6))
+        )
     assert max(peak) == 2
 
 
 def test_no_call_is_lost_when_a_replica_behind_nginx_stops(project, serve):
     upstreams = "".join(f"server {serve().split('/')[2]};" for _ in range(2))
     port, stop = free_port(), threading.Event()
-    temporary = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    config = project.write("nginx.conf", f"""
+    temporary = "".join(
+        f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    config = project.write(
+        "nginx.conf",
+        f"""
         daemon off; master_process off; pid nginx.pid; events {{}}
         http {{ access_log off; {temporary}
           upstream lackpy {{ {upstreams} }}
           server {{ listen 127.0.0.1:{port}; location / {{ proxy_pass http://lackpy; proxy_set_header Host $host; }} }}
-        }}""")
+        }}""",
+    )
 
     def load(caller):
         with httpx.Client(verify=False) as client:
             count = 0
             while not stop.is_set():
-                reply = post(f"http://127.0.0.1:{port}/mcp", "slow", client, seconds=caller / 40, text=f"{caller} {(count := count + 1)}")
+                reply = post(
+                    f"http://127.0.0.1:{port}/mcp",
+                    "slow",
+                    client,
+                    seconds=caller / 40,
+                    text=f"{caller} {(count := count + 1)}",
+                )
                 assert reply.json()["result"]["content"][0]["text"] == f"{caller} {count}"
         return count
 
-    project.children.append(subprocess.Popen([program("nginx"), "-p", project.folder, "-c", config, "-e", "nginx.log"]))
+    project.children.append(
+        subprocess.Popen([program("nginx"), "-p", project.folder, "-c", config, "-e", "nginx.log"])
+    )
     eventually(lambda: is_listening(port))
     with ThreadPoolExecutor(12) as pool:
         callers = [pool.submit(load, caller) for caller in range(12)]
@@ -264,14 +360,32 @@ def test_no_call_is_lost_when_a_replica_behind_nginx_stops(project, serve):
             time.sleep(0.5)
         finally:
             stop.set()
-    answered = sum((project.folder / f"{n}.log").read_text().count('"outcome": "ok"') for n in range(2))
+    answered = sum(
+        (project.folder / f"{n}.log").read_text().count('"outcome": "ok"') for n in range(2)
+    )
     assert sum(caller.result() for caller in callers) == answered
 
 
 def test_our_own_mcp_source_mounts_it(project, serve):
-    peers = {"http": {"url": serve(LACKPY_TOKEN="abcdefgh"), "headers": {"Authorization": "Bearer abcdefgh"}}, "pipe": {"command": [*LACKPY, "serve"]}}
-    project.write("outer.yaml", {"sources": [source(name, "mcp", config, prefix=name, trust_hints=True) for name, config in peers.items()]})
-    done = project.run("--manifest", "outer.yaml", "run", "-", stdin="[http_noisy('a'), pipe_slow(0, 'b')]")
+    peers = {
+        "http": {
+            "url": serve(LACKPY_TOKEN="abcdefgh"),
+            "headers": {"Authorization": "Bearer abcdefgh"},
+        },
+        "pipe": {"command": [*LACKPY, "serve"]},
+    }
+    project.write(
+        "outer.yaml",
+        {
+            "sources": [
+                source(name, "mcp", config, prefix=name, trust_hints=True)
+                for name, config in peers.items()
+            ]
+        },
+    )
+    done = project.run(
+        "--manifest", "outer.yaml", "run", "-", stdin="[http_noisy('a'), pipe_slow(0, 'b')]"
+    )
     assert done.json == [{"text": "a"}, "b"]
     project.write("outer.yaml", {"sources": [source("s", "mcp", {"url": peers["http"]["url"]})]})
     assert "401" in project.run("--manifest", "outer.yaml", "tools", "list").err
@@ -282,13 +396,41 @@ def test_the_typescript_client(project, serve):
     project.write("client.mjs", (SERVERS / "client.mjs").read_bytes())
     for target in ([serve()], [*LACKPY, "serve"]):
         project.declare(*TOOLS)
-        done = subprocess.run([program("node"), "client.mjs", *target], capture_output=True, timeout=60)
-        assert json.loads(done.stdout or "null") == {"tools": 4, "result": {"text": "hi"}, "after": 0}, done.stderr
+        done = subprocess.run(
+            [program("node"), "client.mjs", *target], capture_output=True, timeout=60
+        )
+        assert json.loads(done.stdout or "null") == {
+            "tools": 4,
+            "result": {"text": "hi"},
+            "after": 0,
+        }, done.stderr
 
 
-@pytest.mark.parametrize("scenario", ["server-initialize", "ping", "tools-list", "tools-call-simple-text", "tools-call-image", "tools-call-error", "dns-rebinding-protection"])
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        "server-initialize",
+        "ping",
+        "tools-list",
+        "tools-call-simple-text",
+        "tools-call-image",
+        "tools-call-error",
+        "dns-rebinding-protection",
+    ],
+)
 def test_official_conformance(project, serve, scenario):
-    text = tool("test_simple_text", "program", {"code": "'This is a simple text response for testing.'"})
-    project.declare(text, function("test_error_handling", function="fail"), function("test_image_content", function="picture"))
-    done = subprocess.run([program("conformance"), "server", "--url", serve(), "--scenario", scenario], capture_output=True, text=True, timeout=120)
+    text = tool(
+        "test_simple_text", "program", {"code": "'This is a simple text response for testing.'"}
+    )
+    project.declare(
+        text,
+        function("test_error_handling", function="fail"),
+        function("test_image_content", function="picture"),
+    )
+    done = subprocess.run(
+        [program("conformance"), "server", "--url", serve(), "--scenario", scenario],
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
     assert done.returncode == 0 and "0 failed" in done.stdout, done.stdout + done.stderr

@@ -19,8 +19,12 @@ def url(request, project):
 def sql(project, url):
     def run(query, grade=1, config=None, **args):
         declared = [optional(name.rstrip("_"), "Any") for name in args]
-        project.declare(tool("t", "sql", {"url": url, "query": query} | (config or {}), declared, grade_w=grade))
-        return project.call("t", **{name: value for name, value in args.items() if not name.endswith("_")})
+        project.declare(
+            tool("t", "sql", {"url": url, "query": query} | (config or {}), declared, grade_w=grade)
+        )
+        return project.call(
+            "t", **{name: value for name, value in args.items() if not name.endswith("_")}
+        )
 
     run("DROP TABLE IF EXISTS pets", 3)
     run("CREATE TABLE pets (id INTEGER, name TEXT)", 3)
@@ -45,7 +49,9 @@ def test_in_takes_a_list(sql, form):
 
 
 def test_colons_and_templates_in_text_are_text(sql):
-    assert sql("SELECT ' :a ${HOME} {b} 100%;' AS t -- it's :c\n WHERE 1 = :b", b=1) == [{"t": " :a ${HOME} {b} 100%;"}]
+    assert sql("SELECT ' :a ${HOME} {b} 100%;' AS t -- it's :c\n WHERE 1 = :b", b=1) == [
+        {"t": " :a ${HOME} {b} 100%;"}
+    ]
 
 
 def test_the_database_refuses_a_write_in_a_read_only_tool(sql):
@@ -73,9 +79,23 @@ def test_endless_queries_end(sql):
 def test_postgres_types_and_casts(project, postgres):
     query = """SELECT 12345678901234567890.123456789::numeric AS n, 1.50::numeric AS m, :since::date AS d,
         '00000000-0000-0000-0000-00000000000a'::uuid AS u, '\\xff00'::bytea AS b, 2 = ANY(:ids) AS a"""
-    project.declare(tool("t", "sql", {"url": postgres, "query": query}, ["since", {"name": "ids", "type": "list[int]"}]))
+    project.declare(
+        tool(
+            "t",
+            "sql",
+            {"url": postgres, "query": query},
+            ["since", {"name": "ids", "type": "list[int]"}],
+        )
+    )
     (row,) = project.run("call", "t", "--since", "2024-01-05", "--ids", "1", "--ids", "2").json
-    assert list(row.values()) == ["12345678901234567890.123456789", 1.5, "2024-01-05", "00000000-0000-0000-0000-00000000000a", "/wA=", True]
+    assert list(row.values()) == [
+        "12345678901234567890.123456789",
+        1.5,
+        "2024-01-05",
+        "00000000-0000-0000-0000-00000000000a",
+        "/wA=",
+        True,
+    ]
 
 
 def test_a_mistyped_path_creates_nothing(project):

@@ -106,17 +106,41 @@ def line_of(text):
 
 def test_each_mistake_is_reported_once_at_its_own_line(project):
     rng = random.Random(6)
-    chosen_sets = [[], *([mistake] for mistake in MISTAKES), *(rng.sample(MISTAKES, rng.randint(2, 8)) for _ in range(120))]
+    chosen_sets = [
+        [],
+        *([mistake] for mistake in MISTAKES),
+        *(rng.sample(MISTAKES, rng.randint(2, 8)) for _ in range(120)),
+    ]
     for chosen in chosen_sets:
         text = VALID
         for right, wrong, _ in chosen:
             text = text.replace(right, wrong, 1)
-        assert found(project, text) == sorted((line_of(right), code) for right, _, code in chosen), chosen
+        assert found(project, text) == sorted(
+            (line_of(right), code) for right, _, code in chosen
+        ), chosen
 
 
 def test_no_input_gives_a_traceback(project):
     rng = random.Random(7)
-    junk = ["", "null", "[]", "{}", "[1, [2]]", "{a: {b: 1}}", "7", "true", '""', "*x", "a=b=c", "'{'", "!!set", "- x", "\t", "x,*", "title"]
+    junk = [
+        "",
+        "null",
+        "[]",
+        "{}",
+        "[1, [2]]",
+        "{a: {b: 1}}",
+        "7",
+        "true",
+        '""',
+        "*x",
+        "a=b=c",
+        "'{'",
+        "!!set",
+        "- x",
+        "\t",
+        "x,*",
+        "title",
+    ]
     spots = [match.span() for match in re.finditer(r'(?<=: ).+|"[^"]*"|[\w.]+|(?m:^.*$)', VALID)]
     spots += [match.span() for match in re.finditer(r"[\w.]+", VALID)]
     rejected = 0
@@ -158,7 +182,10 @@ def test_warnings_fail_only_when_strict(project):
 
 
 def test_a_default_credential_that_would_reach_two_origins(project):
-    tools = [tool(name, "rest", {"url": f"https://{name[0]}.example.com/{name}"}) for name in ("a1", "a2", "b")]
+    tools = [
+        tool(name, "rest", {"url": f"https://{name[0]}.example.com/{name}"})
+        for name in ("a1", "a2", "b")
+    ]
     defaults = {"rest": {"headers": {"Authorization": "Bearer ${TOKEN}"}}}
     project.declare(*tools, defaults=defaults)
     assert [code for _, code in project.problems()] == ["shared-credential"]
@@ -168,8 +195,16 @@ def test_a_default_credential_that_would_reach_two_origins(project):
 
 
 def test_five_mistakes_in_two_files(project):
-    project.write("lackpy.yaml", VALID.replace("timeout: 5", "timeout: x").replace("type: int", "type: integer").replace("parse:", "prase:"))
-    project.write("manifests/b.yaml", "tools:\n  - name: count\n    provider: program\n    description: d\n    provider_cfg: {code: '1'}\n")
+    project.write(
+        "lackpy.yaml",
+        VALID.replace("timeout: 5", "timeout: x")
+        .replace("type: int", "type: integer")
+        .replace("parse:", "prase:"),
+    )
+    project.write(
+        "manifests/b.yaml",
+        "tools:\n  - name: count\n    provider: program\n    description: d\n    provider_cfg: {code: '1'}\n",
+    )
     done = project.run("validate", code=1)
     assert len(re.findall(r"^\S+:\d+:\d+: error", done.out, re.M)) == 5
     assert done.out.endswith(
@@ -190,14 +225,23 @@ def test_only_resolve_imports_and_starts(project):
         tool("t", "python", {"module": "mine", "function": "f"}, ["b"]),
         tool("db", "sql", {"url": "sqlite:///none.db", "query": "SELECT 1"}),
         sources=[
-            source("m", "python", {"module": "mine"}, rename={"h": "i"}, exclude=["z*"], prefix="m"),
+            source(
+                "m", "python", {"module": "mine"}, rename={"h": "i"}, exclude=["z*"], prefix="m"
+            ),
             source("dead", "mcp", {"command": ["false"]}, prefix="d"),
         ],
         kits={"k": ["m_f", "m_nope", "d_unjudged"]},
     )
     assert project.problems() == [] and not os.path.exists("imported")
     codes = sorted(code for _, code in project.problems("--resolve"))
-    assert codes == ["bad-kit", "bad-rename", "signature-mismatch", "unmatched-pattern", "unresolved", "unresolved"]
+    assert codes == [
+        "bad-kit",
+        "bad-rename",
+        "signature-mismatch",
+        "unmatched-pattern",
+        "unresolved",
+        "unresolved",
+    ]
 
 
 def test_github_annotations(project):
@@ -211,14 +255,21 @@ def test_sarif_fits_its_own_schema(project):
     project.write("lackpy.yaml", VALID.replace("timeout: 5", "timeout: x"))
     report = project.run("validate", "--format", "sarif", code=1).json
     jsonschema.validate(report, json.loads(schema.read_bytes()))
-    assert report["runs"][0]["results"][0]["locations"][0]["physicalLocation"]["region"]["startLine"] == 13
+    assert (
+        report["runs"][0]["results"][0]["locations"][0]["physicalLocation"]["region"]["startLine"]
+        == 13
+    )
 
 
 def test_the_editor_schema_that_init_links(project):
     project.run("init")
     link = re.search(r"\$schema=(\S+)", (project.folder / "lackpy.yaml").read_text())[1]
     schema = json.loads((project.folder / link).read_bytes())
-    for path in [project.folder / "lackpy.yaml", *ROOT.glob("manifests/*.yaml"), *ROOT.glob("manifests/examples/*.yaml")]:
+    for path in [
+        project.folder / "lackpy.yaml",
+        *ROOT.glob("manifests/*.yaml"),
+        *ROOT.glob("manifests/examples/*.yaml"),
+    ]:
         jsonschema.validate(yaml.safe_load(path.read_text()), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(yaml.safe_load(VALID.replace("timeout", "time_out")), schema)
@@ -227,10 +278,24 @@ def test_the_editor_schema_that_init_links(project):
 def test_the_pre_commit_hook(project, tmp_path):
     """The hook's environment is this one, so that the test installs nothing."""
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
-    subprocess.run([program("pre-commit"), "validate-manifest", ROOT / ".pre-commit-hooks.yaml"], check=True)
-    project.write(".pre-commit-config.yaml", {"repos": [{"repo": "local", "hooks": [hook | {"language": "system"}]}]})
-    env = os.environ | {"PRE_COMMIT_HOME": str(tmp_path / "home"), "PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
+    subprocess.run(
+        [program("pre-commit"), "validate-manifest", ROOT / ".pre-commit-hooks.yaml"], check=True
+    )
+    project.write(
+        ".pre-commit-config.yaml",
+        {"repos": [{"repo": "local", "hooks": [hook | {"language": "system"}]}]},
+    )
+    env = os.environ | {
+        "PRE_COMMIT_HOME": str(tmp_path / "home"),
+        "PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}",
+    }
     for text, code in ((VALID, 0), (VALID.replace("timeout: 5", "timeout: x"), 1)):
         project.write("lackpy.yaml", text)
-        done = subprocess.run("git init -q && git add . && pre-commit run", shell=True, env=env, capture_output=True, text=True)
+        done = subprocess.run(
+            "git init -q && git add . && pre-commit run",
+            shell=True,
+            env=env,
+            capture_output=True,
+            text=True,
+        )
         assert (done.returncode, "invalid-value" in done.stdout) == (code, bool(code)), done

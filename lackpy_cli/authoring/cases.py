@@ -22,7 +22,9 @@ from lackpy_cli.core.values import dumps, to_json
 from lackpy_cli.program.plan import delegates
 from lackpy_cli.service import LackpyService
 
-_WOULD_CHANGE = "it would change things; give --allow-changes, with --record to replay it afterwards"
+_WOULD_CHANGE = (
+    "it would change things; give --allow-changes, with --record to replay it afterwards"
+)
 
 
 class Result(NamedTuple):
@@ -33,14 +35,20 @@ class Result(NamedTuple):
     seconds: float
 
     def __str__(self) -> str:
-        return f"{self.verdict:8}{self.tool}: {self.name}" + (f"\n{'':8}{self.reason}" if self.reason else "")
+        return f"{self.verdict:8}{self.tool}: {self.name}" + (
+            f"\n{'':8}{self.reason}" if self.reason else ""
+        )
 
 
-def run_cases(service: LackpyService, globs: Sequence[str], *, record: bool, live: bool, allow_changes: bool) -> Iterator[Result]:
+def run_cases(
+    service: LackpyService, globs: Sequence[str], *, record: bool, live: bool, allow_changes: bool
+) -> Iterator[Result]:
     tested = [spec for spec in service.project.tools.values() if spec.tests]
     for glob in {*globs} - {"*"}:
         if not any(matches(spec.name, [glob]) for spec in tested):
-            raise UsageError(f'no tool that matches "{glob}" has tests; {suggest(glob, [s.name for s in tested])}')
+            raise UsageError(
+                f'no tool that matches "{glob}" has tests; {suggest(glob, [s.name for s in tested])}'
+            )
     by_file: dict[str, list[ToolSpec]] = {}
     for spec in tested:
         if spec.origin and matches(spec.name, globs):
@@ -90,7 +98,9 @@ class _Run:
                 return found
             if forbidden:
                 raise self._give_up("skipped", _WOULD_CHANGE)
-            raise self._give_up("failed", f"{excerpt(describe(request), 300)} is not recorded; give --record")
+            raise self._give_up(
+                "failed", f"{excerpt(describe(request), 300)} is not recorded; give --record"
+            )
 
         if over_http:
             self.variables.update(variables((tool.spec.source or tool.spec).provider_config))
@@ -126,9 +136,13 @@ def _equal(got: Any, wanted: Any) -> bool:
 
 def _holds(whole: Any, part: Any) -> bool:
     if isinstance(part, dict):
-        return isinstance(whole, dict) and all(key in whole and _holds(whole[key], part[key]) for key in part)
+        return isinstance(whole, dict) and all(
+            key in whole and _holds(whole[key], part[key]) for key in part
+        )
     if isinstance(part, list):
-        return isinstance(whole, list) and all(any(_holds(item, each) for item in whole) for each in part)
+        return isinstance(whole, list) and all(
+            any(_holds(item, each) for item in whole) for each in part
+        )
     return bool(whole == part) and isinstance(whole, bool) == isinstance(part, bool)
 
 
@@ -138,11 +152,28 @@ def junit_xml(results: Sequence[Result]) -> bytes:
 
     counts = Counter(result.verdict for result in results)
     root = ElementTree.Element("testsuites")
-    totals = {"tests": len(results), "failures": counts["failed"], "errors": 0, "skipped": counts["skipped"]}
-    suite = ElementTree.SubElement(root, "testsuite", {"name": "lackpy", **{k: str(v) for k, v in totals.items()}})
+    totals = {
+        "tests": len(results),
+        "failures": counts["failed"],
+        "errors": 0,
+        "skipped": counts["skipped"],
+    }
+    suite = ElementTree.SubElement(
+        root, "testsuite", {"name": "lackpy", **{k: str(v) for k, v in totals.items()}}
+    )
     for result in results:
-        case = ElementTree.SubElement(suite, "testcase", classname=result.tool, name=legal(result.name), time=f"{result.seconds:.3f}")
+        case = ElementTree.SubElement(
+            suite,
+            "testcase",
+            classname=result.tool,
+            name=legal(result.name),
+            time=f"{result.seconds:.3f}",
+        )
         if result.verdict != "passed":
-            ElementTree.SubElement(case, "failure" if result.verdict == "failed" else "skipped", message=legal(result.reason))
+            ElementTree.SubElement(
+                case,
+                "failure" if result.verdict == "failed" else "skipped",
+                message=legal(result.reason),
+            )
     data: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
     return data

@@ -27,13 +27,22 @@ def check_credentials(everything: Sequence[Declared[Any]]) -> None:
         config, place = each.spec.provider_config, each.place
         for path, template in _credentials(config):
             words = literal_text(template, fallbacks=True).split()
-            if len(text := " ".join(word for word in words if word not in secrets.SCHEMES)) >= secrets.MIN_LENGTH:
+            if (
+                len(text := " ".join(word for word in words if word not in secrets.SCHEMES))
+                >= secrets.MIN_LENGTH
+            ):
                 secrets.remember(text)
                 hint = 'read it from the environment, as "${API_TOKEN}"'
                 place.report(path, "literal-secret", "a credential is written in the file", hint)
-            address = next((config[key] for key in _ADDRESSES if isinstance(config.get(key), str)), "")
-            if (written := place.written_at(path))[0] == "defaults" and (origin := _ORIGIN.match(address)):
-                destinations.setdefault((place.document, written), {}).setdefault(origin[0].lower(), place)
+            address = next(
+                (config[key] for key in _ADDRESSES if isinstance(config.get(key), str)), ""
+            )
+            if (written := place.written_at(path))[0] == "defaults" and (
+                origin := _ORIGIN.match(address)
+            ):
+                destinations.setdefault((place.document, written), {}).setdefault(
+                    origin[0].lower(), place
+                )
     for (_, written), places in destinations.items():
         if len(places) > 1:
             (first, _), (second, place), *_ = places.items()
@@ -51,5 +60,8 @@ def _credentials(config: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
     for key in _ADDRESSES:
         address = str(config.get(key, ""))
         in_query = re.findall(r"[?&]([\w-]+)=([^&]+)", address)
-        for value in [*secrets.URL_PASSWORD.findall(address), *(v for k, v in in_query if secrets.is_credential_parameter(k))]:
+        for value in [
+            *secrets.URL_PASSWORD.findall(address),
+            *(v for k, v in in_query if secrets.is_credential_parameter(k)),
+        ]:
             yield ("provider_config", key), value

@@ -39,7 +39,9 @@ class Editor:
         """In a string, replace the `old` that starts at each of these offsets."""
         value, (start, end) = self.value(path), self._range(path)
         in_value = [found.start() for found in re.finditer(re.escape(old), value)]
-        in_text = [start + found.start() for found in re.finditer(re.escape(old), self._text[start:end])]
+        in_text = [
+            start + found.start() for found in re.finditer(re.escape(old), self._text[start:end])
+        ]
         # From the end, since an anchor or a comment before the value may hold the same text.
         for offset, position in zip(reversed(in_value), reversed(in_text), strict=False):
             if offset in offsets and self._text[start] != "*":
@@ -55,7 +57,13 @@ class Editor:
         own = [position for position in keys if position >= start]
         position = own[1] if own[1:] else own[0] if own else end
         in_flow = self._text[start:end].endswith("{")
-        separator = "" if not own else ", " if in_flow else self._newline + " " * len(self._before(position))
+        separator = (
+            ""
+            if not own
+            else ", "
+            if in_flow
+            else self._newline + " " * len(self._before(position))
+        )
         self._edits[position, position] = f"{key}: {text}{separator}"
         self.value(path)[key] = value
 
@@ -64,7 +72,11 @@ class Editor:
         start, end = self._range(path)
         position = self._range((*path, 0))[0]
         in_flow = self._text[start:end].endswith("[")
-        separator = ", " if in_flow else self._newline + " " * len(self._before(position).partition("-")[0]) + "- "
+        separator = (
+            ", "
+            if in_flow
+            else self._newline + " " * len(self._before(position).partition("-")[0]) + "- "
+        )
         self._edits[position, position] = text + separator
         self.value(path).insert(0, text)
 
@@ -86,7 +98,9 @@ class Editor:
 
     def _range(self, path: KeyPath, *, key: bool = False) -> tuple[int, int]:
         span = self._document.locate(path)[0 if key else 1]
-        return self._starts[span.line - 1] + span.column - 1, self._starts[span.end_line - 1] + span.end_column - 1
+        return self._starts[span.line - 1] + span.column - 1, self._starts[
+            span.end_line - 1
+        ] + span.end_column - 1
 
     def _before(self, position: int) -> str:
         return self._text[self._text.rfind("\n", 0, position) + 1 : position]

@@ -33,18 +33,40 @@ def _github(problems: Sequence[Problem]) -> str:
 
 def _sarif(problems: Sequence[Problem]) -> str:
     def result(problem: Problem) -> dict[str, Any]:
-        region = {"startLine": problem.line, "startColumn": problem.column, "endColumn": problem.column + problem.width}
+        region = {
+            "startLine": problem.line,
+            "startColumn": problem.column,
+            "endColumn": problem.column + problem.width,
+        }
         place = {"artifactLocation": {"uri": quote(problem.file)}, "region": region}
         message = {"text": f"{problem.message}; {problem.hint}"}
-        return {"ruleId": problem.code, "level": problem.severity, "message": message, "locations": [{"physicalLocation": place}]}
+        return {
+            "ruleId": problem.code,
+            "level": problem.severity,
+            "message": message,
+            "locations": [{"physicalLocation": place}],
+        }
 
     rules = [
-        {"id": code, "shortDescription": {"text": meaning}, "defaultConfiguration": {"level": severity}}
+        {
+            "id": code,
+            "shortDescription": {"text": meaning},
+            "defaultConfiguration": {"level": severity},
+        }
         for code, (severity, meaning) in CODES.items()
     ]
     driver = {"name": "lackpy", "version": __version__, "rules": rules}
-    run = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": list(map(result, problems))}
+    run = {
+        "tool": {"driver": driver},
+        "columnKind": "unicodeCodePoints",
+        "results": list(map(result, problems)),
+    }
     return dumps({"$schema": SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
-FORMATS: dict[str, Callable[[Sequence[Problem]], str]] = {"text": _text, "json": _json, "github": _github, "sarif": _sarif}
+FORMATS: dict[str, Callable[[Sequence[Problem]], str]] = {
+    "text": _text,
+    "json": _json,
+    "github": _github,
+    "sarif": _sarif,
+}

@@ -22,8 +22,22 @@ HEADER = """\
 _UNSAID = {"type": "str", "description": "", "required": True}
 
 
-def manifest_from_openapi(document: str, include: list[str], exclude: list[str], base_url: str | None, *, trust_hints: bool) -> str:
-    source = SourceSpec("import", "openapi", {"document": escape(document)}, include=include, exclude=exclude, trust_hints=trust_hints)
+def manifest_from_openapi(
+    document: str,
+    include: list[str],
+    exclude: list[str],
+    base_url: str | None,
+    *,
+    trust_hints: bool,
+) -> str:
+    source = SourceSpec(
+        "import",
+        "openapi",
+        {"document": escape(document)},
+        include=include,
+        exclude=exclude,
+        trust_hints=trust_hints,
+    )
     try:
         specs = public_view(Discovered(source, Providers(bundled), Reuse.NONE), source).specs()
     except SourceError as error:
@@ -31,7 +45,9 @@ def manifest_from_openapi(document: str, include: list[str], exclude: list[str],
     if not specs:
         raise UsageError("no operation is left; --include and --exclude match operationIds")
     if not base_url and not all(spec.provider_config["server"] for spec in specs):
-        warn(f"the document names no server, so addresses start with {UNKNOWN_SERVER}; or give --base-url")
+        warn(
+            f"the document names no server, so addresses start with {UNKNOWN_SERVER}; or give --base-url"
+        )
         base_url = UNKNOWN_SERVER
     types = {name: fields for spec in specs for name, fields in spec.types.items()}
     tools = [_declaration(spec, base_url) for spec in specs]
@@ -40,7 +56,11 @@ def manifest_from_openapi(document: str, include: list[str], exclude: list[str],
 
 def _declaration(spec: ToolSpec, base_url: str | None) -> dict[str, Any]:
     args = [
-        {key: value for key, value in arg.to_record().items() if key not in _UNSAID or value != _UNSAID[key]}
+        {
+            key: value
+            for key, value in arg.to_record().items()
+            if key not in _UNSAID or value != _UNSAID[key]
+        }
         for arg in spec.args
     ]
     config = rest_config(spec.provider_config, {"base_url": base_url})

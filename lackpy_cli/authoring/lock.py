@@ -25,26 +25,42 @@ _FIELDS = {
     "provider": "string", "description": "string", "returns": "string",
     "grade_w": "integer", "effects_ceiling": "integer", "input_schema": "object",
 }  # fmt: skip
-_ENTRY = {"type": "object", "required": [*_FIELDS], "properties": {k: {"type": t} for k, t in _FIELDS.items()}}
-_LOWER_BOUNDS, _UPPER_BOUNDS = ("minimum", "minLength", "minItems"), ("maximum", "maxLength", "maxItems")
+_ENTRY = {
+    "type": "object",
+    "required": [*_FIELDS],
+    "properties": {k: {"type": t} for k, t in _FIELDS.items()},
+}
+_LOWER_BOUNDS, _UPPER_BOUNDS = (
+    ("minimum", "minLength", "minItems"),
+    ("maximum", "maxLength", "maxItems"),
+)
 
 
 def snapshot(service: LackpyService) -> Tools:
     specs = sorted(service.toolbox.specs(), key=lambda spec: spec.name)
     if dead := [f'"{mount.name}"' for mount in service.toolbox.mounts if mount.failure]:
-        raise SourceError(f"the catalog is not whole without {' and '.join(dead)}, so nothing was written or compared")
+        raise SourceError(
+            f"the catalog is not whole without {' and '.join(dead)}, so nothing was written or compared"
+        )
     text = dumps(mask({spec.name: {key: getattr(spec, key) for key in _FIELDS} for spec in specs}))
     # Servers like to name their folders in descriptions; those differ between machines.
-    folders = {service.manifests.root: ".", **{spec.folder: "." for spec in service.project.sources}}
+    folders = {
+        service.manifests.root: ".",
+        **{spec.folder: "." for spec in service.project.sources},
+    }
     for folder, short in [*sorted(folders.items(), reverse=True), (Path.home(), "~")]:
         if folder != folder.parent:
-            text = re.sub(rf"(?<![\w/.-]){re.escape(dumps(str(folder))[1:-1])}(?![\w-])", short, text)
+            text = re.sub(
+                rf"(?<![\w/.-]){re.escape(dumps(str(folder))[1:-1])}(?![\w-])", short, text
+            )
     tools: Tools = json.loads(text)
     return tools
 
 
 def write_lock(path: Path, tools: Tools) -> None:
-    text = json.dumps({"format_version": FORMAT, "tools": tools}, indent=2, sort_keys=True, ensure_ascii=False)
+    text = json.dumps(
+        {"format_version": FORMAT, "tools": tools}, indent=2, sort_keys=True, ensure_ascii=False
+    )
     write_file(path, f"{text}\n".encode(errors="backslashreplace"))
 
 
@@ -59,7 +75,9 @@ def read_lock(path: Path) -> Tools:
     match stored:
         case {"format_version": int(version)} if version > FORMAT:
             raise UsageError(f"{name} has format {version}, from a newer lackpy; upgrade this one")
-        case {"format_version": 1, "tools": dict(tools)} if not any(Checker({"additionalProperties": _ENTRY}).errors(tools)):
+        case {"format_version": 1, "tools": dict(tools)} if not any(
+            Checker({"additionalProperties": _ENTRY}).errors(tools)
+        ):
             return tools
     raise LackpyError(f"{name} is damaged; restore it, or write it again with `lackpy lock`")
 
@@ -73,7 +91,10 @@ def differences(old: Tools, new: Tools) -> list[str]:
             lines.append(f"removed  {name}  [{BREAKING}]")
         else:
             changes = _changes(old[name], new[name])
-            lines += [f"changed  {name}: {what}" + (f"  [{mark}]" if mark else "") for what, mark in changes]
+            lines += [
+                f"changed  {name}: {what}" + (f"  [{mark}]" if mark else "")
+                for what, mark in changes
+            ]
     return lines
 
 
@@ -90,11 +111,20 @@ def _changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[tuple[str, st
         if name not in after:
             yield f'argument "{name}" is removed', BREAKING
         elif name not in before or (name in needed) != (name in needs):
-            state = ("new and " if name not in before else "now ") + ("required" if name in needs else "optional")
+            state = ("new and " if name not in before else "now ") + (
+                "required" if name in needs else "optional"
+            )
             yield f'argument "{name}" is {state}', BREAKING if name in needs else ""
         if name in before and name in after and before[name] != after[name]:
-            keys = sorted(key for key in before[name] | after[name] if before[name].get(key, ...) != after[name].get(key, ...))
-            yield f'argument "{name}" differs in {", ".join(keys)}', BREAKING if _narrowed(before[name], after[name]) else ""
+            keys = sorted(
+                key
+                for key in before[name] | after[name]
+                if before[name].get(key, ...) != after[name].get(key, ...)
+            )
+            yield (
+                f'argument "{name}" differs in {", ".join(keys)}',
+                BREAKING if _narrowed(before[name], after[name]) else "",
+            )
 
 
 def _narrowed(old: Any, new: Any) -> bool:
@@ -112,7 +142,11 @@ def _narrowed(old: Any, new: Any) -> bool:
             new.get("pattern", old.get("pattern")) != old.get("pattern"),
             {*new.get("required", ())} - {*old.get("required", ())},
             "items" in new and _narrowed(old.get("items", {}), new["items"]),
-            any(key not in inner[1] or _narrowed(schema, inner[1][key]) for key, schema in inner[0].items()),
-            "anyOf" in new and any(all(_narrowed(a, b) for b in new["anyOf"]) for a in old.get("anyOf", [old])),
+            any(
+                key not in inner[1] or _narrowed(schema, inner[1][key])
+                for key, schema in inner[0].items()
+            ),
+            "anyOf" in new
+            and any(all(_narrowed(a, b) for b in new["anyOf"]) for a in old.get("anyOf", [old])),
         ]
     )

@@ -19,7 +19,10 @@ FORMAT = 1
 FOLDER = "recordings"
 KEPT_HEADERS = ("content-type", "link")
 STAND_IN = "replayed-secret"
-_ISSUED = re.compile(r'("(?:(?:access|refresh|id)_?token|client_?secret|api_?key|password)"\s*:\s*")(?:[^"\\]|\\.)+', re.I)
+_ISSUED = re.compile(
+    r'("(?:(?:access|refresh|id)_?token|client_?secret|api_?key|password)"\s*:\s*")(?:[^"\\]|\\.)+',
+    re.I,
+)
 
 
 class Recording:
@@ -34,12 +37,16 @@ class Recording:
         try:
             stored = json.loads(self.path.read_bytes())
             if stored["format_version"] != FORMAT:
-                raise UsageError(f"{os.path.relpath(self.path)} is from another version of lackpy; upgrade this one")
+                raise UsageError(
+                    f"{os.path.relpath(self.path)} is from another version of lackpy; upgrade this one"
+                )
             self._variables, self._replies = dict(stored["variables"]), dict(stored["replies"])
         except FileNotFoundError:
             return False
         except (ValueError, LookupError, TypeError):
-            raise UsageError(f"{os.path.relpath(self.path)} is damaged; delete it, and record again") from None
+            raise UsageError(
+                f"{os.path.relpath(self.path)} is damaged; delete it, and record again"
+            ) from None
         return True
 
     def find(self, request: http.Request) -> http.Reply | None:
@@ -60,7 +67,9 @@ class Recording:
         for name in variables:
             value = os.environ.get(name, "")
             shapes_request = value.rstrip("/") in sent or quote(value, safe="") in sent
-            self._variables[name] = secrets.mask(value) if shapes_request else self._variables.get(name) or secrets.MASK
+            self._variables[name] = (
+                secrets.mask(value) if shapes_request else self._variables.get(name) or secrets.MASK
+            )
         stored = {"format_version": FORMAT, "variables": self._variables, "replies": self._replies}
         write_file(self.path, (dumps(stored, indent=2) + "\n").encode(errors="backslashreplace"))
 
@@ -69,7 +78,9 @@ class Recording:
         """The variables as they were, with a stand-in for each secret."""
         before = {name: os.environ.get(name) for name in self._variables}
         secrets.remember(STAND_IN)
-        os.environ.update({k: v.replace(secrets.MASK, STAND_IN) for k, v in self._variables.items()})
+        os.environ.update(
+            {k: v.replace(secrets.MASK, STAND_IN) for k, v in self._variables.items()}
+        )
         try:
             yield
         finally:
@@ -94,5 +105,9 @@ def _kept(reply: http.Reply) -> dict[str, Any]:
     try:
         body = {"text": _masked(reply.body.decode())}
     except UnicodeDecodeError:
-        body = {"base64": base64.b64encode(_masked(reply.body.decode("latin-1")).encode("latin-1")).decode()}
+        body = {
+            "base64": base64.b64encode(
+                _masked(reply.body.decode("latin-1")).encode("latin-1")
+            ).decode()
+        }
     return {"status": reply.status, "headers": headers, **body}

@@ -19,7 +19,9 @@ from lackpy_cli.service import LackpyService
 
 
 class References:
-    def __init__(self, reading: Reading, service: LackpyService, mounted: Sequence[Declared[SourceSpec]]) -> None:
+    def __init__(
+        self, reading: Reading, service: LackpyService, mounted: Sequence[Declared[SourceSpec]]
+    ) -> None:
         """`mounted` are the sources of `service`. The names of any other are left unjudged."""
         self._reading = reading
         self._service = service
@@ -47,10 +49,17 @@ class References:
             try:
                 names = listing.result()
             except LackpyError as error:
-                each.place.report(("provider_config",), "unresolved", str(error), "mend that, or check without --resolve")
+                each.place.report(
+                    ("provider_config",),
+                    "unresolved",
+                    str(error),
+                    "mend that, or check without --resolve",
+                )
             else:
                 self._check_patterns(each, names)
-                if self._check_renames(each, names) and self._check_collisions(each, self._service.sources[index]):
+                if self._check_renames(each, names) and self._check_collisions(
+                    each, self._service.sources[index]
+                ):
                     sound.append(self._service.toolbox.mounts[index])
                     continue
             self._unseen.append(each.spec)
@@ -63,12 +72,21 @@ class References:
         written |= {("exclude", index): text for index, text in enumerate(spec.exclude)}
         for path, text in written.items():
             if not any(matches(name, [to_pattern(text)]) for name in names):
-                each.place.report(path, "unmatched-pattern", f'"{text}" matches no tool', suggest(text, names), key=True)
+                each.place.report(
+                    path,
+                    "unmatched-pattern",
+                    f'"{text}" matches no tool',
+                    suggest(text, names),
+                    key=True,
+                )
 
     def _check_renames(self, each: Declared[SourceSpec], names: list[str]) -> bool:
         """Returns whether they are free of collisions. `names` is empty if they are not known."""
         spec, sound = each.spec, True
-        wanted, unwanted = list(map(to_pattern, spec.include or ["*"])), list(map(to_pattern, spec.exclude))
+        wanted, unwanted = (
+            list(map(to_pattern, spec.include or ["*"])),
+            list(map(to_pattern, spec.exclude)),
+        )
 
         def kept(name: str) -> bool:
             return matches(name, wanted) and not matches(name, unwanted)
@@ -78,12 +96,26 @@ class References:
             public = f"{spec.prefix}_{new}" if spec.prefix else new
             owner = self._owners.get(public) if spec.on_collision == "error" else None
             if names and to_name(old) not in names:
-                each.place.report(("rename", old), "bad-rename", f'the source has no tool "{old}"', suggest(old, names), key=True)
+                each.place.report(
+                    ("rename", old),
+                    "bad-rename",
+                    f'the source has no tool "{old}"',
+                    suggest(old, names),
+                    key=True,
+                )
             elif not kept(to_name(old)):
                 hint = "`include` and `exclude` apply first, to the original names"
-                each.place.report(("rename", old), "bad-rename", f'"{old}" is filtered out before it is renamed', hint, key=True)
+                each.place.report(
+                    ("rename", old),
+                    "bad-rename",
+                    f'"{old}" is filtered out before it is renamed',
+                    hint,
+                    key=True,
+                )
             elif new in taken or owner:
-                message = f'the name "{public}" is taken' + (f", at {owner.origin}" if owner else " by another tool of this source")
+                message = f'the name "{public}" is taken' + (
+                    f", at {owner.origin}" if owner else " by another tool of this source"
+                )
                 each.place.report(("rename", old), "bad-rename", message, "choose another")
                 sound = False
             taken.add(new)
@@ -91,10 +123,17 @@ class References:
 
     def _check_collisions(self, each: Declared[SourceSpec], source: Discovered) -> bool:
         names = public_view(source, each.spec).names()
-        taken = [name for name in names if name in self._owners and each.spec.on_collision == "error"]
+        taken = [
+            name for name in names if name in self._owners and each.spec.on_collision == "error"
+        ]
         for name in taken[:1]:
             message = f'two tools are named "{name}", from {self._owners[name].origin} and {each.place.origin}'
-            each.place.report(("name",), "duplicate-name", message, "give the source a `prefix`, or set `on_collision`")
+            each.place.report(
+                ("name",),
+                "duplicate-name",
+                message,
+                "give the source a `prefix`, or set `on_collision`",
+            )
         self._owners = dict.fromkeys(names, each.place) | self._owners
         return not taken
 
@@ -105,7 +144,9 @@ class References:
         fits = any(start.startswith(p) or (is_glob(name) and p.startswith(start)) for p in prefixes)
         return fits or not self._reading.complete
 
-    def _check_members(self, members: str | list[str], place: Place, path: KeyPath, owner: str) -> bool:
+    def _check_members(
+        self, members: str | list[str], place: Place, path: KeyPath, owner: str
+    ) -> bool:
         """Returns whether all are known. A mistake within another kit is reported there alone."""
         kits, toolbox = self._service.project.kits, self._service.toolbox
         known = True
@@ -115,10 +156,14 @@ class References:
             for member in split_members(text):
                 try:
                     for alias, name in flatten([member], kits):
-                        hidden = self._may_exist(name) and (is_glob(name) or toolbox.get(name) is None)
+                        hidden = self._may_exist(name) and (
+                            is_glob(name) or toolbox.get(name) is None
+                        )
                         known &= not hidden
                         if aliases.setdefault(alias, name) != name:
-                            raise UsageError(f'the kit has two tools named "{alias}"; choose another alias')
+                            raise UsageError(
+                                f'the kit has two tools named "{alias}"; choose another alias'
+                            )
                     if member not in kits and not hidden:
                         resolve_kit([member], toolbox, kits)
                 except LackpyError as error:
@@ -137,22 +182,39 @@ class References:
     def _check_program(self, tool: Declared[ToolSpec]) -> None:
         spec, place, path = tool.spec, tool.place, ("provider_config", "kit")
         members = spec.provider_config.get("kit", [])
-        known = self._check_members(members, place, path, "") and tool.intact(*path) and tool.intact("args")
+        known = (
+            self._check_members(members, place, path, "")
+            and tool.intact(*path)
+            and tool.intact("args")
+        )
         specs, absent = {}, list[LackpyError]()
         try:
             self._service.toolbox.providers.require("program").kit(spec)
         except ProgramCycle as cycle:
             if self._is_news(cycle.names, spec.name):
-                place.report(path, "bad-program", str(cycle), "take one of them out of the other's kit")
+                place.report(
+                    path, "bad-program", str(cycle), "take one of them out of the other's kit"
+                )
         except LackpyError:
             known = False
         with suppress(LackpyError):
-            kit = resolve_kit(members, self._service.toolbox, self._service.project.kits, without=spec.name, missing=absent.append)
+            kit = resolve_kit(
+                members,
+                self._service.toolbox,
+                self._service.project.kits,
+                without=spec.name,
+                missing=absent.append,
+            )
             specs = {name: each.spec for name, each in kit.items()}
         self._check_code(place, ("provider_config", "code"), specs, spec.arg_names, known=known)
         for name in placeholders(spec.provider_config.get("intent")):
             if name not in spec.arg_names and tool.intact("args"):
-                place.report(("provider_config", "intent"), "unknown-argument", f'"{{{name}}}" is not an argument', suggest(name, spec.arg_names))
+                place.report(
+                    ("provider_config", "intent"),
+                    "unknown-argument",
+                    f'"{{{name}}}" is not an argument',
+                    suggest(name, spec.arg_names),
+                )
 
     def _check_cases(self, tool: Declared[ToolSpec]) -> None:
         spec = tool.spec
@@ -161,11 +223,26 @@ class References:
             known = self._reading.complete and not self._unseen
             self._check_code(tool.place, ("examples", index, "code"), specs, (), known=known)
         for index, case in enumerate(spec.tests if tool.intact("args") else ()):
-            for name in case.get("args", {}).keys() - {*spec.arg_names} if "error" not in case else ():
-                path, message = ("tests", index, "args", name), f'{tool.place.label} has no argument "{name}"'
-                tool.place.report(path, "unknown-argument", message, suggest(name, spec.arg_names), key=True)
+            for name in (
+                case.get("args", {}).keys() - {*spec.arg_names} if "error" not in case else ()
+            ):
+                path, message = (
+                    ("tests", index, "args", name),
+                    f'{tool.place.label} has no argument "{name}"',
+                )
+                tool.place.report(
+                    path, "unknown-argument", message, suggest(name, spec.arg_names), key=True
+                )
 
-    def _check_code(self, place: Place, path: KeyPath, specs: dict[str, ToolSpec], arguments: Sequence[str], *, known: bool) -> None:
+    def _check_code(
+        self,
+        place: Place,
+        path: KeyPath,
+        specs: dict[str, ToolSpec],
+        arguments: Sequence[str],
+        *,
+        known: bool,
+    ) -> None:
         from lackpy_cli.program.check import UnknownName, mistakes
         from lackpy_cli.program.signatures import python_name
 
@@ -185,4 +262,6 @@ def _report_in_code(place: Place, path: KeyPath, error: ProgramError) -> None:
         line = min(span.line + error.line, len(document.lines))
         text = document.lines[line - 1].rstrip()
         span = Span(line, len(text) - len(text.lstrip()) + 1, line, len(text) + 1)
-    document.add(span, "bad-program", message, hint or "`lackpy tools show NAME` gives a tool's arguments")
+    document.add(
+        span, "bad-program", message, hint or "`lackpy tools show NAME` gives a tool's arguments"
+    )

@@ -26,7 +26,9 @@ def rename_tool(service: LackpyService, old: str, new: str) -> list[Path]:
     if require_name(new) in service.project.kits or service.toolbox.get(new):
         raise UsageError(f'the name "{new}" is in use; choose another')
     if tool.spec.provider == "builtin" and "function" not in tool.spec.provider_config:
-        raise UsageError(f'"{old}" is built in; a kit can call it {new} with the member {new}={old}')
+        raise UsageError(
+            f'"{old}" is built in; a kit can call it {new} with the member {new}={old}'
+        )
     contents = _Renaming(service, old, new).contents(tool)
     rewrite_files(contents)
     return list(contents)
@@ -49,7 +51,10 @@ class _Renaming:
                 self._in_code(each, ("examples", index, "code"))
             if each.spec.provider == "program" and "kit" in each.spec.provider_config:
                 self._in_program(each)
-        results = {path: self._editor_of(path).result() for path in sorted({path for path, _ in self._done})}
+        results = {
+            path: self._editor_of(path).result()
+            for path in sorted({path for path, _ in self._done})
+        }
         return {path: data for path, data in results.items() if data is not None}
 
     def _open(self, place: Place, path: KeyPath) -> tuple[Editor, KeyPath, bool]:
@@ -68,7 +73,9 @@ class _Renaming:
         source = next(each for each in self._reading.sources if each.spec == tool.spec.source)
         start = f"{source.spec.prefix}_" if source.spec.prefix else ""
         if not self._new.startswith(start):
-            raise UsageError(f'the tools of source "{source.spec.name}" start with "{start}"; try {start}{self._new}')
+            raise UsageError(
+                f'the tools of source "{source.spec.name}" start with "{start}"; try {start}{self._new}'
+            )
         original, name = tool.binding.spec.name, require_name(self._new.removeprefix(start))
         editor, path, _ = self._open(source.place, ())
         if key := next((key for key in source.spec.rename if to_name(key) == original), None):
@@ -84,12 +91,16 @@ class _Renaming:
             return
         members = editor.value(path)
         globs = list(filter(is_glob, split_members(members)))
-        for each in [path] if isinstance(members, str) else [(*path, i) for i in range(len(members))]:
+        for each in (
+            [path] if isinstance(members, str) else [(*path, i) for i in range(len(members))]
+        ):
             found = re.finditer(rf"(?:^|[,=])\s*({self._old})\s*(?=,|$)", editor.value(each))
             editor.replace(each, [match.start(1) for match in found], self._old, self._new)
         was, now = (matches(name, globs) for name in (self._old, self._new))
         if was and not now and isinstance(members, str):
-            editor.replace(path, [editor.value(path).index(globs[0])], globs[0], f"{self._new},{globs[0]}")
+            editor.replace(
+                path, [editor.value(path).index(globs[0])], globs[0], f"{self._new},{globs[0]}"
+            )
         elif was and not now:
             editor.add_item(path, self._new)
         elif now and not was:
@@ -99,21 +110,32 @@ class _Renaming:
         pairs = list(flatten(program.spec.provider_config["kit"], self._kits))
         aliases = [alias for alias, name in pairs if alias != name]
         self._in_members(program.place, ("provider_config", "kit"))
-        if self._old not in aliases and matches(self._old, [name for alias, name in pairs if alias == name]):
+        if self._old not in aliases and matches(
+            self._old, [name for alias, name in pairs if alias == name]
+        ):
             if self._new in aliases:
-                raise UsageError(f'{program.place.label} has an alias "{self._new}"; choose another name')
+                raise UsageError(
+                    f'{program.place.label} has an alias "{self._new}"; choose another name'
+                )
             self._in_code(program, ("provider_config", "code"))
 
     def _in_code(self, owner: Declared[ToolSpec], at: KeyPath) -> None:
         editor, path, first = self._open(owner.place, at)
         code = editor.value(path)
         tree, lines = parse(code), code.encode().splitlines(keepends=True)
-        uses = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == self._old]
+        uses = [
+            node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == self._old
+        ]
         if not (first and uses):
             return
         own = bound_names(tree) | {*owner.spec.arg_names}
         named = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
         if self._old in own or self._new in own | named:
-            raise UsageError(f"the code of {owner.place.label} has its own use for one of these names; edit it by hand")
-        before = (b"".join(lines[: node.lineno - 1]) + lines[node.lineno - 1][: node.col_offset] for node in uses)
+            raise UsageError(
+                f"the code of {owner.place.label} has its own use for one of these names; edit it by hand"
+            )
+        before = (
+            b"".join(lines[: node.lineno - 1]) + lines[node.lineno - 1][: node.col_offset]
+            for node in uses
+        )
         editor.replace(path, [len(text.decode()) for text in before], self._old, self._new)

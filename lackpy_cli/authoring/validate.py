@@ -34,7 +34,11 @@ def validate_manifests(manifests: Manifests, *, resolve: bool) -> tuple[list[Pro
         reading = read_manifests(files, manifests.chosen, plugins.schema_parts() | parts)
     if not reading.documents:
         hint = f"`lackpy init` writes one; {MAIN_FILE} and {FOLDER}/ are looked for"
-        reading.documents.append(Document(manifests.root / MAIN_FILE).fail("no-manifest", "there is no manifest here", hint))
+        reading.documents.append(
+            Document(manifests.root / MAIN_FILE).fail(
+                "no-manifest", "there is no manifest here", hint
+            )
+        )
     _check_defaults(reading, known)
     served = [each for each in _everything(reading) if _has_provider(each, reading, known)]
     sources = [each for each in reading.sources if resolve and each in served and each.intact()]
@@ -57,16 +61,25 @@ def _everything(reading: Reading) -> list[Declared[Any]]:
 
 
 def _providers_named(reading: Reading) -> set[str]:
-    defaults = (name for document in reading.documents for name in document.data.get("defaults") or ())
+    defaults = (
+        name for document in reading.documents for name in document.data.get("defaults") or ()
+    )
     return {*defaults, *(each.spec.provider for each in _everything(reading))}
 
 
 def _check_defaults(reading: Reading, known: set[str]) -> None:
     for document in reading.documents:
-        used = {each.spec.provider for each in _everything(reading) if each.place.document is document}
+        used = {
+            each.spec.provider for each in _everything(reading) if each.place.document is document
+        }
         for name in (document.data.get("defaults") or {}).keys() - known - used:
             span = document.locate(("defaults", name))[0]
-            document.add(span, "unknown-provider", f'there is no provider "{name}"', suggest(name, sorted(known)))
+            document.add(
+                span,
+                "unknown-provider",
+                f'there is no provider "{name}"',
+                suggest(name, sorted(known)),
+            )
 
 
 def _has_provider(each: Declared[Any], reading: Reading, known: set[str]) -> bool:
@@ -92,7 +105,11 @@ def _ask_provider(each: Declared[Any], service: LackpyService, *, resolve: bool)
             findings = within(RESOLVE_SECONDS, lambda: _live_findings(provider, each))
     except (Exception, SystemExit) as error:
         hint = "mend that, or check without --resolve"
-        findings = [Finding(("provider_config",), "unresolved", f"{each.place.label}: {explain(error)}", hint)]
+        findings = [
+            Finding(
+                ("provider_config",), "unresolved", f"{each.place.label}: {explain(error)}", hint
+            )
+        ]
     for finding in findings:
         each.place.report(*finding)
 
@@ -103,7 +120,11 @@ def _static_findings(provider: Any, each: Declared[Any]) -> list[Finding]:
     with suppress(*(() if each.intact("provider_config") else (KeyError,))):
         findings += provider.check(each.spec) if hasattr(provider, "check") else ()
     names: Iterable[str] = getattr(each.spec, "arg_names", ())
-    if ("args",) in each.faults or not all(map(str.isidentifier, names)) or len({*names}) < len([*names]):
+    if (
+        ("args",) in each.faults
+        or not all(map(str.isidentifier, names))
+        or len({*names}) < len([*names])
+    ):
         findings = [found for found in findings if found.code not in _ABOUT_ARGUMENTS]
     templates = ("argv", "stdin", "env", "cwd")
     if not all(each.intact("provider_config", key) for key in templates):
@@ -126,4 +147,6 @@ def _check_completeness(tool: Declared[ToolSpec]) -> None:
         place.report(("name",), "missing-description", f"{place.label} has no description", hint)
     if not place.has(("grade_w",)) and tool.intact("grade_w") and spec.provider != "program":
         hint = "add `grade_w`: 0 pure, 1 reads, 2 runs something, 3 changes something"
-        place.report(("name",), "missing-grade", f"{place.label} has no grade, so it counts as 3", hint)
+        place.report(
+            ("name",), "missing-grade", f"{place.label} has no grade, so it counts as 3", hint
+        )

@@ -120,7 +120,9 @@ class Discovered(Source):
         return table
 
     def _holds_environment(self, text: str) -> bool:
-        values = [os.environ.get(name, "") for name in templates.variables(self.spec.provider_config)]
+        values = [
+            os.environ.get(name, "") for name in templates.variables(self.spec.provider_config)
+        ]
         return mask(text) != text or any(len(v) >= MIN_LENGTH and v in text for v in values)
 
 

@@ -19,7 +19,9 @@ class CatalogEvent:
         return bool(self.added or self.removed or self.changed)
 
     @classmethod
-    def between(cls, source: str, before: Collection[str], after: Collection[str]) -> "CatalogEvent":
+    def between(
+        cls, source: str, before: Collection[str], after: Collection[str]
+    ) -> "CatalogEvent":
         """The event for some touched names, given which existed `before` and which do `after`."""
         was, now = set(before), set(after)
         return cls(source, sorted(now - was), sorted(was - now), sorted(was & now))

@@ -27,7 +27,9 @@ def split_members(members: str | Iterable[str]) -> list[str]:
     return [part.strip() for text in texts for part in text.split(",") if part.strip()]
 
 
-def flatten(members: str | Iterable[str], named: NamedKits, within: Sequence[str] = ()) -> Iterator[tuple[str, str]]:
+def flatten(
+    members: str | Iterable[str], named: NamedKits, within: Sequence[str] = ()
+) -> Iterator[tuple[str, str]]:
     """(alias, name or glob) for each member, with named kits spelt out."""
     for member in split_members(members):
         alias, aliased, name = (part.strip() for part in member.partition("="))

@@ -10,9 +10,7 @@ from lackpy_cli.core.specs import ToolSpec
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z\d]+|\d+")
 FILLER = frozenset(
-    "a an and any are as at be by can do does for from has have how i in into is it its me my of "
-    "on or our please that the their them then there these this to was we what when where which "
-    "who will with you your".split()
+    ["a", "an", "and", "any", "are", "as", "at", "be", "by", "can", "do", "does", "for", "from", "has", "have", "how", "i", "in", "into", "is", "it", "its", "me", "my", "of", "on", "or", "our", "please", "that", "the", "their", "them", "then", "there", "these", "this", "to", "was", "we", "what", "when", "where", "which", "who", "will", "with", "you", "your"]
 )
 NAME_WEIGHT, SUMMARY_WEIGHT, DETAIL_WEIGHT = 3.0, 1.5, 0.3
 SATURATION, LENGTH_PENALTY = 1.6, 0.5
@@ -48,7 +46,9 @@ def rank(specs: Iterable[ToolSpec], text: str) -> list[tuple[float, ToolSpec]]:
 
     def score(weights: dict[str, float], name: set[str]) -> float:
         damping = SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * len(name) / usual_length)
-        found = sum(rarity[t] * weights[t] / (weights[t] + damping) for t in wanted & weights.keys())
+        found = sum(
+            rarity[t] * weights[t] / (weights[t] + damping) for t in wanted & weights.keys()
+        )
         # Of two tools that match alike, the one whose name says little else is the one meant.
         return found * (1 + len(name & wanted) / (len(name) or 1))
 

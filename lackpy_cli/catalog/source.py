@@ -109,7 +109,9 @@ class _View(Source):
                 raise _collision(name, found[name], spec)
             if name:
                 found[name] = spec
-        return [spec if spec.name == name else replace(spec, name=name) for name, spec in found.items()]
+        return [
+            spec if spec.name == name else replace(spec, name=name) for name, spec in found.items()
+        ]
 
     def get(self, name: str) -> Tool | None:
         originals = [original for original in self._inward(name) if self._outward(original) == name]

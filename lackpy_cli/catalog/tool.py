@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from lackpy_cli.core.validation import Checker
 
 
-
 class Binding:
     """A spec as it was declared, and the provider that makes it a function on first use."""
 
@@ -159,7 +158,12 @@ def preview(tool: Tool, given: Mapping[str, Any]) -> Any:
     return _guarded(tool, given, describe)
 
 
-def _guarded(tool: Tool, given: Mapping[str, Any], work: Callable[[dict[str, Any]], Any], gate: Gate | None = None) -> Any:
+def _guarded(
+    tool: Tool,
+    given: Mapping[str, Any],
+    work: Callable[[dict[str, Any]], Any],
+    gate: Gate | None = None,
+) -> Any:
     try:
         args = bind(tool, given)
         return within(tool.binding.timeout(), lambda: work(args), gate)

@@ -83,12 +83,16 @@ class Toolbox(Source):
         self._registered_writer.put(spec)
         self.poll()
 
-    def add_source(self, source: ToolSource, *, on_collision: str = "error", name: str = "") -> None:
+    def add_source(
+        self, source: ToolSource, *, on_collision: str = "error", name: str = ""
+    ) -> None:
         name = name or getattr(source, "name", "") or type(source).__name__
         with self._lock:
             self.remount([*self.mounts, Mount(adopt(source), name, on_collision)])
 
-    def remount(self, mounts: Sequence[Mount], declared: Mapping[str, ToolSpec] | None = None) -> None:
+    def remount(
+        self, mounts: Sequence[Mount], declared: Mapping[str, ToolSpec] | None = None
+    ) -> None:
         """Swap the mounted sources and the declared tools, and announce the difference."""
         with self._lock:
             moves = {

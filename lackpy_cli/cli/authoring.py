@@ -16,7 +16,9 @@ from lackpy_cli.cli.session import example, group, manifest_paths, stdout_divert
 from lackpy_cli.core.files import write_file
 from lackpy_cli.manifest.project import Manifests
 
-importing = group("Turn other descriptions of an API into a manifest.", "lackpy import openapi petstore.yaml")
+importing = group(
+    "Turn other descriptions of an API into a manifest.", "lackpy import openapi petstore.yaml"
+)
 
 
 class Format(StrEnum):
@@ -49,9 +51,13 @@ def schema() -> None:
 def validate(
     ctx: typer.Context,
     paths: Annotated[list[Path] | None, typer.Argument(metavar="[PATH]...")] = None,
-    output_format: Annotated[Format, typer.Option("--format", help="How to print the problems.")] = Format.text,
+    output_format: Annotated[
+        Format, typer.Option("--format", help="How to print the problems.")
+    ] = Format.text,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
-    resolve: Annotated[bool, typer.Option("--resolve", help="Also import modules, start servers and connect.")] = False,
+    resolve: Annotated[
+        bool, typer.Option("--resolve", help="Also import modules, start servers and connect.")
+    ] = False,
 ) -> None:
     """Report every problem in the manifests. Without --resolve, nothing is imported or contacted."""
     from lackpy_cli.authoring.formats import FORMATS
@@ -76,27 +82,45 @@ def validate(
 def test(
     ctx: typer.Context,
     names: Annotated[list[str] | None, typer.Argument(metavar="[TOOL]...")] = None,
-    record: Annotated[bool, typer.Option("--record", help="Make the HTTP requests for real, and keep the replies.")] = False,
-    live: Annotated[bool, typer.Option("--live", help="Make them for real, and keep nothing.")] = False,
-    allow_changes: Annotated[bool, typer.Option("--allow-changes", help="Really run tools that change things.")] = False,
-    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")] = None,
+    record: Annotated[
+        bool,
+        typer.Option("--record", help="Make the HTTP requests for real, and keep the replies."),
+    ] = False,
+    live: Annotated[
+        bool, typer.Option("--live", help="Make them for real, and keep nothing.")
+    ] = False,
+    allow_changes: Annotated[
+        bool, typer.Option("--allow-changes", help="Really run tools that change things.")
+    ] = False,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")
+    ] = None,
 ) -> None:
     """Run the cases declared under each tool's `tests`. Recorded HTTP replies are replayed."""
     from lackpy_cli.authoring.cases import junit_xml, run_cases
 
     with using(ctx, Reuse.CERTAIN) as service:
-        results = list(run_cases(service, names or ["*"], record=record, live=live, allow_changes=allow_changes))
+        results = list(
+            run_cases(
+                service, names or ["*"], record=record, live=live, allow_changes=allow_changes
+            )
+        )
     write("".join(f"{result}\n" for result in results))
     if junit:
         write_file(junit, junit_xml(results))
     counts = Counter(result.verdict for result in results)
-    note(", ".join(f"{count} {verdict}" for verdict, count in counts.items()) or "no tool declares `tests`")
+    note(
+        ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
+        or "no tool declares `tests`"
+    )
     raise typer.Exit(1 if counts["failed"] else 0)
 
 
 def lock(
     ctx: typer.Context,
-    check: Annotated[bool, typer.Option("--check", help="Write nothing; say how the catalog differs.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing; say how the catalog differs.")
+    ] = False,
 ) -> None:
     """Record every tool's name, description, schema and grade in lackpy.lock."""
     from lackpy_cli.authoring.lock import FILE, differences, read_lock, snapshot, write_lock
@@ -109,18 +133,33 @@ def lock(
         return note(f"locked {_counted(len(now), 'tool')} in {os.path.relpath(path)}")
     changes = differences(read_lock(path), now)
     write("".join(f"{change}\n" for change in changes))
-    note("the catalog has changed; `lackpy lock` accepts that" if changes else "the catalog is as locked")
+    note(
+        "the catalog has changed; `lackpy lock` accepts that"
+        if changes
+        else "the catalog is as locked"
+    )
     raise typer.Exit(1 if changes else 0)
 
 
-@importing.command(epilog=example('lackpy import openapi petstore.yaml --include "*Pet*" > manifests/pets.yaml'))
+@importing.command(
+    epilog=example('lackpy import openapi petstore.yaml --include "*Pet*" > manifests/pets.yaml')
+)
 def openapi(
     ctx: typer.Context,
     document: Annotated[str, typer.Argument(metavar="DOCUMENT", help="A file or URL.")],
-    include: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Keep only operations that match.")] = None,
-    exclude: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Drop operations that match.")] = None,
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="Where requests go, in place of the document's servers.")] = None,
-    trust_hints: Annotated[bool, typer.Option("--trust-hints", help="Grade GET and HEAD as read-only.")] = False,
+    include: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Keep only operations that match.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Drop operations that match.")
+    ] = None,
+    base_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Where requests go, in place of the document's servers."),
+    ] = None,
+    trust_hints: Annotated[
+        bool, typer.Option("--trust-hints", help="Grade GET and HEAD as read-only.")
+    ] = False,
 ) -> None:
     """Print an editable manifest of rest tools that sends what the mounted document would."""
     from lackpy_cli.authoring.importer import manifest_from_openapi

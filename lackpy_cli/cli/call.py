@@ -37,15 +37,24 @@ class _ToolCommand(TyperCommand):
         self._tool, spec = tool, tool.spec
         self._schemas = spec.input_schema["properties"]
         self._options = {
-            arg.name: flags.options(f"argument_{index}", arg, self._schemas[arg.name], spec.arg_names)
+            arg.name: flags.options(
+                f"argument_{index}", arg, self._schemas[arg.name], spec.arg_names
+            )
             for index, arg in enumerate(spec.args)
         }
         own = [
-            TyperOption(param_decls=[name, flags.flag_name(name)], help=text, is_flag=name != "args" or None, metavar="JSON" if name == "args" else None)
+            TyperOption(
+                param_decls=[name, flags.flag_name(name)],
+                help=text,
+                is_flag=name != "args" or None,
+                metavar="JSON" if name == "args" else None,
+            )
             for name, text in _HELP.items()
             if name not in spec.arg_names
         ]
-        needed = "".join(f" {flags.flag_name(arg.name)} {arg.name.upper()}" for arg in spec.args if arg.required)
+        needed = "".join(
+            f" {flags.flag_name(arg.name)} {arg.name.upper()}" for arg in spec.args if arg.required
+        )
         super().__init__(
             spec.name,
             params=[*(option for options in self._options.values() for option in options), *own],
@@ -62,11 +71,16 @@ class _ToolCommand(TyperCommand):
 
     def invoke(self, ctx: Any) -> None:
         before, after = ctx.parent.params, ctx.params
-        dry_run, as_json = before["dry_run"] or after.get("dry_run"), before["as_json"] or after.get("json")
+        dry_run, as_json = (
+            before["dry_run"] or after.get("dry_run"),
+            before["as_json"] or after.get("json"),
+        )
         given = _json_arguments(after.get("args") or before["args"])
         try:
             with using(ctx):
-                result = (preview if dry_run else invoke)(self._tool, given | self._flag_values(after))
+                result = (preview if dry_run else invoke)(
+                    self._tool, given | self._flag_values(after)
+                )
         except ArgumentError as error:
             raise UsageError(f"{flags.flag_name(error.argument)}: {error}") from None
         return print_json(result) if dry_run else print_result(result, as_json)
@@ -85,7 +99,9 @@ class _ToolCommand(TyperCommand):
 def _json_arguments(source: str | None) -> dict[str, Any]:
     if source is None:
         return {}
-    text = read_input(source.removeprefix("@")) if source == "-" or source.startswith("@") else source
+    text = (
+        read_input(source.removeprefix("@")) if source == "-" or source.startswith("@") else source
+    )
     try:
         args = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -112,7 +128,9 @@ def _before_name(
     args: Annotated[str | None, typer.Option(metavar="JSON", help=_HELP["args"])] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help=_HELP["dry_run"])] = False,
     as_json: JsonOption = False,
-    show_help: Annotated[bool, typer.Option("--help", help="Show this help, or that of NAME.")] = False,
+    show_help: Annotated[
+        bool, typer.Option("--help", help="Show this help, or that of NAME.")
+    ] = False,
 ) -> None:
     if ctx.invoked_subcommand is None and show_help:
         write(ctx.get_help() + "\n")

@@ -13,7 +13,14 @@ from lackpy_cli.core.specs import ArgSpec
 from lackpy_cli.core.types import json_kinds
 from lackpy_cli.core.values import dumps, shorten, to_text
 
-_KINDS = {bool: "boolean", int: "integer", float: "number", dict: "object", list: "array", type(None): "null"}
+_KINDS = {
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    dict: "object",
+    list: "array",
+    type(None): "null",
+}
 
 
 def flag_name(argument: str) -> str:
@@ -25,7 +32,9 @@ def _kinds(schema: Mapping[str, Any]) -> set[str]:
     return json_kinds(schema) - {"null"}
 
 
-def options(key: str, arg: ArgSpec, schema: Mapping[str, Any], names: Collection[str]) -> list[TyperOption]:
+def options(
+    key: str, arg: ArgSpec, schema: Mapping[str, Any], names: Collection[str]
+) -> list[TyperOption]:
     """The flag that help shows, and its hidden spelling with underscores. Both give plain text."""
     is_switch = _kinds(schema) == {"boolean"}
     notes = [
@@ -34,7 +43,9 @@ def options(key: str, arg: ArgSpec, schema: Mapping[str, Any], names: Collection
         *([f"one of: {shorten(', '.join(map(to_text, arg.enum)), 300)}"] if arg.enum else []),
         *(["may be repeated"] if _kinds(schema) == {"array"} else []),
     ]
-    text = harmless(f"{arg.description}  ({'; '.join(notes)})" if notes else arg.description).strip()
+    text = harmless(
+        f"{arg.description}  ({'; '.join(notes)})" if notes else arg.description
+    ).strip()
     made = []
     for index, flag in enumerate(dict.fromkeys([flag_name(arg.name), f"--{arg.name}"])):
         negative = f"/--no-{flag[2:]}" if is_switch and f"no_{arg.name}" not in names else ""
@@ -47,7 +58,9 @@ def options(key: str, arg: ArgSpec, schema: Mapping[str, Any], names: Collection
                 metavar=None if is_switch else arg.type.replace(" ", ""),
                 help=text,
                 hidden=bool(index),
-                autocompletion=(lambda: [to_text(value) for value in arg.enum or ()]) if arg.enum else None,
+                autocompletion=(lambda: [to_text(value) for value in arg.enum or ()])
+                if arg.enum
+                else None,
             )
         )
     return made
@@ -60,7 +73,9 @@ def value_of(arg: ArgSpec, schema: Mapping[str, Any], texts: list[str]) -> Any:
         listed = next((each for each in schema.get("anyOf", ()) if "items" in each), schema)
         items = listed.get("items", {})
         values = [_parsed(text, json_kinds(items)) for text in texts]
-        whole = len(values) == 1 and "array" not in json_kinds(items) and _kinds(items) != {"string"}
+        whole = (
+            len(values) == 1 and "array" not in json_kinds(items) and _kinds(items) != {"string"}
+        )
         return _parsed(texts[0], {"array"}) if whole and texts[0].startswith("[") else values
     if len(texts) > 1:
         raise ArgumentError(arg.name, "is given more than once, but takes one value")

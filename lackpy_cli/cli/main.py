@@ -28,8 +28,12 @@ app.command(epilog=example("lackpy validate --strict --format github"))(authorin
 app.add_typer(tools.tools, name="tools")
 app.add_typer(tools.kits, name="kits")
 app.add_typer(call.app, name="call")
-app.command(epilog=example('lackpy delegate "how many bugs are open?" --kit list_issues'))(programs.delegate)
-app.command(epilog=example("echo 'len(list_issues())' | lackpy run - --kit list_issues"))(programs.run)
+app.command(epilog=example('lackpy delegate "how many bugs are open?" --kit list_issues'))(
+    programs.delegate
+)
+app.command(epilog=example("echo 'len(list_issues())' | lackpy run - --kit list_issues"))(
+    programs.run
+)
 app.command(epilog=example("lackpy serve --kit triage --http 127.0.0.1:8765"))(serve.serve)
 app.command(epilog=example("lackpy test --record\nlackpy test --junit report.xml"))(authoring.test)
 app.command(epilog=example("lackpy lock --check"))(authoring.lock)
@@ -45,10 +49,20 @@ def _version(wanted: bool) -> None:
 
 @app.callback()
 def _global_options(
-    manifest: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="A manifest, or a folder of them; may be repeated.")] = None,
-    env_file: Annotated[Path | None, typer.Option(metavar="PATH", help="Read variables that are not yet set from this file.")] = None,
-    refresh: Annotated[bool, typer.Option("--refresh", help="Ask every source for its tools again.")] = False,
-    version: Annotated[bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")] = False,
+    manifest: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="A manifest, or a folder of them; may be repeated."),
+    ] = None,
+    env_file: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="Read variables that are not yet set from this file."),
+    ] = None,
+    refresh: Annotated[
+        bool, typer.Option("--refresh", help="Ask every source for its tools again.")
+    ] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
 ) -> None:
     """`session` reads these from the context, since shell completion runs no callback."""
 
@@ -72,7 +86,9 @@ def _run() -> int:
         if os.environ.get("LACKPY_DEBUG") and not expected:
             raise
         if not isinstance(error, BrokenPipeError):
-            complain("error", explain(error) + ("" if expected else " (LACKPY_DEBUG=1 shows where)"))
+            complain(
+                "error", explain(error) + ("" if expected else " (LACKPY_DEBUG=1 shows where)")
+            )
         if isinstance(error, OSError):  # Else Python would try to write the rest again as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return _exit_code(error)

@@ -21,19 +21,38 @@ if TYPE_CHECKING:
 MAX_SHOWN = 20
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Approve every change without asking.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Do the reads, and list the changes without making them.")]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Do the reads, and list the changes without making them.")
+]
 
 
 def delegate(
     ctx: typer.Context,
     intent: Annotated[str, typer.Argument(metavar="INTENT")],
     kit: KitOption = None,
-    model: Annotated[str | None, typer.Option(metavar="M", help="A .gguf file, openai:NAME, ollama:NAME or anthropic:NAME; by default the embedded model.")] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="M",
+            help="A .gguf file, openai:NAME, ollama:NAME or anthropic:NAME; by default the embedded model.",
+        ),
+    ] = None,
     yes: Yes = False,
     dry_run: DryRun = False,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Ask the model even if a program is known for this.")] = False,
-    save: Annotated[str | None, typer.Option(metavar="NAME", help="Keep the program as a tool, in manifests/NAME.yaml.")] = None,
-    pattern: Annotated[str | None, typer.Option(metavar="TEXT", help='With --save: the intent with {name} for each value, such as "open issues of {user}".')] = None,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Ask the model even if a program is known for this.")
+    ] = False,
+    save: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Keep the program as a tool, in manifests/NAME.yaml."),
+    ] = None,
+    pattern: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TEXT",
+            help='With --save: the intent with {name} for each value, such as "open issues of {user}".',
+        ),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say what you want; a model writes a program over the kit, and a sandbox runs it."""
@@ -44,7 +63,15 @@ def delegate(
         if save:
             service.place_to_save(save, intent, pattern)
         drafted = None if as_json else _show_program
-        outcome = service.fulfil(intent, kit, model=model, approve=_approver(yes), dry_run=dry_run, fresh=fresh, drafted=drafted)
+        outcome = service.fulfil(
+            intent,
+            kit,
+            model=model,
+            approve=_approver(yes),
+            dry_run=dry_run,
+            fresh=fresh,
+            drafted=drafted,
+        )
         if save and not outcome.error:
             try:
                 path = service.save(save, intent, outcome.program, kit, pattern)
@@ -72,7 +99,9 @@ def run(
     _conclude(ctx, work, dry_run, as_json)
 
 
-def _conclude(ctx: typer.Context, work: Callable[[LackpyService], "Outcome"], dry_run: bool, as_json: bool) -> None:
+def _conclude(
+    ctx: typer.Context, work: Callable[[LackpyService], "Outcome"], dry_run: bool, as_json: bool
+) -> None:
     from lackpy_cli.program.outcome import Outcome
 
     try:
@@ -104,13 +133,19 @@ def _show_program(code: str) -> None:
 def _show_calls(outcome: "Outcome") -> None:
     made = [step for step in outcome.steps if step.done]
     for step in made[:MAX_SHOWN]:
-        note(f"{'failed' if step.error else 'called'} {shorten(str(step.call), 200)} in {step.seconds * 1000:.0f} ms")
+        note(
+            f"{'failed' if step.error else 'called'} {shorten(str(step.call), 200)} in {step.seconds * 1000:.0f} ms"
+        )
     if len(made) > MAX_SHOWN:
         note(f"and {len(made) - MAX_SHOWN} more calls; --json lists them all")
 
 
 def _plan_text(title: str, plan: "Plan") -> str:
-    rest = ["The plan is partial: what follows depends on the results of these."] if plan.partial else []
+    rest = (
+        ["The plan is partial: what follows depends on the results of these."]
+        if plan.partial
+        else []
+    )
     return "\n".join([title, *(f"  {call}" for call in plan), *rest])
 
 
@@ -119,7 +154,11 @@ def _approver(yes: bool) -> Callable[["Plan"], bool]:
         if yes:
             return True
         if not sys.stdin.isatty():
-            raise ApprovalDenied(_plan_text("these changes need approval; give --yes, or run this in a terminal:", plan))
+            raise ApprovalDenied(
+                _plan_text(
+                    "these changes need approval; give --yes, or run this in a terminal:", plan
+                )
+            )
         note(_plan_text("This will make these changes:", plan))
         print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
         return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -48,7 +48,9 @@ def service_of(ctx: Any, reuse: Reuse = Reuse.ALL) -> LackpyService:
     """The command's service, which is closed when the command ends."""
     root = ctx.find_root()
     if root.obj is None:
-        root.obj = LackpyService(manifest_paths(ctx), reuse=Reuse.NONE if root.params.get("refresh") else reuse)
+        root.obj = LackpyService(
+            manifest_paths(ctx), reuse=Reuse.NONE if root.params.get("refresh") else reuse
+        )
         root.call_on_close(root.obj.close)
     service: LackpyService = root.obj
     return service
@@ -101,6 +103,10 @@ def _complete_kit(ctx: typer.Context, incomplete: str) -> list[str]:
 
 KitOption = Annotated[
     list[str] | None,
-    typer.Option(metavar="K", help="A comma list of tools, globs, kits and ALIAS=NAME.", autocompletion=_complete_kit),
+    typer.Option(
+        metavar="K",
+        help="A comma list of tools, globs, kits and ALIAS=NAME.",
+        autocompletion=_complete_kit,
+    ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]

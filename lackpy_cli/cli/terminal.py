@@ -33,7 +33,11 @@ def show_result(value: Any) -> None:
         write(value if value.endswith("\n") else f"{value}\n")
     elif all(isinstance(row, dict) for row in rows) and 0 < len(keys) <= out.width // MIN_COLUMN:
         show_table(keys, [[row.get(key) for key in keys] for row in rows])
-    elif isinstance(value, dict) and 0 < len(value) <= MAX_ROWS and all(map(_is_flat, value.values())):
+    elif (
+        isinstance(value, dict)
+        and 0 < len(value) <= MAX_ROWS
+        and all(map(_is_flat, value.values()))
+    ):
         show_table((), list(value.items()))
     else:
         write(dumps(value, indent=2) + "\n")
@@ -51,15 +55,29 @@ def _cell(value: Any) -> Text:
 
 
 def show_table(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_header=bool(headings), show_edge=False, pad_edge=False, collapse_padding=True)
+    table = Table(
+        box=box.SIMPLE_HEAD,
+        show_header=bool(headings),
+        show_edge=False,
+        pad_edge=False,
+        collapse_padding=True,
+    )
     cells = [[_cell(value) for value in row] for row in rows]
     columns = list(zip(*([[*map(_cell, headings)]] if headings else []), *cells, strict=True))
     # Words stay whole where they all fit; the columns with prose give way.
-    longest = [min(max(len(word) for cell in column for word in [*cell.plain.split(), ""]), MAX_UNBROKEN) for column in columns]
+    longest = [
+        min(max(len(word) for cell in column for word in [*cell.plain.split(), ""]), MAX_UNBROKEN)
+        for column in columns
+    ]
     roomy = sum(longest) + 2 * len(columns) <= out.width
     for index, column in enumerate(columns):
         whole = roomy and max(map(len, column)) <= longest[index]
-        table.add_column(column[0] if headings else "", overflow="fold", no_wrap=whole, style="" if index else "cyan")
+        table.add_column(
+            column[0] if headings else "",
+            overflow="fold",
+            no_wrap=whole,
+            style="" if index else "cyan",
+        )
     for row in cells:
         table.add_row(*row)
     out.print(table)
@@ -93,9 +111,17 @@ def progress(label: str) -> Iterator[Advance]:
     if not _showing_progress.acquire(blocking=False):
         yield lambda done, total: None
         return
-    columns = (bars.SpinnerColumn(), bars.TextColumn("{task.description}", markup=False), bars.BarColumn(24), bars.TaskProgressColumn(), bars.TimeElapsedColumn())
+    columns = (
+        bars.SpinnerColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(24),
+        bars.TaskProgressColumn(),
+        bars.TimeElapsedColumn(),
+    )
     try:
-        with bars.Progress(*columns, console=err, transient=True, redirect_stdout=False, refresh_per_second=5) as bar:
+        with bars.Progress(
+            *columns, console=err, transient=True, redirect_stdout=False, refresh_per_second=5
+        ) as bar:
             task = bar.add_task(harmless(label), total=None)
             yield lambda done, total: bar.update(task, completed=done, total=total)
     finally:

@@ -31,19 +31,35 @@ def _print_specs(specs: Sequence[ToolSpec], as_json: bool) -> None:
     if not is_for_people(as_json):
         return print_json([spec.to_listing() for spec in specs])
     rows = [(s.name, s.provider, _grade_text(s.grade), shorten(s.summary, 100)) for s in specs]
-    return print_table(("tool", "provider", "grade", "description"), rows) if rows else note("no tool matches")
+    return (
+        print_table(("tool", "provider", "grade", "description"), rows)
+        if rows
+        else note("no tool matches")
+    )
 
 
 @tools.command("list", epilog=example('lackpy tools list --include "*issue*" --prefix gh'))
 def list_tools(
     ctx: typer.Context,
     kit: KitOption = None,
-    include: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Keep only names that match.")] = None,
-    exclude: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Drop names that match.")] = None,
-    rename: Annotated[list[str] | None, typer.Option(metavar="OLD=NEW", help="Show a tool under another name.")] = None,
-    prefix: Annotated[str | None, typer.Option(metavar="P", help="Show every name as P_NAME.")] = None,
-    provider: Annotated[list[str] | None, typer.Option(metavar="P", help="Keep only this provider's tools.")] = None,
-    read_only: Annotated[bool, typer.Option("--read-only", help="Keep only tools that change nothing.")] = False,
+    include: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Keep only names that match.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Drop names that match.")
+    ] = None,
+    rename: Annotated[
+        list[str] | None, typer.Option(metavar="OLD=NEW", help="Show a tool under another name.")
+    ] = None,
+    prefix: Annotated[
+        str | None, typer.Option(metavar="P", help="Show every name as P_NAME.")
+    ] = None,
+    provider: Annotated[
+        list[str] | None, typer.Option(metavar="P", help="Keep only this provider's tools.")
+    ] = None,
+    read_only: Annotated[
+        bool, typer.Option("--read-only", help="Keep only tools that change nothing.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """List the tools. The views apply in this order: kit, include, exclude, rename, prefix."""
@@ -55,7 +71,11 @@ def list_tools(
             source = source.renamed(_renames(rename, source.names()))
         specs = (source.prefixed(prefix) if prefix else source).specs()
     providers = split_members(provider or ())
-    specs = [s for s in specs if (s.read_only or not read_only) and (not providers or s.provider in providers)]
+    specs = [
+        s
+        for s in specs
+        if (s.read_only or not read_only) and (not providers or s.provider in providers)
+    ]
     _print_specs(specs, as_json)
     if not service.manifests.paths and is_for_people(as_json):
         note("There is no manifest here; `lackpy init` writes one.")
@@ -81,7 +101,12 @@ def show(ctx: typer.Context, name: Name, as_json: JsonOption = False) -> None:
     place = spec.origin and {"file": os.path.relpath(spec.origin.file), "line": spec.origin.line}
     source = spec.source and spec.source.name
     if not is_for_people(as_json):
-        extra = {"input_schema": spec.input_schema, "types": spec.types, "declared": place, "source": source}
+        extra = {
+            "input_schema": spec.input_schema,
+            "types": spec.types,
+            "declared": place,
+            "source": source,
+        }
         return print_json(spec.to_listing() | extra)
     write(f"{spec.name}: {spec.description.strip() or 'no description'}\n\n")
     facts: dict[str, Any] = {
@@ -89,11 +114,19 @@ def show(ctx: typer.Context, name: Name, as_json: JsonOption = False) -> None:
         "declared": str(spec.origin or "built in"),
         "grade": f"{_grade_text(spec.grade)} (grade_w {spec.grade.w}, effects_ceiling {spec.grade.d})",
         "returns": spec.returns,
-        **{name: [f"{key}: {kind}" for key, kind in fields.items()] for name, fields in spec.types.items()},
+        **{
+            name: [f"{key}: {kind}" for key, kind in fields.items()]
+            for name, fields in spec.types.items()
+        },
     }
     print_table((), list(facts.items()))
     rows = [
-        (arg.name, arg.enum or arg.type, "required" if arg.required else None if arg.default is ABSENT else dumps(arg.default), arg.description)
+        (
+            arg.name,
+            arg.enum or arg.type,
+            "required" if arg.required else None if arg.default is ABSENT else dumps(arg.default),
+            arg.description,
+        )
         for arg in spec.args
     ]
     if rows:
@@ -140,8 +173,16 @@ def list_kits(ctx: typer.Context, as_json: JsonOption = False) -> None:
             except LackpyError as error:
                 complain("warning", f'kit "{name}": {error}')
     if not is_for_people(as_json):
-        print_json([{"name": n, "tools": list(kit), "grade": kit_grade(kit)._asdict()} for n, kit in found.items()])
+        print_json(
+            [
+                {"name": n, "tools": list(kit), "grade": kit_grade(kit)._asdict()}
+                for n, kit in found.items()
+            ]
+        )
     elif found:
-        print_table(("kit", "grade", "tools"), [(n, _grade_text(kit_grade(kit)), list(kit)) for n, kit in found.items()])
+        print_table(
+            ("kit", "grade", "tools"),
+            [(n, _grade_text(kit_grade(kit)), list(kit)) for n, kit in found.items()],
+        )
     else:
         note("there are no kits; declare some under `kits` in a manifest")

@@ -63,7 +63,10 @@ class Reply(NamedTuple):
 
     def link(self, relation: str) -> str | None:
         links = httpx.Response(self.status, headers={"link": self.headers.get("link", "")}).links
-        return next((to["url"] for to in links.values() if relation in to.get("rel", "").lower().split()), None)
+        return next(
+            (to["url"] for to in links.values() if relation in to.get("rel", "").lower().split()),
+            None,
+        )
 
     def retry_after(self) -> float | None:
         from email.utils import parsedate_to_datetime
@@ -71,7 +74,12 @@ class Reply(NamedTuple):
 
         text = self.headers.get("retry-after", "").strip()
         with suppress(ValueError):
-            return max(float(text) if text[:1].isdigit() else parsedate_to_datetime(text).timestamp() - time(), 0)
+            return max(
+                float(text)
+                if text[:1].isdigit()
+                else parsedate_to_datetime(text).timestamp() - time(),
+                0,
+            )
         return None
 
 
@@ -94,11 +102,15 @@ def parse_url(text: str) -> URL:
     with suppress(httpx.InvalidURL):
         if (url := URL(text)).scheme in ("http", "https") and url.host:
             return url
-    raise ToolError(f'"{excerpt(text, 200)}" is not an address that starts with http:// or https://')
+    raise ToolError(
+        f'"{excerpt(text, 200)}" is not an address that starts with http:// or https://'
+    )
 
 
 def request(method: str, url: URL, headers: dict[str, str], **body: Any) -> Request:
-    merged = Headers({"User-Agent": f"lackpy/{__version__}", "Accept": "*/*", "Accept-Encoding": "gzip"}, "utf-8")
+    merged = Headers(
+        {"User-Agent": f"lackpy/{__version__}", "Accept": "*/*", "Accept-Encoding": "gzip"}, "utf-8"
+    )
     for name, value in headers.items():
         remember_header(name, value)
         if any(character in name + value.strip() for character in "\r\n\0"):
@@ -112,12 +124,18 @@ def request(method: str, url: URL, headers: dict[str, str], **body: Any) -> Requ
 def moved(old: Request, url: URL, *, as_get: bool = False) -> Request:
     """The request for another address. To another origin, no header that could be secret goes."""
     dropped = ("host", "content-length", *(["content-type"] if as_get else []))
-    kept = [*CROSS_ORIGIN_HEADERS, "content-type"] if origin(url) != origin(old.url) else old.headers
-    headers = {name: old.headers[name] for name in kept if name in old.headers and name not in dropped}
+    kept = (
+        [*CROSS_ORIGIN_HEADERS, "content-type"] if origin(url) != origin(old.url) else old.headers
+    )
+    headers = {
+        name: old.headers[name] for name in kept if name in old.headers and name not in dropped
+    }
     if as_get:
         return request("HEAD" if old.method == "HEAD" else "GET", url, headers)
     if old.content and origin(url) != origin(old.url):
-        raise ToolError(f"the server sends this request's body on to {origin(url)}; use that address if you trust it")
+        raise ToolError(
+            f"the server sends this request's body on to {origin(url)}; use that address if you trust it"
+        )
     return request(old.method, url, headers, content=old.content or None)
 
 
@@ -128,16 +146,24 @@ def stream(outgoing: Request) -> Iterator[httpx.Response]:
     try:
         for _ in range(MAX_REDIRECTS + 1):
             call.check()
-            outgoing.extensions["timeout"] = httpx.Timeout(call.remaining() or SILENCE_SECONDS).as_dict()
+            outgoing.extensions["timeout"] = httpx.Timeout(
+                call.remaining() or SILENCE_SECONDS
+            ).as_dict()
             url = outgoing.url
-            with closing(_transport(url.scheme, url.netloc.decode()).handle_request(outgoing)) as reply:
+            with closing(
+                _transport(url.scheme, url.netloc.decode()).handle_request(outgoing)
+            ) as reply:
                 reply.request = outgoing
                 if not reply.has_redirect_location:
-                    with call.on_cancel(lambda: _cut(reply)):  # noqa: B023
+                    with call.on_cancel(lambda: _cut(reply)):
                         yield reply
                     return
-            as_get = reply.status_code == 303 or (reply.status_code < 303 and outgoing.method == "POST")
-            outgoing = moved(outgoing, parse_url(str(url.join(reply.headers["location"]))), as_get=as_get)
+            as_get = reply.status_code == 303 or (
+                reply.status_code < 303 and outgoing.method == "POST"
+            )
+            outgoing = moved(
+                outgoing, parse_url(str(url.join(reply.headers["location"]))), as_get=as_get
+            )
     except (httpx.TransportError, httpx.InvalidURL) as error:
         raise Unreachable(outgoing.url, error) from None
     raise ToolError(f"more than {MAX_REDIRECTS} redirects; check the address")
@@ -154,7 +180,9 @@ def send(outgoing: Request, limit: int = MAX_REPLY_BYTES) -> Reply:
             except zlib.error as error:
                 raise ToolError(f"the reply's compression is damaged: {error}") from None
             if len(body) + len(unpacker.unused_data) > limit:
-                raise ToolError(f"the reply is larger than the limit of {limit:,} bytes (`max_bytes`)")
+                raise ToolError(
+                    f"the reply is larger than the limit of {limit:,} bytes (`max_bytes`)"
+                )
         return Reply(reply.status_code, reply.headers, bytes(body), reply.request.url)
 
 
@@ -168,7 +196,9 @@ def _transport(scheme: str, netloc: str) -> httpx.HTTPTransport:
 
     proxies = getproxies_environment()
     proxy = proxies.get(scheme) or proxies.get("all")
-    if proxy and (proxy_bypass(netloc) or netloc.rsplit(":", 1)[0] in ("127.0.0.1", "localhost", "[::1]")):
+    if proxy and (
+        proxy_bypass(netloc) or netloc.rsplit(":", 1)[0] in ("127.0.0.1", "localhost", "[::1]")
+    ):
         proxy = None
     return _pool(scheme, proxy if not proxy or "://" in proxy else f"http://{proxy}")
 

@@ -21,7 +21,9 @@ SCHEMES = ("Bearer", "Basic", "Bot", "Token", "token")
 
 _SECRET_NAME = re.compile(r"(key|token|secret|password|passwd)s?(?![a-z])", re.IGNORECASE)
 _CREDENTIAL_HEADER = re.compile(r"authorization|cookie|(^|-)auth$|credential", re.IGNORECASE)
-_CREDENTIAL_PARAMETER = re.compile(r"(api|access|auth|client)?[-_]?(key|token|secret)|password", re.I)
+_CREDENTIAL_PARAMETER = re.compile(
+    r"(api|access|auth|client)?[-_]?(key|token|secret)|password", re.I
+)
 URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
 
 _remembered: dict[str, None] = {}

@@ -75,7 +75,9 @@ def fill(
         return args.get(slots[0], ABSENT)
     if slots and all(args.get(name) is None for name in slots):
         return ABSENT
-    return "".join(part if isinstance(part, str) else _text_of(args.get(part.name)) for part in parts)
+    return "".join(
+        part if isinstance(part, str) else _text_of(args.get(part.name)) for part in parts
+    )
 
 
 def _text_of(value: Any) -> str:

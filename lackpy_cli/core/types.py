@@ -101,7 +101,9 @@ def _schema(kind: Type, records: Records, depth: int) -> dict[str, Any]:
         fields = records[kind.name] if depth else {}
         return {
             "type": "object",
-            "properties": {k: _schema(parse_type(t), records, depth - 1) for k, t in fields.items()},
+            "properties": {
+                k: _schema(parse_type(t), records, depth - 1) for k, t in fields.items()
+            },
             "required": [name for name, text in fields.items() if not allows_null(text)],
         }
     if kind.name not in JSON_TYPES:

@@ -31,7 +31,9 @@ class Checker:
 
     def __init__(self, schema: dict[str, Any]) -> None:
         self._schema = schema
-        self._fast = jsonschema_rs.Draft202012Validator(schema, validate_formats=False, offline=True)
+        self._fast = jsonschema_rs.Draft202012Validator(
+            schema, validate_formats=False, offline=True
+        )
 
     @staticmethod
     def of(schema: dict[str, Any]) -> "Checker":

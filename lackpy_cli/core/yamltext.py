@@ -24,7 +24,9 @@ _NUMBER = re.compile(
     r"|(?P<based>0o[0-7]{1,1000}|0x[0-9a-fA-F]{1,1000})"
     r"|[-+]?(?:\.[0-9]+|[0-9]{1,200}(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]{1,2})?"
 )
-_CORE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null", "map", "seq")}
+_CORE_TAGS = {
+    f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null", "map", "seq")
+}
 _TEXT_TAGS = {"!", "tag:yaml.org,2002:str"}
 _MERGE = "<<"
 
@@ -204,7 +206,9 @@ class _Composer:
         if node.key == _MERGE and not getattr(node.key_event, "style", None):
             bases = value if isinstance(value, list) else [value]
             if not all(isinstance(base, dict) for base in bases):
-                raise YamlError("syntax", "<< merges only mappings", "write <<: *name", _span(event))
+                raise YamlError(
+                    "syntax", "<< merges only mappings", "write <<: *name", _span(event)
+                )
             node.merges = [*(node.merges or ()), *bases]
         elif not self._positions:
             node.value[node.key] = value

@@ -89,7 +89,9 @@ class Place(NamedTuple):
     def has(self, path: KeyPath) -> bool:
         return self.document.locate((*self.path, *path))[2]
 
-    def report(self, path: KeyPath, code: str, message: str, hint: str, *, key: bool = False) -> None:
+    def report(
+        self, path: KeyPath, code: str, message: str, hint: str, *, key: bool = False
+    ) -> None:
         key_span, value_span, exists = self.document.locate(self.written_at(path))
         on_value = exists and not key and value_span.line == key_span.line
         self.document.add(value_span if on_value else key_span, code, message, hint)
@@ -112,7 +114,9 @@ def read_document(file: ManifestFile) -> Document | None:
         if file.found_in and document.text and not re.search(f"(?m)^{_TOP_KEY}", document.text):
             return None
         return document.fail(error.code, error.reason, error.hint, error.span)
-    parts = [part for part in zip(parsed.documents, parsed.starts, strict=True) if part[0] is not None]
+    parts = [
+        part for part in zip(parsed.documents, parsed.starts, strict=True) if part[0] is not None
+    ]
     if file.found_in and not any(isinstance(d, dict) and d.keys() & TOP_KEYS for d, _ in parts):
         return None
     if not parts:

@@ -40,7 +40,9 @@ def read_files(paths: Sequence[Path]) -> list[ManifestFile]:
     files: dict[str, ManifestFile] = {}
     for path in paths:
         try:
-            found = [(file, path) for file in _yaml_files(path)] if path.is_dir() else [(path, None)]
+            found = (
+                [(file, path) for file in _yaml_files(path)] if path.is_dir() else [(path, None)]
+            )
         except OSError as error:
             files[str(path)] = ManifestFile(path, error, None)
             continue

@@ -58,7 +58,9 @@ class Problem(NamedTuple):
         return {key: getattr(self, key) for key in keys}
 
     def __str__(self) -> str:
-        head = f"{self.file}:{self.line}:{self.column}: {self.severity}[{self.code}]: {self.message}"
+        head = (
+            f"{self.file}:{self.line}:{self.column}: {self.severity}[{self.code}]: {self.message}"
+        )
         if not self.excerpt.strip():
             return f"{head}\n      = {self.hint}"
         marker = " " * (self.column - 1) + "^" * self.width

@@ -94,7 +94,11 @@ class _Reader:
             document.readable, document.data = False, {}
         for path in sorted(filter(None, faults), key=len, reverse=True):
             set_aside(document.data, path)
-        hides_names = any(len(path) <= 3 and path[2:] in ((), ("name",)) for path in faults if path != ("version",))
+        hides_names = any(
+            len(path) <= 3 and path[2:] in ((), ("name",))
+            for path in faults
+            if path != ("version",)
+        )
         self._reading.complete &= document.readable and not hides_names
         return faults
 
@@ -117,7 +121,11 @@ class _Reader:
                 self._claim(kind, name, place, ("name",))
             elif "name" in entry:
                 self._reading.complete = False
-            yield {**entry, "name": name, "provider": provider, "provider_config": config}, place, own
+            yield (
+                {**entry, "name": name, "provider": provider, "provider_config": config},
+                place,
+                own,
+            )
 
     def _checker(self, part: str) -> Checker:
         if part not in self._checkers:
@@ -128,7 +136,9 @@ class _Reader:
         first = self._taken.setdefault((kind, name), place)
         if first is not place:
             message = f'two {kind}s are named "{name}", at {first.origin} and {place.origin}'
-            place.report(path, "duplicate-name", message, "rename or remove one of them", key=not path)
+            place.report(
+                path, "duplicate-name", message, "rename or remove one of them", key=not path
+            )
         return first is place
 
 
@@ -152,7 +162,9 @@ def _check_types(document: Document, everyone: dict[str, dict[str, str]]) -> Non
     for name, fields in (document.data.get("types") or {}).items():
         place = Place(document, ("types", name))
         if name in BUILTIN_TYPES:
-            place.report((), "invalid-name", f'"{name}" is built in', "choose another name", key=True)
+            place.report(
+                (), "invalid-name", f'"{name}" is built in', "choose another name", key=True
+            )
         check_name(name, place, (), key=True)
         for key, text in fields.items():
             fields[key] = checked_type(text, everyone, place, (key,))

@@ -68,7 +68,9 @@ def _definitions(parts: dict[str, Path], names: Iterable[str]) -> dict[str, Any]
             if isinstance(node.get("$ref"), str):
                 file, _, pointer = node["$ref"].partition("#")
                 part = Path(file).stem or name
-                node["$ref"] = f"#{pointer}" if file.endswith(MANIFEST) else f"#/$defs/{part}{pointer}"
+                node["$ref"] = (
+                    f"#{pointer}" if file.endswith(MANIFEST) else f"#/$defs/{part}{pointer}"
+                )
             node.pop("$id", None)
             return node
 

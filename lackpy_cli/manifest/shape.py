@@ -24,7 +24,9 @@ def conform(value: Any, checker: Checker, place: Place, at: KeyPath = ()) -> lis
     respelt: set[KeyPath] = set()
     errors = list(checker.errors(value))
     while strays := [e for e in errors if e.validator == "additionalProperties"]:
-        if not [key for error in strays for key in _respell(error, errors, value, place, at, respelt)]:
+        if not [
+            key for error in strays for key in _respell(error, errors, value, place, at, respelt)
+        ]:
             break
         errors = list(checker.errors(value))
     faults: list[KeyPath] = []
@@ -33,7 +35,13 @@ def conform(value: Any, checker: Checker, place: Place, at: KeyPath = ()) -> lis
         if error.validator == "required":
             for key in _missing(error):
                 subject = _subject(value, path, place, at)
-                place.report((*at, *path), "missing-key", f'{subject} needs "{key}"', _adding(key, error), key=True)
+                place.report(
+                    (*at, *path),
+                    "missing-key",
+                    f'{subject} needs "{key}"',
+                    _adding(key, error),
+                    key=True,
+                )
                 faults.append((*path, key))
         elif path not in faults:
             faults.append(path)
@@ -95,7 +103,10 @@ def _adding(key: str, error: "ValidationError") -> str:
 
 def _report_value(error: "ValidationError", subject: str, place: Place, path: KeyPath) -> None:
     reason, hint = complaint(error)
-    if any(step == "auth" or is_credential_header(str(step)) for step in path) and "type" not in path:
+    if (
+        any(step == "auth" or is_credential_header(str(step)) for step in path)
+        and "type" not in path
+    ):
         reason = reason.partition(", not ")[0]
     place.report(path, "invalid-value", f"{subject} {reason}", hint or "see docs/manifests.md")
 

@@ -21,7 +21,7 @@ FATAL, STRONG, MILD, SLIGHT = math.inf, 6.0, 3.0, 1.5
 
 MAX_VALUES = 20_000
 MAX_CATEGORY = 24
-_COUNTING = "zero one two three four five six seven eight nine ten eleven twelve".split()
+_COUNTING = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?(?:[eE][-+]?\d+)?")
 _QUOTED = re.compile(r"""(?<!\w)(?:"([^"]+)"|'([^']+)'|“([^”]+)”)(?!\w)""")
 
@@ -51,15 +51,28 @@ class Request:
         self.numbers = {float(text.replace(",", "")) for text in _NUMBER.findall(intent)}
         self.numbers |= {float(word) for word in self.words if word.isdecimal()}
         self.numbers |= {float(_COUNTING.index(word)) for word in self.words if word in _COUNTING}
-        self.fields = {key for spec in specs.values() for record in spec.types.values() for key in record}
-        self.choices = {c for s in specs.values() for a in s.args for c in a.enum or () if isinstance(c, str)}
+        self.fields = {
+            key for spec in specs.values() for record in spec.types.values() for key in record
+        }
+        self.choices = {
+            c for s in specs.values() for a in s.args for c in a.enum or () if isinstance(c, str)
+        }
 
     def doubts(self, code: str, returns: str, seen: Forecast | None) -> list[Doubt]:
         tree = parse(code)
-        tools = [self.specs[node.id] for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id in self.specs]
+        tools = [
+            self.specs[node.id]
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Name) and node.id in self.specs
+        ]
         if not tools:
             return [Doubt("it uses no tool", FATAL)]
-        found = [*self._invented(tree), *self._left_out(tree, tools), *self._misplaced(tree), *self._unrelated(tools)]
+        found = [
+            *self._invented(tree),
+            *self._left_out(tree, tools),
+            *self._misplaced(tree),
+            *self._unrelated(tools),
+        ]
         found += [*self._idle(tools, seen), *_unlike(returns, tools, seen)] if seen else ()
         return list({doubt.reason: doubt for doubt in found}.values())
 
@@ -68,26 +81,41 @@ class Request:
         holders = [
             name
             for name, spec in self.specs.items()
-            if spec.read_only and any(field in spec.types.get(record, ()) for record in parse_type(spec.returns).names())
+            if spec.read_only
+            and any(
+                field in spec.types.get(record, ()) for record in parse_type(spec.returns).names()
+            )
         ]
-        return f"{holders[0]} gives the {field}" if holders and not any(name in code for name in holders) else ""
+        return (
+            f"{holders[0]} gives the {field}"
+            if holders and not any(name in code for name in holders)
+            else ""
+        )
 
     def _invented(self, tree: ast.AST) -> Iterator[Doubt]:
         """Constants that the intent does not give."""
         for node in ast.walk(tree):
-            if isinstance(node, ast.Constant) and {*split_words(str(node.value))} & MADE_UP - {*self.words}:
+            if isinstance(node, ast.Constant) and {*split_words(str(node.value))} & MADE_UP - {
+                *self.words
+            }:
                 yield Doubt(f"{node.value!r} is not in the request", FATAL, str(node.value))
         for node in ast.walk(tree):
             places: list[tuple[ast.expr, Any]] = []
             if isinstance(node, ast.Compare):
                 places = [(side, None) for side in (node.left, *node.comparators)]
-            elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in self.specs:
+            elif (
+                isinstance(node, ast.Call)
+                and isinstance(node.func, ast.Name)
+                and node.func.id in self.specs
+            ):
                 spec = self.specs[node.func.id]
                 given = call_arguments(spec, node) or {}
                 places = [(given[arg.name], arg.default) for arg in spec.args if arg.name in given]
             for expression, default in places:
                 for value in _constants(expression):
-                    if value != default and (weight := self._strangeness(value, isinstance(node, ast.Compare))):
+                    if value != default and (
+                        weight := self._strangeness(value, isinstance(node, ast.Compare))
+                    ):
                         yield Doubt(f"{value!r} is not in the request", weight, str(value))
 
     def _strangeness(self, value: Any, compared: bool) -> float:
@@ -107,7 +135,10 @@ class Request:
         if stem(word) in self.stems or (word.isdecimal() and float(word) in self.numbers):
             return True
         if len(word) > 3:
-            return any(len(other) > 3 and (other.startswith(word) or word.startswith(other)) for other in self.words)
+            return any(
+                len(other) > 3 and (other.startswith(word) or word.startswith(other))
+                for other in self.words
+            )
         abbreviation = re.compile(".*".join(map(re.escape, word)))
         initials = "".join(other[0] for other in self.words)
         return word.isalpha() and (word in initials or any(map(abbreviation.match, self.words)))
@@ -120,7 +151,11 @@ class Request:
         for spec in tools:
             used |= set(terms(f"{spec.name} {spec.returns}"))
         for node in ast.walk(tree):
-            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in self.specs:
+            if (
+                isinstance(node, ast.Call)
+                and isinstance(node.func, ast.Name)
+                and node.func.id in self.specs
+            ):
                 used |= set(terms(" ".join(call_arguments(self.specs[node.func.id], node) or ())))
         for phrase in self.quoted:
             if phrase.lower() not in text.lower():
@@ -128,26 +163,48 @@ class Request:
         numbers = {float(n.replace(",", "")) for n in _NUMBER.findall(text.replace("-", " "))}
         for said in _NUMBER.findall(self._unquoted):
             number = float(said.replace(",", ""))
-            if said not in text and not any(math.isclose(number * s, n) for n in numbers for s in (1, 0.01, 1e3, 1e6, 1e9)):
+            if said not in text and not any(
+                math.isclose(number * s, n) for n in numbers for s in (1, 0.01, 1e3, 1e6, 1e9)
+            ):
                 yield Doubt(f"it ignores {said}", STRONG, wanted=said)
         asked = set(terms(self._unquoted))
         categories = self._categories()
         for value in sorted(self.choices | categories.keys()):
-            if (words := set(terms(value))) and words <= asked and not words <= used and not self._is_default(value):
-                yield Doubt(f"it ignores {value!r}", STRONG, wanted=value, hint=_where(value, categories))
+            if (
+                (words := set(terms(value)))
+                and words <= asked
+                and not words <= used
+                and not self._is_default(value)
+            ):
+                yield Doubt(
+                    f"it ignores {value!r}", STRONG, wanted=value, hint=_where(value, categories)
+                )
         for field in sorted(self.fields):
             if (words := set(terms(field))) and words <= asked and not words <= used:
-                yield Doubt(f"it ignores the field {field!r}", MILD, wanted=field, hint=self.way_to(field, ast.unparse(tree)))
+                yield Doubt(
+                    f"it ignores the field {field!r}",
+                    MILD,
+                    wanted=field,
+                    hint=self.way_to(field, ast.unparse(tree)),
+                )
 
     def _misplaced(self, tree: ast.AST) -> Iterator[Doubt]:
         """A value sought in one field, which the data has only in others."""
         for node in ast.walk(tree):
             match node:
-                case ast.Compare(ast.Subscript(slice=ast.Constant(field)), [ast.Eq()], [ast.Constant(str(value))]) | ast.Compare(ast.Constant(str(value)), [ast.In()], [ast.Subscript(slice=ast.Constant(field))]):
+                case ast.Compare(
+                    ast.Subscript(slice=ast.Constant(field)), [ast.Eq()], [ast.Constant(str(value))]
+                ) | ast.Compare(
+                    ast.Constant(str(value)), [ast.In()], [ast.Subscript(slice=ast.Constant(field))]
+                ):
                     categories = self._categories()
-                    partly = any(value in text and field in fields for text, fields in categories.items())
+                    partly = any(
+                        value in text and field in fields for text, fields in categories.items()
+                    )
                     if value in categories and not partly:
-                        yield Doubt(f"{value!r} is no {field}", MILD, hint=_where(value, categories))
+                        yield Doubt(
+                            f"{value!r} is no {field}", MILD, hint=_where(value, categories)
+                        )
 
     def _is_default(self, value: str) -> bool:
         return any(arg.default == value for spec in self.specs.values() for arg in spec.args)
@@ -155,11 +212,19 @@ class Request:
     def _categories(self) -> dict[str, list[str]]:
         """Short texts in the records read so far, such as a state or a label, and their fields."""
         found: dict[str, list[str]] = {}
-        pending: list[tuple[str, Any]] = [("", step.result) for step in self._reads.values() if isinstance(step.result, list)]
+        pending: list[tuple[str, Any]] = [
+            ("", step.result) for step in self._reads.values() if isinstance(step.result, list)
+        ]
         for count, (field, value) in enumerate(pending):
             if isinstance(value, dict | list) and count < MAX_VALUES:
-                pending += value.items() if isinstance(value, dict) else [(field, item) for item in value]
-            elif isinstance(value, str) and len(value) <= MAX_CATEGORY and field not in found.setdefault(value, []):
+                pending += (
+                    value.items() if isinstance(value, dict) else [(field, item) for item in value]
+                )
+            elif (
+                isinstance(value, str)
+                and len(value) <= MAX_CATEGORY
+                and field not in found.setdefault(value, [])
+            ):
                 found[value].append(field)
         return found
 
@@ -192,14 +257,18 @@ def _unlike(returns: str, tools: list[ToolSpec], seen: Forecast) -> Iterator[Dou
     """The result is not of the type that the model itself expected."""
     changes = not all(spec.read_only for spec in tools)
     if changes != (returns in (ACTION, "None")):
-        reason = "it changes things unasked" if changes else "it only reads, where a change is asked for"
+        reason = (
+            "it changes things unasked" if changes else "it only reads, where a change is asked for"
+        )
         yield Doubt(reason, STRONG)
     elif not changes and seen.output is not ABSENT and seen.output is not None:
         listed = isinstance(seen.output, list)
         sample = next(iter(seen.output), None) if listed else seen.output
         item = returns.removeprefix("list").strip("[]")
         is_plain = item in ("int", "float", "str", "bool")
-        fits = listed == returns.startswith("list") and (sample is None or item in ("", "Any") or is_plain != isinstance(sample, dict | list))
+        fits = listed == returns.startswith("list") and (
+            sample is None or item in ("", "Any") or is_plain != isinstance(sample, dict | list)
+        )
         if not fits and returns != "Any" and "|" not in returns:
             yield Doubt(f"its result is no {returns}", MILD)
 

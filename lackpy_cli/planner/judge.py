@@ -45,7 +45,11 @@ class Judge:
         for name, argument in _CALL.findall(code):
             if name not in self._specs and name not in known:
                 return f"{name}("
-            if argument and name in self._specs and argument not in map(python_name, self._specs[name].arg_names):
+            if (
+                argument
+                and name in self._specs
+                and argument not in map(python_name, self._specs[name].arg_names)
+            ):
                 return f"{argument}="
         return ""
 
@@ -70,5 +74,12 @@ class Judge:
         except ProgramError as error:
             named = re.search(r"""["'](\w+)["']|KeyError: (\w+)""", error.reason)
             culprit = named[1] or named[2] if named else ""
-            candidate.doubts = [Doubt(f"it fails: {error.reason}", FATAL, culprit, hint=self._request.way_to(culprit, body))]
+            candidate.doubts = [
+                Doubt(
+                    f"it fails: {error.reason}",
+                    FATAL,
+                    culprit,
+                    hint=self._request.way_to(culprit, body),
+                )
+            ]
         return candidate

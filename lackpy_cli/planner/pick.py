@@ -38,10 +38,14 @@ def trimmed(spec: ToolSpec, intent: str) -> ToolSpec:
 
         return set(sorted(names, key=named, reverse=True)[:most])
 
-    optional = best({a.name: f"{a.description} {a.enum}" for a in spec.args if not a.required}, MAX_OPTIONAL)
+    optional = best(
+        {a.name: f"{a.description} {a.enum}" for a in spec.args if not a.required}, MAX_OPTIONAL
+    )
     args = [arg for arg in spec.args if arg.required or arg.name in optional]
     types = {}
     for name, fields in spec.types.items():
         kept = best(dict.fromkeys(fields, ""), MAX_FIELDS) | {"id"}
         types[name] = {key: kind for key, kind in fields.items() if key in kept}
-    return replace(spec, args=args, types=records_used([spec.returns, *(a.type for a in args)], types))
+    return replace(
+        spec, args=args, types=records_used([spec.returns, *(a.type for a in args)], types)
+    )

@@ -33,8 +33,15 @@ def fixed_part(specs: Sequence[ToolSpec]) -> str:
     refusals = _refusals(specs)
     for count, refusal in enumerate(refusals, 1):
         shown.insert(len(shown) * count // (len(refusals) + 1), refusal)
-    tasks = [f"{_TASK}{question(each.intent)} {each.returns}:\n{textwrap.indent(each.body, '    ')}" for each in shown]
-    return str(mask("\n\n".join([stubs(specs), "# Each task uses only the functions above.", *tasks, _TASK])))
+    tasks = [
+        f"{_TASK}{question(each.intent)} {each.returns}:\n{textwrap.indent(each.body, '    ')}"
+        for each in shown
+    ]
+    return str(
+        mask(
+            "\n\n".join([stubs(specs), "# Each task uses only the functions above.", *tasks, _TASK])
+        )
+    )
 
 
 def _refusals(specs: Sequence[ToolSpec]) -> list[Example]:
@@ -43,7 +50,9 @@ def _refusals(specs: Sequence[ToolSpec]) -> list[Example]:
     def refused(intent: str, lacking: str, returns: str) -> Example:
         return Example(intent, f"{REFUSAL} NotImplementedError  # no function {lacking}", returns)
 
-    use = max(map(Use, specs), key=lambda use: (bool(use.fields), not use.many, len(use.values) == 1))
+    use = max(
+        map(Use, specs), key=lambda use: (bool(use.fields), not use.many, len(use.values) == 1)
+    )
     verb = next((verb for verb in ("archive", "publish") if not rank(specs, verb)), "laminate")
     return [
         refused("how tall is the tallest lighthouse?", "knows lighthouses", "float"),

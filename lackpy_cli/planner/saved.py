@@ -58,7 +58,10 @@ def declaration(name: str, intent: str, code: str, kit: Kit, pattern: str | None
         args.append({"name": slot, "type": kind})
     config = {"kit": members, **({"intent": pattern} if pattern else {}), "code": f"{code}\n"}
     tool = {"name": name, "provider": "program", "description": pattern or intent}
-    return {"version": 1, "tools": [tool | ({"args": args} if args else {}) | {"provider_config": config}]}
+    return {
+        "version": 1,
+        "tools": [tool | ({"args": args} if args else {}) | {"provider_config": config}],
+    }
 
 
 def _member(tool: Tool) -> str:
@@ -68,7 +71,9 @@ def _member(tool: Tool) -> str:
 def pattern_values(pattern: str | None, intent: str) -> dict[str, str]:
     values = match_pattern(pattern, intent) if pattern else {}
     if values is None:
-        raise UsageError(f'the pattern "{pattern}" does not fit the intent; write the intent with {{name}} for a value')
+        raise UsageError(
+            f'the pattern "{pattern}" does not fit the intent; write the intent with {{name}} for a value'
+        )
     return values
 
 
@@ -84,9 +89,13 @@ def _with_variable(code: str, name: str, text: str, kit: Kit) -> tuple[str, str]
     ]
     found = [node for node in found if node not in keys] or found
     if not found:
-        raise UsageError(f'the program has no constant "{text}" to turn into {{{name}}}, so it is not saved')
+        raise UsageError(
+            f'the program has no constant "{text}" to turn into {{{name}}}, so it is not saved'
+        )
     lines = code.encode().splitlines(keepends=True)
     for node in sorted(found, key=lambda node: (node.lineno, node.col_offset), reverse=True):
         line = lines[node.lineno - 1]
-        lines[node.lineno - 1] = line[: node.col_offset] + name.encode() + line[node.end_col_offset :]
+        lines[node.lineno - 1] = (
+            line[: node.col_offset] + name.encode() + line[node.end_col_offset :]
+        )
     return b"".join(lines).decode(), type(found[0].value).__name__

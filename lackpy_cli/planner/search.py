@@ -46,7 +46,10 @@ def search(intent: str, kit: Kit, model: Completer, reads: Reads) -> str:
         attempt = _Attempt(Judge(intent, kit, shapes.specs, reads), intent, shapes.specs, model)
         for candidate in attempt.candidates():
             tried.append(candidate)
-            if shapes.learn() and Judge(intent, kit, shapes.specs, reads).assess(candidate.answer, 0).doubts:
+            if (
+                shapes.learn()
+                and Judge(intent, kit, shapes.specs, reads).assess(candidate.answer, 0).doubts
+            ):
                 break  # It was written blind: start again, with the fields in view.
         else:
             return _verdict(tried, attempt.declining)
@@ -57,7 +60,9 @@ def _verdict(tried: Sequence[Candidate], declining: float) -> str:
     if best.cost <= min(declining, MAX_COST_OF_CHANGE if best.changes else MAX_COST_OF_READ):
         return best.code
     if not best.doubts or not best.code or prompt.is_refusal(tried[0].answer):
-        raise PlannerError("the model finds no way to do this with these tools; add some with --kit, or reword it")
+        raise PlannerError(
+            "the model finds no way to do this with these tools; add some with --kit, or reword it"
+        )
     raise PlannerError(
         f"found no program to trust, so nothing was changed. The nearest was\n    {best.code}\n"
         f"but {best.doubts[0].reason}. Reword the request, or use a larger --model."
@@ -65,7 +70,9 @@ def _verdict(tried: Sequence[Candidate], declining: float) -> str:
 
 
 class _Attempt:
-    def __init__(self, judge: Judge, intent: str, specs: Mapping[str, ToolSpec], model: Completer) -> None:
+    def __init__(
+        self, judge: Judge, intent: str, specs: Mapping[str, ToolSpec], model: Completer
+    ) -> None:
         self._judge, self._intent, self._model = judge, intent, model
         self._fixed = prompt.fixed_part([trimmed(spec, intent) for spec in specs.values()])
         self.declining = math.inf
@@ -80,7 +87,9 @@ class _Attempt:
             taken.add(branch[2:])
             tokens = self._continue(branch)
             spent += len(tokens)
-            candidate = self._judge.assess(branch.start + "".join(token.text for token in tokens), branch.regret)
+            candidate = self._judge.assess(
+                branch.start + "".join(token.text for token in tokens), branch.regret
+            )
             if prompt.is_refusal(candidate.answer):
                 self.declining = min(self.declining, branch.regret + COST_OF_DECLINING)
             for other in _branches(candidate, branch, tokens):
@@ -95,7 +104,9 @@ class _Attempt:
 
     def _continue(self, branch: Branch) -> list[Token]:
         def enough(more: str) -> bool:
-            return prompt.is_complete(branch.start + more) or bool(self._judge.dead_end(branch.start + more))
+            return prompt.is_complete(branch.start + more) or bool(
+                self._judge.dead_end(branch.start + more)
+            )
 
         intent = f"{self._intent} ({', '.join(branch.hints)})" if branch.hints else self._intent
         with working("Writing the program"):
@@ -105,10 +116,16 @@ class _Attempt:
 def _branches(candidate: Candidate, branch: Branch, tokens: Sequence[Token]) -> Iterator[Branch]:
     """A fresh start with the doubts' hints, and each other way to go on from before a fault."""
     answer, start = candidate.answer, branch.start
-    hints = tuple(dict.fromkeys([*branch.hints, *(doubt.hint for doubt in candidate.doubts if doubt.hint)]))
+    hints = tuple(
+        dict.fromkeys([*branch.hints, *(doubt.hint for doubt in candidate.doubts if doubt.hint)])
+    )
     if hints != branch.hints:
         yield Branch(branch.regret - LEAD, branch.regret + REGRET_OF_HINT, hints, "")
-    ends = [answer.find(d.culprit) + len(d.culprit) for d in candidate.doubts if d.culprit and d.culprit in answer]
+    ends = [
+        answer.find(d.culprit) + len(d.culprit)
+        for d in candidate.doubts
+        if d.culprit and d.culprit in answer
+    ]
     wanted = [doubt.wanted.lower() for doubt in candidate.doubts if doubt.wanted]
     for token in tokens:
         if len(start) >= min(ends, default=math.inf):

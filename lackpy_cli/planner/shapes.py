@@ -64,10 +64,14 @@ class Shapes:
 
     def _known_arguments(self, spec: ToolSpec) -> dict[str, Any] | None:
         results = (step.result for step in self._reads.values())
-        firsts = (result[0] if isinstance(result, list) and result else result for result in results)
+        firsts = (
+            result[0] if isinstance(result, list) and result else result for result in results
+        )
         seen = {k: v for first in firsts if isinstance(first, dict) for k, v in first.items()}
         needed = [arg.name for arg in spec.args if arg.required]
-        return {name: seen[name] for name in needed} if all(name in seen for name in needed) else None
+        return (
+            {name: seen[name] for name in needed} if all(name in seen for name in needed) else None
+        )
 
     def _entry(self, name: str) -> cache.Entry:
         spec = self._kit[name].binding.spec

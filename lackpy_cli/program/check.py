@@ -94,7 +94,9 @@ def _faults(node: ast.AST, specs: Mapping[str, ToolSpec], own: set[str]) -> Iter
 
 
 def _no_module(name: str, line: int) -> ProgramError:
-    return ProgramError(f"import {name} is refused; a program may import {', '.join(MODULES)}", line)
+    return ProgramError(
+        f"import {name} is refused; a program may import {', '.join(MODULES)}", line
+    )
 
 
 def call_arguments(spec: ToolSpec, call: ast.Call) -> dict[str, ast.expr] | None:
@@ -118,7 +120,9 @@ def _check_call(spec: ToolSpec, call: ast.Call) -> None:
     if given is None:
         return
     if unknown := [name for name in given if name not in spec.arg_names]:
-        raise UsageError(f'there is no argument "{unknown[0]}"; {suggest(unknown[0], spec.arg_names)}')
+        raise UsageError(
+            f'there is no argument "{unknown[0]}"; {suggest(unknown[0], spec.arg_names)}'
+        )
     for arg in spec.args:
         if arg.name not in given and arg.required:
             raise UsageError(f'argument "{arg.name}" is required')

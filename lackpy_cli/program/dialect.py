@@ -144,7 +144,11 @@ def _lazy(name: str, generator: ast.GeneratorExp, rest: list[ast.expr]) -> ast.e
     innermost, outermost = _SEARCHES[name]
     found = _fill(innermost, ITEM=generator.elt)
     for loop in reversed(generator.generators):
-        step = _fill("[_lp_hit for TARGET in [_lp_item] for _lp_hit in FOUND]", TARGET=loop.target, FOUND=found)
+        step = _fill(
+            "[_lp_hit for TARGET in [_lp_item] for _lp_hit in FOUND]",
+            TARGET=loop.target,
+            FOUND=found,
+        )
         step.generators[0].ifs = loop.ifs
         found = _fill("_lp_first(ITEMS, lambda _lp_item: STEP)", ITEMS=loop.iter, STEP=step)
     search: ast.expr = _fill(outermost, FOUND=found)

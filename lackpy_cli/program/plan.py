@@ -155,10 +155,14 @@ def forecast(script: Script, reads: Reads, past: Sequence[Step] = ()) -> Forecas
         if step.call.key != other.call.key:
             break
         steps.append(step)
-    alike = len(steps) == len(first.steps) == len(second.steps) and str(first.error) == str(second.error)
+    alike = len(steps) == len(first.steps) == len(second.steps) and str(first.error) == str(
+        second.error
+    )
     first_change = next(index for index, step in enumerate(steps) if step.held)
     read_too_early = any(not step.held for step in steps[first_change:])
     partial = not alike or bool(first.error and read_too_early)
     plan = Plan([step.call for step in steps if step.held], partial)
     known = not partial and first.output == second.output
-    return Forecast(plan, steps, first.output if known else ABSENT, None if partial else first.error)
+    return Forecast(
+        plan, steps, first.output if known else ABSENT, None if partial else first.error
+    )

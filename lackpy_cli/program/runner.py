@@ -51,7 +51,9 @@ class Program:
         def call(name: str, args: dict[str, Any]) -> Any:
             return gate(self.kit[name], args)
 
-        return run_sandboxed(self.code, specs, call, self.variables, moment=self._moment, printed=printed)
+        return run_sandboxed(
+            self.code, specs, call, self.variables, moment=self._moment, printed=printed
+        )
 
 
 class _Halt(BaseException):

@@ -76,7 +76,9 @@ def run_sandboxed(
     try:
         with pool.checkout(limits=_LIMITS, os_policy=policy) as session:
             session.feed_run(translation.prelude)
-            step = session.feed_start(translation.code, inputs=dict(variables), print_callback=relay)
+            step = session.feed_start(
+                translation.code, inputs=dict(variables), print_callback=relay
+            )
             return to_result(_drive(step, specs, call))
     except monty.MontyError as error:
         raise _explained(error, translation) from None

@@ -91,4 +91,6 @@ def stubs(specs: Iterable[ToolSpec]) -> str:
     """The records and signatures of some tools, as one Python text."""
     specs = list(specs)
     records = {name: fields for spec in specs for name, fields in spec.types.items()}
-    return "\n\n".join([*(record_class(*each) for each in records.items()), *map(definition, specs)])
+    return "\n\n".join(
+        [*(record_class(*each) for each in records.items()), *map(definition, specs)]
+    )

@@ -43,7 +43,11 @@ SPECS = (
     _spec(
         "edit_file",
         "Replace the first occurrence of some text in a file",
-        [_PATH, ArgSpec("old_str", description="Text to find"), ArgSpec("new_str", description="Its replacement")],
+        [
+            _PATH,
+            ArgSpec("old_str", description="Text to find"),
+            ArgSpec("new_str", description="Its replacement"),
+        ],
         "bool",
         3,
     ),

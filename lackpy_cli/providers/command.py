@@ -40,18 +40,28 @@ class CommandProvider:
         spare = [name for name in used if name not in spec.arg_names]
         for index, name in enumerate(spec.arg_names):
             if name not in used:
-                hint = f'is "{{{spare[0]}}}" meant for it?' if spare else f'add "{{{name}}}" to argv'
+                hint = (
+                    f'is "{{{spare[0]}}}" meant for it?' if spare else f'add "{{{name}}}" to argv'
+                )
                 message = f'nothing in the command uses argument "{name}"'
                 yield Finding(("args", index, "name"), "unused-argument", message, hint)
         for index, name in enumerate(config.get("allow_options", ())):
             if name not in spec.arg_names:
-                path, message = ("provider_config", "allow_options", index), f'there is no argument "{name}"'
+                path, message = (
+                    ("provider_config", "allow_options", index),
+                    f'there is no argument "{name}"',
+                )
                 yield Finding(path, "unknown-argument", message, suggest(name, spec.arg_names))
 
     def verify(self, spec: ToolSpec) -> list[Finding]:
         program = spec.provider_config["argv"][:1]
         if not placeholders(program):
-            Launch.of(_argv(spec, program, {}), spec.folder, Path.cwd(), fill(spec.provider_config.get("env", {}))).check()
+            Launch.of(
+                _argv(spec, program, {}),
+                spec.folder,
+                Path.cwd(),
+                fill(spec.provider_config.get("env", {})),
+            ).check()
         return []
 
 
@@ -99,7 +109,9 @@ def _refuse_option(spec: ToolSpec, template: str, args: Args) -> None:
         arg = next(arg for arg in spec.args if arg.name == first.name)
         if not arg.enum and args[arg.name] != arg.default:
             way_out = "the manifest can put `--` before it, or list it in `allow_options`"
-            raise ArgumentError(arg.name, f"starts with a dash, so it would be an option; {way_out}")
+            raise ArgumentError(
+                arg.name, f"starts with a dash, so it would be an option; {way_out}"
+            )
 
 
 def _stdin(spec: ToolSpec, args: Args) -> str:

@@ -57,7 +57,11 @@ class SchemaReader:
         found = self._root
         try:
             for step in unquote(link).split("/")[1:]:
-                found = found[int(step) if isinstance(found, list) else step.replace("~1", "/").replace("~0", "~")]
+                found = found[
+                    int(step)
+                    if isinstance(found, list)
+                    else step.replace("~1", "/").replace("~0", "~")
+                ]
         except (LookupError, TypeError, ValueError):
             raise ToolError(f'"{link}" points to nothing') from None
         return mapping(found)
@@ -132,7 +136,9 @@ class SchemaReader:
         if id(node) in above or len(above) >= MAX_DEPTH or self._budget < 0:
             return schema
         above = (*above, id(node))
-        schema |= {key: flat[key] for key in _BOUNDS if type(flat.get(key)) is int and flat[key] >= 0}
+        schema |= {
+            key: flat[key] for key in _BOUNDS if type(flat.get(key)) is int and flat[key] >= 0
+        }
         if "enum" in flat:
             schema["enum"] = flat["enum"]
         if len(above) > 1 and isinstance(note := flat.get("description"), str) and note:
@@ -140,7 +146,9 @@ class SchemaReader:
         if "items" in flat:
             schema["items"] = self._inlined(flat["items"], above)
         if fields := self.fields(node):
-            schema["properties"] = {key: self._inlined(inner, above) for key, (inner, _) in fields.items()}
+            schema["properties"] = {
+                key: self._inlined(inner, above) for key, (inner, _) in fields.items()
+            }
             if needed := [key for key, (_, required) in fields.items() if required]:
                 schema["required"] = needed
         if options := [self._inlined(each, above) for each in flat.get("anyOf", ())]:
@@ -175,19 +183,25 @@ class SchemaReader:
         top = text(node, name, 0)
         while todo := [title for title in pending if title not in records]:
             flat, depth = pending[todo[0]]
-            records[todo[0]] = {key: text(inner, key, depth + 1) for key, inner in flat["properties"].items()}
+            records[todo[0]] = {
+                key: text(inner, key, depth + 1) for key, inner in flat["properties"].items()
+            }
         return top, records
 
 
 def _typed(schema: Schema) -> Schema:
     """`type` as a list that agrees with the rest of the schema, or absent when any would do."""
     declared = schema.pop("type", [])
-    kinds = [kind for kind in listed(declared) or [declared] if isinstance(kind, str) and kind in _NAMES]
+    kinds = [
+        kind for kind in listed(declared) or [declared] if isinstance(kind, str) and kind in _NAMES
+    ]
     if declared == "file":
         schema["format"] = "binary"
     if not kinds and "anyOf" not in schema:
         kinds = ["object"] if "properties" in schema else ["array"] if "items" in schema else []
-    nullable = "null" in kinds or (schema.get("nullable") is True and bool(kinds or "enum" in schema))
+    nullable = "null" in kinds or (
+        schema.get("nullable") is True and bool(kinds or "enum" in schema)
+    )
     if (values := listed(schema.pop("enum", None))) and "array" not in kinds:
         schema["enum"] = values = [*values, *([None] if nullable and None not in values else [])]
         kinds = [_KINDS[type(value).__name__] for value in values]
@@ -215,5 +229,7 @@ def _type_text(schema: Schema) -> str:
 
 
 def _record_name(title: str) -> str:
-    name = to_name("".join(part[:1].upper() + part[1:] for part in to_name(title).split("_")) or "Record")
+    name = to_name(
+        "".join(part[:1].upper() + part[1:] for part in to_name(title).split("_")) or "Record"
+    )
     return f"{name}Record" if name in BUILTIN_TYPES else name

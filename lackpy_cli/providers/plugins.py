@@ -25,7 +25,9 @@ def installed() -> Loaders:
 def _load(point: Any) -> Provider:
     """An entry point names a provider, or a class or function that makes one."""
     found = point.load()
-    provider: Provider = found() if isinstance(found, type) or not hasattr(found, "resolve") else found
+    provider: Provider = (
+        found() if isinstance(found, type) or not hasattr(found, "resolve") else found
+    )
     return provider
 
 

@@ -17,7 +17,7 @@ from lackpy_cli.core.secrets import excerpt, is_secret_name, remember
 from lackpy_cli.core.specs import SourceSpec
 from lackpy_cli.core.templates import fill
 from lackpy_cli.core.threads import Task
-from lackpy_cli.core.values import dumps, to_text
+from lackpy_cli.core.values import to_text
 
 MAX_OUTPUT_BYTES = 64 * 2**20
 GRACE_SECONDS = 0.5
@@ -68,8 +68,13 @@ class Child:
         pipe = subprocess.PIPE
         try:
             self.process = subprocess.Popen(
-                launch.argv, cwd=launch.cwd, env=os.environ | launch.env,
-                stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True,
+                launch.argv,
+                cwd=launch.cwd,
+                env=os.environ | launch.env,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                start_new_session=True,
             )
         except OSError as error:
             raise ToolError(f"cannot run {explain(error)}") from None

@@ -56,7 +56,9 @@ class _CodeMode:
         return f"# Nothing matches. Some of the {len(specs)} names: {', '.join(spec.name for spec in specs[:40])}"
 
     def _run(self, code: str) -> Any:
-        outcome = run_program(Program(code, self._offer.tools), lambda plan: self._offer.allow_changes)
+        outcome = run_program(
+            Program(code, self._offer.tools), lambda plan: self._offer.allow_changes
+        )
         if outcome.error:
             raise ToolError(str(outcome.error))
         return outcome.output

@@ -34,7 +34,9 @@ def _is_manifest(service: LackpyService, file: Path) -> bool:
         return True
     searched = [path.resolve() for path in service.manifests.paths]
     usual = file.stem.lower() == Path(MAIN_FILE).stem or file.parent.name.lower() == FOLDER
-    return file in searched or (file.suffix.lower() in SUFFIXES and (usual or file.parent in searched))
+    return file in searched or (
+        file.suffix.lower() in SUFFIXES and (usual or file.parent in searched)
+    )
 
 
 def _is_module(spec: ToolSpec | SourceSpec, file: Path) -> bool:
@@ -42,10 +44,14 @@ def _is_module(spec: ToolSpec | SourceSpec, file: Path) -> bool:
     if spec.provider != "python" or file.suffix not in _IMPORTABLE:
         return False
     if not file.is_relative_to(folder):
-        return any(file.is_relative_to(entry) for entry in sys.path if entry and Path(entry) != Path.cwd())
+        return any(
+            file.is_relative_to(entry) for entry in sys.path if entry and Path(entry) != Path.cwd()
+        )
     top, *rest = file.relative_to(folder).parts
     named = str(spec.provider_config.get("module", "")).replace("/", ".").partition(".")[0]
-    return not rest or top in (named, "__pycache__") or top in sys.modules or file.stem == "__init__"
+    return (
+        not rest or top in (named, "__pycache__") or top in sys.modules or file.stem == "__init__"
+    )
 
 
 def _is_named(spec: ToolSpec | SourceSpec, file: Path) -> bool:
@@ -54,7 +60,11 @@ def _is_named(spec: ToolSpec | SourceSpec, file: Path) -> bool:
         for template in strings_in(config.get(key)):
             with suppress(LackpyError, ValueError):
                 for text in {(whole := fill(template)), *whole.split()}:
-                    for start in (spec.folder / fill(config.get("cwd", "")), spec.folder, Path.cwd()):
+                    for start in (
+                        spec.folder / fill(config.get("cwd", "")),
+                        spec.folder,
+                        Path.cwd(),
+                    ):
                         named = Path(os.path.realpath(start / text))
                         if file == named or (key == "folder" and file.is_relative_to(named)):
                             return True

@@ -32,19 +32,32 @@ class _Uvicorn(uvicorn.Server):
 async def serve_http(server: ToolServer, settings: Settings, stop: asyncio.Event) -> None:
     host, port = settings.address
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
     except OSError as error:
         raise LackpyError(f"cannot listen on {settings.http}: {explain(error)}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     app = Application(server, settings)
     config = uvicorn.Config(
-        app, interface="asgi3", lifespan="off", ws="none", log_config=None, access_log=False, proxy_headers=False,
-        server_header=False, timeout_keep_alive=KEEP_ALIVE_SECONDS, timeout_graceful_shutdown=DRAIN_SECONDS,
+        app,
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
     )
     web = _Uvicorn(config)
     async with app.sessions.run():
         serving = asyncio.create_task(web.serve([listener]))
-        log("listening", url=f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/mcp")
+        log(
+            "listening",
+            url=f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/mcp",
+        )
         await stop.wait()
         log("draining", calls=len(server.catalog.in_flight))
         _admit_no_more(listener)
@@ -65,6 +78,12 @@ def _admit_no_more(listener: socket.socket) -> None:
     So first ignore new ones, while the queue empties. Their senders try again and are refused,
     which any balancer takes as leave to go elsewhere.
     """
-    program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in _DROP_SYN))
+    program = ctypes.create_string_buffer(
+        b"".join(struct.pack("HBBI", *step) for step in _DROP_SYN)
+    )
     with suppress(OSError):
-        listener.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, struct.pack("HP", len(_DROP_SYN), ctypes.addressof(program)))
+        listener.setsockopt(
+            socket.SOL_SOCKET,
+            SO_ATTACH_FILTER,
+            struct.pack("HP", len(_DROP_SYN), ctypes.addressof(program)),
+        )

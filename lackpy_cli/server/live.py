@@ -80,13 +80,16 @@ class LiveCatalog:
         self._retired = [pair for pair in self._retired if pair[0] not in idle]
         for source in idle:
             # A new prefix or filter makes a new source, which goes on with the same server.
-            if not any(source.spec.server_key == other.spec.server_key for other in self._service.sources):
+            if not any(
+                source.spec.server_key == other.spec.server_key for other in self._service.sources
+            ):
                 Task(source.close)
 
     def _new_offer(self, *, strict: bool) -> Offer:
         offer = Offer.of(self._service, self._settings, strict=strict)
         withheld = {
-            reason: names[:MAX_NAMED] + ([f"and {len(names) - MAX_NAMED} more"] if names[MAX_NAMED:] else [])
+            reason: names[:MAX_NAMED]
+            + ([f"and {len(names) - MAX_NAMED} more"] if names[MAX_NAMED:] else [])
             for reason, names in offer.withheld.items()
         }
         log("catalog", offered=len(offer.tools), withheld=withheld)

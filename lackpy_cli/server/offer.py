@@ -32,11 +32,15 @@ class Offer:
         members, kits = settings.kit or ["*"], service.project.kits
         named = {name for _, name in flatten(members, kits)}
         offer = cls({}, {}, settings.allow_changes)
-        for name, tool in sorted(resolve_kit(members, service.toolbox, kits, missing=missing).items()):
+        for name, tool in sorted(
+            resolve_kit(members, service.toolbox, kits, missing=missing).items()
+        ):
             if tool.spec.provider == "builtin" and (tool.alias_of or name) not in named:
                 offer.withheld.setdefault("a file tool that no --kit names", []).append(name)
             elif not (tool.spec.read_only or settings.allow_changes):
-                offer.withheld.setdefault("not read-only; --allow-changes offers it", []).append(name)
+                offer.withheld.setdefault("not read-only; --allow-changes offers it", []).append(
+                    name
+                )
             else:
                 offer.tools[name] = tool
         return offer
@@ -53,5 +57,14 @@ class Offer:
 
 
 def _described(spec: ToolSpec) -> dict[str, Any]:
-    hints = {"readOnlyHint": spec.read_only, "destructiveHint": spec.grade.d > 1, "openWorldHint": spec.grade.w > 0}
-    return {"name": spec.name, "description": spec.description or spec.name, "inputSchema": spec.input_schema, "annotations": hints}
+    hints = {
+        "readOnlyHint": spec.read_only,
+        "destructiveHint": spec.grade.d > 1,
+        "openWorldHint": spec.grade.w > 0,
+    }
+    return {
+        "name": spec.name,
+        "description": spec.description or spec.name,
+        "inputSchema": spec.input_schema,
+        "annotations": hints,
+    }

@@ -52,7 +52,9 @@ class ToolServer(Server[Any]):
     def create_initialization_options(self, *args: Any, **options: Any) -> InitializationOptions:
         return super().create_initialization_options(NotificationOptions(tools_changed=True))
 
-    def get_capabilities(self, notification_options: Any = None, *args: Any, **options: Any) -> types.ServerCapabilities:
+    def get_capabilities(
+        self, notification_options: Any = None, *args: Any, **options: Any
+    ) -> types.ServerCapabilities:
         return super().get_capabilities(NotificationOptions(tools_changed=True), *args, **options)
 
     async def announce(self) -> None:
@@ -62,18 +64,26 @@ class ToolServer(Server[Any]):
         if running := self._running.get((session, request_id)):
             running.reschedule(0)
 
-    async def _list(self, ctx: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+    async def _list(
+        self, ctx: Context, params: types.PaginatedRequestParams | None
+    ) -> types.ListToolsResult:
         """A cursor is the last name sent, so any replica can give the next page."""
         cursor = (params and params.cursor) or _CURSOR
         if not cursor.startswith(_CURSOR):
-            raise MCPError(types.INVALID_PARAMS, "this cursor is not one of ours; list again without one")
+            raise MCPError(
+                types.INVALID_PARAMS, "this cursor is not one of ours; list again without one"
+            )
         listing = self.catalog.offer.listing
         start = bisect_right(listing, cursor.removeprefix(_CURSOR), key=lambda tool: tool["name"])
         page = listing[start : start + PAGE_SIZE]
         more = _CURSOR + page[-1]["name"] if start + PAGE_SIZE < len(listing) else None
-        return types.ListToolsResult(tools=list(map(types.Tool.model_validate, page)), next_cursor=more)
+        return types.ListToolsResult(
+            tools=list(map(types.Tool.model_validate, page)), next_cursor=more
+        )
 
-    async def _call(self, ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def _call(
+        self, ctx: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         start, facts = time.perf_counter(), {"outcome": "cancelled"}
         name = params.name if params.name in self.catalog.offer.tools else excerpt(params.name, 80)
         try:
@@ -91,12 +101,20 @@ class ToolServer(Server[Any]):
         except TimeoutError:
             return types.CallToolResult(content=[_text("the call was cancelled")], is_error=True)
         finally:
-            log("call", tool=name, duration_ms=round((time.perf_counter() - start) * 1000, 2), **facts)
+            log(
+                "call",
+                tool=name,
+                duration_ms=round((time.perf_counter() - start) * 1000, 2),
+                **facts,
+            )
 
     async def _run(self, ctx: Context, tool: Tool, args: dict[str, Any]) -> Any:
         if len(self.catalog.in_flight) >= self._room:
             raise LackpyError("the server is busy, and did not make this call; try again later")
-        offer, key = self.catalog.offer, (ctx.request and ctx.request.headers.get(SESSION_HEADER), ctx.request_id)
+        offer, key = (
+            self.catalog.offer,
+            (ctx.request and ctx.request.headers.get(SESSION_HEADER), ctx.request_id),
+        )
         with self.catalog.in_use():
             try:
                 async with asyncio.timeout(None) as self._running[key], self._slots:
@@ -118,12 +136,16 @@ def _result(value: Any) -> types.CallToolResult:
         return types.CallToolResult(content=[block])
     # The older revisions allow only an object, so any other value is wrapped in one.
     is_object = isinstance(value, dict) and list(value) != ["result"]
-    return types.CallToolResult(content=[block], structured_content=value if is_object else {"result": value})
+    return types.CallToolResult(
+        content=[block], structured_content=value if is_object else {"result": value}
+    )
 
 
 def _binary(value: bytes) -> types.ContentBlock:
     data = base64.b64encode(value).decode()
     if kind := next((kind for start, kind in _PICTURES.items() if value.startswith(start)), None):
         return types.ImageContent(data=data, mime_type=kind)
-    blob = types.BlobResourceContents(uri="lackpy:result", mime_type="application/octet-stream", blob=data)
+    blob = types.BlobResourceContents(
+        uri="lackpy:result", mime_type="application/octet-stream", blob=data
+    )
     return types.EmbeddedResource(resource=blob)

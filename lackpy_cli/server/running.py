@@ -38,7 +38,9 @@ def _claim_streams() -> tuple[BinaryIO, BinaryIO]:
     return reader, writer
 
 
-async def _serve(catalog: LiveCatalog, settings: Settings, streams: tuple[BinaryIO, BinaryIO]) -> None:
+async def _serve(
+    catalog: LiveCatalog, settings: Settings, streams: tuple[BinaryIO, BinaryIO]
+) -> None:
     from lackpy_cli.server.protocol import ToolServer
 
     loop, stop = asyncio.get_running_loop(), asyncio.Event()

@@ -31,16 +31,22 @@ class Settings:
     allow_hosts: list[str]
     allow_origins: list[str]
     max_calls: int
-    token: str = field(default_factory=lambda: os.environ.get("LACKPY_TOKEN", "").strip(), repr=False)
+    token: str = field(
+        default_factory=lambda: os.environ.get("LACKPY_TOKEN", "").strip(), repr=False
+    )
 
     def __post_init__(self) -> None:
         remember(self.token)
         if self.http is not None and not is_loopback(host := self.address[0]) and not self.token:
-            raise UsageError(f"others could reach {host}: set LACKPY_TOKEN to the token that clients must send, or serve on {LOOPBACK}")
+            raise UsageError(
+                f"others could reach {host}: set LACKPY_TOKEN to the token that clients must send, or serve on {LOOPBACK}"
+            )
 
     @property
     def address(self) -> tuple[str, int]:
         host, _, port = (self.http or "").rpartition(":")
         if not (port.isdecimal() and int(port) < 2**16):
-            raise UsageError(f'--http takes HOST:PORT or PORT, such as {LOOPBACK}:8765, not "{self.http}"')
+            raise UsageError(
+                f'--http takes HOST:PORT or PORT, such as {LOOPBACK}:8765, not "{self.http}"'
+            )
         return host.strip("[]") or LOOPBACK, int(port)

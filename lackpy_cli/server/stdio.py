@@ -35,7 +35,9 @@ class _Streams:
         """The writer has no buffer."""
 
 
-async def serve_stdio(server: ToolServer, reader: BinaryIO, writer: BinaryIO, stop: asyncio.Event) -> None:
+async def serve_stdio(
+    server: ToolServer, reader: BinaryIO, writer: BinaryIO, stop: asyncio.Event
+) -> None:
     notices: set[asyncio.Task[None]] = set()
 
     async def initialized(ctx: Context, params: object) -> None:
@@ -57,7 +59,9 @@ async def serve_stdio(server: ToolServer, reader: BinaryIO, writer: BinaryIO, st
         finally:
             stop.set()
 
-    server.add_notification_handler("notifications/initialized", types.NotificationParams, initialized)
+    server.add_notification_handler(
+        "notifications/initialized", types.NotificationParams, initialized
+    )
     running = asyncio.create_task(run())
     await stop.wait()
     running.cancel()

@@ -20,18 +20,27 @@ from lackpy_cli.server.settings import Settings, as_address, is_loopback
 MAX_REQUEST_BYTES = 4 * 2**20
 MAX_STREAMS = 1024
 PING_SECONDS = 15
-_CHANGED = b'event: message\ndata: {"jsonrpc":"2.0","method":"notifications/tools/list_changed"}\n\n'
+_CHANGED = (
+    b'event: message\ndata: {"jsonrpc":"2.0","method":"notifications/tools/list_changed"}\n\n'
+)
 
 
 class Application:
     def __init__(self, server: ToolServer, settings: Settings) -> None:
         self.sessions = StreamableHTTPSessionManager(
-            server, json_response=True, stateless=True, max_request_body_size=MAX_REQUEST_BYTES, json_cancel_on_disconnect=True
+            server,
+            json_response=True,
+            stateless=True,
+            max_request_body_size=MAX_REQUEST_BYTES,
+            json_cancel_on_disconnect=True,
         )
         self.draining = False
         self._server = server
         self._token = settings.token.encode()
-        self._hosts = {"localhost", *map(_host_of, [settings.address[0], socket.gethostname(), *settings.allow_hosts])}
+        self._hosts = {
+            "localhost",
+            *map(_host_of, [settings.address[0], socket.gethostname(), *settings.allow_hosts]),
+        }
         self._origins = {origin.rstrip("/").lower() for origin in settings.allow_origins}
         self._streams: set[asyncio.Event] = set()
 
@@ -66,23 +75,40 @@ class Application:
 
     def _own_answer(self, scope: Scope, headers: Headers) -> Response | None:
         if scope["path"] in ("/health", "/healthz"):
-            return JSONResponse({"status": "draining" if self.draining else "ok"}, 503 if self.draining else 200)
+            return JSONResponse(
+                {"status": "draining" if self.draining else "ok"}, 503 if self.draining else 200
+            )
         if scope["path"].rstrip("/") != "/mcp":
             return _refusal(404, "MCP is served at /mcp")
         host, origin = _host_of(headers.get("host", "")), headers.get("origin")
         # DNS rebinding needs a name, so a Host that is an address is safe.
         if host not in self._hosts and not as_address(host):
             return _refusal(421, "this Host is not accepted; the server can be given --allow-host")
-        if origin and origin.lower() not in self._origins and not is_loopback(_host_of(origin.partition("://")[2])):
-            return _refusal(403, "this Origin is not accepted; the server can be given --allow-origin")
+        if (
+            origin
+            and origin.lower() not in self._origins
+            and not is_loopback(_host_of(origin.partition("://")[2]))
+        ):
+            return _refusal(
+                403, "this Origin is not accepted; the server can be given --allow-origin"
+            )
         scheme, _, token = headers.get("authorization", "").partition(" ")
-        if self._token and not (hmac.compare_digest(token.strip().encode("latin-1"), self._token) and scheme.lower() == "bearer"):
-            return _refusal(401, "send the server's LACKPY_TOKEN as a bearer token", {"WWW-Authenticate": "Bearer"})
+        if self._token and not (
+            hmac.compare_digest(token.strip().encode("latin-1"), self._token)
+            and scheme.lower() == "bearer"
+        ):
+            return _refusal(
+                401,
+                "send the server's LACKPY_TOKEN as a bearer token",
+                {"WWW-Authenticate": "Bearer"},
+            )
         if scope["method"] != "GET" or "text/event-stream" not in headers.get("accept", ""):
             return None
         if len(self._streams) >= MAX_STREAMS:
             return _refusal(503, "too many clients are listening")
-        return StreamingResponse(self._notices(), headers={"X-Accel-Buffering": "no"}, media_type="text/event-stream")
+        return StreamingResponse(
+            self._notices(), headers={"X-Accel-Buffering": "no"}, media_type="text/event-stream"
+        )
 
     async def _notices(self) -> AsyncIterator[bytes]:
         self._streams.add(news := asyncio.Event())
@@ -102,7 +128,10 @@ class Application:
         """With no sessions, the SDK cannot tell whose call an older client's notice is about."""
         with suppress(ValueError, RecursionError):
             match json.loads(body):
-                case {"method": "notifications/cancelled", "params": {"requestId": str() | int() as number}}:
+                case {
+                    "method": "notifications/cancelled",
+                    "params": {"requestId": str() | int() as number},
+                }:
                     self._server.cancel(headers.get(SESSION_HEADER, ""), number)
 
 

@@ -14,7 +14,9 @@ def list_issues(state: str = "all", label: str | None = None) -> list[Issue]:
 
 
 def search_issues(query: str) -> list[Issue]:
-    return [i for i in list_issues() if query.lower() in " ".join([i["title"], *i["labels"]]).lower()]
+    return [
+        i for i in list_issues() if query.lower() in " ".join([i["title"], *i["labels"]]).lower()
+    ]
 
 
 def get_issue(number: int) -> Issue:

@@ -37,7 +37,10 @@ def call(name, arguments):
 def page(cursor):
     """The last page names itself as the next."""
     start = int(cursor or 0)
-    tools = [{"name": n, "inputSchema": SCHEMA, "annotations": {"readOnlyHint": True}} for n in names[start : start + 3]]
+    tools = [
+        {"name": n, "inputSchema": SCHEMA, "annotations": {"readOnlyHint": True}}
+        for n in names[start : start + 3]
+    ]
     return {"tools": tools, "nextCursor": str(min(start + 3, 6))}
 
 
@@ -45,7 +48,16 @@ for line in sys.stdin:
     match json.loads(line):
         case {"id": number, "method": "initialize"}:
             about = {"name": "awkward", "version": "1"}
-            send({"id": number, "result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {"listChanged": True}}, "serverInfo": about}})
+            send(
+                {
+                    "id": number,
+                    "result": {
+                        "protocolVersion": "2025-06-18",
+                        "capabilities": {"tools": {"listChanged": True}},
+                        "serverInfo": about,
+                    },
+                }
+            )
         case {"id": number, "method": "tools/list", **rest}:
             send({"id": number, "result": page(rest.get("params", {}).get("cursor"))})
         case {"id": number, "method": "tools/call", "params": params}:

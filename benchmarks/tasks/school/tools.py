@@ -40,7 +40,11 @@ _BOOKS = [
     ]
 ]  # fmt: skip
 _PUPILS = {"fox": (7, "north", "L12"), "owl": (9, "south", "L40"), "elk": (8, "north", "L07")}
-_REVIEWS = {"b1": [("owl", 4, "Long"), ("elk", 5, "Vivid")], "b3": [("fox", 2, "Cold")], "b5": [("elk", 3, "Fine")]}
+_REVIEWS = {
+    "b1": [("owl", 4, "Long"), ("elk", 5, "Vivid")],
+    "b3": [("fox", 2, "Cold")],
+    "b5": [("elk", 3, "Fine")],
+}
 _ROOMS = {"Atrium": (120, 0), "Lab": (24, 2), "Studio": (30, 1)}
 
 

@@ -54,7 +54,12 @@ _PRODUCTS = _table(Product, [
     ("G-2", "Steel rake", "garden", 29.0, 0, ["metal"]),
     ("O-1", "Desk lamp", "office", 61.0, 40, []),
 ])  # fmt: skip
-_LINES = {101: [("K-1", 1), ("G-1", 2)], 102: [("O-1", 5)], 105: [("K-2", 3), ("G-2", 4)], 107: [("O-1", 2)]}
+_LINES = {
+    101: [("K-1", 1), ("G-1", 2)],
+    102: [("O-1", 5)],
+    105: [("K-2", 3), ("G-2", 4)],
+    107: [("O-1", 2)],
+}
 
 
 def list_orders(status: Literal["pending", "shipped", "cancelled"] | None = None) -> list[Order]:

@@ -47,7 +47,9 @@ class LocalModel:
                 for line in self._open(link, "/completion", {"prompt": fixed + rest, **options}):
                     current_call().check()
                     event = json.loads(line[5:]) if line.startswith(b"data:") else {}
-                    tokens += (_token(each, event) for each in event.get("completion_probabilities", ()))
+                    tokens += (
+                        _token(each, event) for each in event.get("completion_probabilities", ())
+                    )
                     if event.get("stop") or enough("".join(token.text for token in tokens)):
                         break
         return tokens
@@ -123,4 +125,6 @@ def _start(path: Path, key: str, states: Path | None) -> Any:
     try:
         return engine.Server(params)
     except RuntimeError:
-        raise PlannerError(f"{path} is not a model that llama.cpp can load; if it is damaged, delete it") from None
+        raise PlannerError(
+            f"{path} is not a model that llama.cpp can load; if it is damaged, delete it"
+        ) from None

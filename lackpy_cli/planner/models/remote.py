@@ -5,9 +5,9 @@ from typing import Any
 
 from lackpy_cli.core import http
 from lackpy_cli.core.context import current_call
-from lackpy_cli.core.threads import within
 from lackpy_cli.core.errors import PlannerError, ToolError, ToolTimeout
 from lackpy_cli.core.secrets import mask, remember
+from lackpy_cli.core.threads import within
 
 TIMEOUT = 300
 ATTEMPTS = 3
@@ -50,7 +50,12 @@ class Anthropic:
         self._headers = {"x-api-key": _key("ANTHROPIC_API_KEY"), "anthropic-version": "2023-06-01"}
 
     def reply(self, system: str, messages: list[dict[str, str]]) -> str:
-        body = {"model": self._name, "max_tokens": MAX_TOKENS, "system": system, "messages": messages}
+        body = {
+            "model": self._name,
+            "max_tokens": MAX_TOKENS,
+            "system": system,
+            "messages": messages,
+        }
         match _post(f"{self._base.rstrip('/')}/v1/messages", self._headers, body):
             case {"stop_reason": "max_tokens"}:
                 raise PlannerError("the model's answer was cut off at its token limit")

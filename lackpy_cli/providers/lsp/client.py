@@ -39,7 +39,12 @@ class Client:
         self.alive = True
         Task(self._read)
         folders = [{"uri": self.root.as_uri(), "name": self.root.name}]
-        opening = {"processId": os.getpid(), "rootUri": self.root.as_uri(), "workspaceFolders": folders, "capabilities": CAPABILITIES}
+        opening = {
+            "processId": os.getpid(),
+            "rootUri": self.root.as_uri(),
+            "workspaceFolders": folders,
+            "capabilities": CAPABILITIES,
+        }
         try:
             self.capabilities: dict[str, Any] = self.request("initialize", opening)["capabilities"]
         except BaseException:
@@ -53,7 +58,9 @@ class Client:
     def request(self, method: str, params: Any) -> Any:
         with self._news:
             number = self._count = self._count + 1
-        self._send({"id": number, "method": method} | ({} if params is None else {"params": params}))
+        self._send(
+            {"id": number, "method": method} | ({} if params is None else {"params": params})
+        )
         self.wait_until(lambda: number in self._replies)
         reply = self._replies.pop(number)
         if error := reply.get("error"):
@@ -73,7 +80,9 @@ class Client:
 
     def close(self) -> None:
         with suppress(ToolError):
-            within(GRACE_SECONDS, lambda: (self.request("shutdown", None), self.notify("exit", None)))
+            within(
+                GRACE_SECONDS, lambda: (self.request("shutdown", None), self.notify("exit", None))
+            )
         self._child.stop(GRACE_SECONDS)
 
     def _send(self, message: dict[str, Any]) -> None:

@@ -37,7 +37,9 @@ class LspProvider:
     timeout = 30
 
     def __init__(self) -> None:
-        self._servers = Servers(lambda source: Workspace(_launch(source), source.provider_config.get("language")))
+        self._servers = Servers(
+            lambda source: Workspace(_launch(source), source.provider_config.get("language"))
+        )
 
     def available(self) -> bool:
         return True
@@ -56,11 +58,15 @@ class LspProvider:
     def discover(self, source: SourceSpec) -> Iterator[ToolSpec]:
         _launch(source).check()
         for name, description, args, record in _TOOLS:
-            returns, types = (f"list[{record}]", {record: _RECORDS[record]}) if record else ("str | None", {})
+            returns, types = (
+                (f"list[{record}]", {record: _RECORDS[record]}) if record else ("str | None", {})
+            )
             yield ToolSpec(name, self.name, {}, description, args, returns, 1, 0, types)
 
     def verify_source(self, source: SourceSpec) -> list[Finding]:
-        within(source.provider_config.get("timeout", self.timeout), lambda: self._servers.get(source))
+        within(
+            source.provider_config.get("timeout", self.timeout), lambda: self._servers.get(source)
+        )
         return []
 
     def release(self, source: SourceSpec) -> None:

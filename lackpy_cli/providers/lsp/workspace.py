@@ -35,7 +35,9 @@ class Workspace:
         self._client = Client(launch)
         self._root = launch.cwd
         self._language = language
-        self._codec, self._unit = _CODECS[self._client.capabilities.get("positionEncoding", "utf-16")]
+        self._codec, self._unit = _CODECS[
+            self._client.capabilities.get("positionEncoding", "utf-16")
+        ]
         self._version = 0
         self._open: dict[Path, str] = {}
         self._on_disk: dict[str, dict[Path, int]] = {}
@@ -48,16 +50,22 @@ class Workspace:
         self._client.close()
 
     def definition(self, path: str, line: int, column: int) -> list[Record]:
-        return self._places(self._client.request("textDocument/definition", self._at(path, line, column)))
+        return self._places(
+            self._client.request("textDocument/definition", self._at(path, line, column))
+        )
 
     def references(self, path: str, line: int, column: int) -> list[Record]:
         params = self._at(path, line, column) | {"context": {"includeDeclaration": True}}
         return self._places(self._client.request("textDocument/references", params))
 
     def hover(self, path: str, line: int, column: int) -> str | None:
-        contents = (self._client.request("textDocument/hover", self._at(path, line, column)) or {}).get("contents")
+        contents = (
+            self._client.request("textDocument/hover", self._at(path, line, column)) or {}
+        ).get("contents")
         parts = contents if isinstance(contents, list) else [contents or ""]
-        return "\n\n".join(part if isinstance(part, str) else part["value"] for part in parts) or None
+        return (
+            "\n\n".join(part if isinstance(part, str) else part["value"] for part in parts) or None
+        )
 
     def symbols(self, path: str) -> list[Record]:
         file, document = self._document(path)
@@ -67,7 +75,11 @@ class Workspace:
             for symbol in symbols or ():
                 span = symbol.get("selectionRange") or symbol["location"]["range"]
                 owner = symbol.get("containerName") or container
-                yield {"name": symbol["name"], "kind": kinds.get(symbol["kind"], "other"), "container": owner} | self._place(file, span)
+                yield {
+                    "name": symbol["name"],
+                    "kind": kinds.get(symbol["kind"], "other"),
+                    "container": owner,
+                } | self._place(file, span)
                 yield from walk(symbol.get("children"), symbol["name"])
 
         return list(walk(self._client.request("textDocument/documentSymbol", document), None))
@@ -80,7 +92,8 @@ class Workspace:
             self._client.wait_until(lambda: self._published(file))
             found = self._published(file)[-1]["diagnostics"]
         return [
-            self._place(file, each["range"]) | {"severity": SEVERITIES[each.get("severity", 1) - 1], "message": each["message"]}
+            self._place(file, each["range"])
+            | {"severity": SEVERITIES[each.get("severity", 1) - 1], "message": each["message"]}
             for each in found
         ]
 
@@ -105,21 +118,32 @@ class Workspace:
         for stale in self._published(file):
             del self._client.published[stale["uri"]]
         if file in self._open:
-            self._client.notify("textDocument/didChange", {"textDocument": document, "contentChanges": [{"text": text}]})
+            self._client.notify(
+                "textDocument/didChange",
+                {"textDocument": document, "contentChanges": [{"text": text}]},
+            )
         else:
             language = self._language or LANGUAGES.get(file.suffix[1:], file.suffix[1:])
-            self._client.notify("textDocument/didOpen", {"textDocument": document | {"languageId": language, "text": text}})
+            self._client.notify(
+                "textDocument/didOpen",
+                {"textDocument": document | {"languageId": language, "text": text}},
+            )
         self._open[file] = text
 
     def _report_changes(self, suffix: str) -> None:
         now: dict[Path, int] = {}
         for folder, subfolders, names in os.walk(self._root):
-            subfolders[:] = [name for name in subfolders if name[0] != "." and name != "node_modules"]
+            subfolders[:] = [
+                name for name in subfolders if name[0] != "." and name != "node_modules"
+            ]
             files = (Path(folder, name) for name in names if name.endswith(suffix))
             now |= {file: file.lstat().st_ctime_ns for file in files}
         before, self._on_disk[suffix] = self._on_disk.get(suffix, now), now
         changes = [
-            {"uri": file.as_uri(), "type": DELETED if file not in now else CHANGED if file in before else CREATED}
+            {
+                "uri": file.as_uri(),
+                "type": DELETED if file not in now else CHANGED if file in before else CREATED,
+            }
             for file in before | now
             if before.get(file) != now.get(file)
         ]
@@ -136,13 +160,20 @@ class Workspace:
 
     def _places(self, found: Any) -> list[Record]:
         return [
-            self._place(_path_of(each.get("uri") or each["targetUri"]), each.get("range") or each["targetSelectionRange"])
+            self._place(
+                _path_of(each.get("uri") or each["targetUri"]),
+                each.get("range") or each["targetSelectionRange"],
+            )
             for each in (found if isinstance(found, list) else [found] if found else [])
         ]
 
     def _place(self, file: Path, span: Record) -> Record:
         line, units = span["start"]["line"], span["start"]["character"]
-        text = "".join(_lines(self._open.get(file) or _text_of(file))[line : line + 1]) if file.is_file() else " " * units
+        text = (
+            "".join(_lines(self._open.get(file) or _text_of(file))[line : line + 1])
+            if file.is_file()
+            else " " * units
+        )
         before = text.encode(self._codec)[: units * self._unit].decode(self._codec, "ignore")
         shown = file.relative_to(self._root) if file.is_relative_to(self._root) else file
         return {"path": str(shown), "line": line + 1, "column": len(before) + 1}

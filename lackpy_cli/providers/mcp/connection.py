@@ -102,9 +102,17 @@ class Connection:
 
     async def _live(self) -> None:
         """One task opens and closes the client, as its cancel scopes demand."""
-        transport = self._pipes(self._peer) if isinstance(self._peer, Child) else self._http(*self._peer)
+        transport = (
+            self._pipes(self._peer) if isinstance(self._peer, Child) else self._http(*self._peer)
+        )
         identity = types.Implementation(name="lackpy", version=__version__)
-        client = Client(transport, client_info=identity, message_handler=self._noticed, validate_tool_results=False, cache=None)
+        client = Client(
+            transport,
+            client_info=identity,
+            message_handler=self._noticed,
+            validate_tool_results=False,
+            cache=None,
+        )
         try:
             async with client, anyio.create_task_group() as group:
                 group.start_soon(self._listen, client)
@@ -136,7 +144,9 @@ class Connection:
 
         timeout = httpx2.Timeout(None, connect=10)
         async with (
-            httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks={"response": [judged]}) as http,
+            httpx2.AsyncClient(
+                headers=headers, timeout=timeout, event_hooks={"response": [judged]}
+            ) as http,
             streamable_http_client(url, http_client=http) as streams,
         ):
             yield streams
@@ -152,11 +162,15 @@ class Connection:
             with child.stdout, suppress(anyio.BrokenResourceError):
                 while line := child.stdout.readline(MAX_OUTPUT_BYTES):
                     if len(line) >= MAX_OUTPUT_BYTES:
-                        self._refusal = f"the server's message is past the limit of {MAX_OUTPUT_BYTES:,} bytes"
+                        self._refusal = (
+                            f"the server's message is past the limit of {MAX_OUTPUT_BYTES:,} bytes"
+                        )
                         break
                     with suppress(ValueError):  # A banner or a log line.
                         message = types.jsonrpc_message_adapter.validate_json(line, by_name=False)
-                        asyncio.run_coroutine_threadsafe(inbox.send(SessionMessage(message)), loop).result()
+                        asyncio.run_coroutine_threadsafe(
+                            inbox.send(SessionMessage(message)), loop
+                        ).result()
             loop.call_soon_threadsafe(inbox.close)
 
         async def write() -> None:

@@ -48,7 +48,12 @@ class McpProvider:
 
     def check(self, source: SourceSpec) -> Iterator[Finding]:
         if source.provider_config.keys() >= {"url", "command"}:
-            yield Finding(("provider_config", "url"), "invalid-value", "there is both a `command` and a `url`", "keep one of them")
+            yield Finding(
+                ("provider_config", "url"),
+                "invalid-value",
+                "there is both a `command` and a `url`",
+                "keep one of them",
+            )
 
     def stamp(self, source: SourceSpec) -> Stamp:
         """A listing is good for a while, or until a file that the command names is edited."""
@@ -63,7 +68,9 @@ class McpProvider:
         return Stamp(digest(*marks), KEEP_SECONDS, self._revisions.get(source.name, 0))
 
     def discover(self, source: SourceSpec) -> Iterator[ToolSpec]:
-        if (running := self._servers.peek(source)) and running.made_from != self.stamp(source).digest:
+        if (running := self._servers.peek(source)) and running.made_from != self.stamp(
+            source
+        ).digest:
             self._servers.release(source)
         seconds = source.provider_config.get("timeout", self.timeout)
         for tool in within(seconds, lambda: self._servers.get(source).tools()):
@@ -81,7 +88,11 @@ class McpProvider:
 
         config = source.provider_config
         # The server starts up while the SDK is being imported.
-        peer = (fill(config["url"]), filled_headers(config)) if "url" in config else Child(_launch(source))
+        peer = (
+            (fill(config["url"]), filled_headers(config))
+            if "url" in config
+            else Child(_launch(source))
+        )
 
         from lackpy_cli.providers.mcp.connection import Connection
 
@@ -114,11 +125,27 @@ def _spec(tool: dict[str, Any], source: SourceSpec) -> ToolSpec:
     names = dict(zip(unique_names(list(fields), keywords=True), fields, strict=True))
     args = [reader.argument(name, *fields[wire]) for name, wire in names.items()]
     output = tool.get("outputSchema", {})
-    shape = output["properties"]["result"] if list(output.get("properties", ())) == ["result"] else output
+    shape = (
+        output["properties"]["result"]
+        if list(output.get("properties", ())) == ["result"]
+        else output
+    )
     returns, types = SchemaReader(output).returns(shape, f"{tool['name']}_result")
     reads = source.trust_hints and tool.get("annotations", {}).get("readOnlyHint")
-    config, description = {"tool": tool["name"], "arguments": names}, tool.get("description") or tool.get("title", "")
-    return ToolSpec(tool["name"], "mcp", config, description, args, returns, *((1, 0) if reads else (3, 3)), types)
+    config, description = (
+        {"tool": tool["name"], "arguments": names},
+        tool.get("description") or tool.get("title", ""),
+    )
+    return ToolSpec(
+        tool["name"],
+        "mcp",
+        config,
+        description,
+        args,
+        returns,
+        *((1, 0) if reads else (3, 3)),
+        types,
+    )
 
 
 def _value(result: dict[str, Any]) -> Any:
@@ -126,10 +153,16 @@ def _value(result: dict[str, Any]) -> Any:
     texts = [block["text"] for block in blocks if block["type"] == "text"]
     structured = result.get("structuredContent")
     if result.get("isError"):
-        raise ToolError(excerpt("\n".join(texts) or to_text(structured or "the server reports an error")))
+        raise ToolError(
+            excerpt("\n".join(texts) or to_text(structured or "the server reports an error"))
+        )
     if structured is not None:
         # Structured results had to be objects, so servers wrap any other value in one.
-        return structured["result"] if isinstance(structured, dict) and list(structured) == ["result"] else structured
+        return (
+            structured["result"]
+            if isinstance(structured, dict) and list(structured) == ["result"]
+            else structured
+        )
     match blocks:
         case []:
             return None

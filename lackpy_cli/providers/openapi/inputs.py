@@ -13,7 +13,16 @@ from lackpy_cli.providers.openapi.swagger import FORM, MULTIPART, Node
 from lackpy_cli.providers.rest.draft import WITHOUT_BODY
 
 PLACES = ("path", "query", "header", "cookie")
-STYLES = ("form", "simple", "label", "matrix", "spaceDelimited", "pipeDelimited", "tabDelimited", "deepObject")
+STYLES = (
+    "form",
+    "simple",
+    "label",
+    "matrix",
+    "spaceDelimited",
+    "pipeDelimited",
+    "tabDelimited",
+    "deepObject",
+)
 _BYTES = 'Text, or {"base64": ...} for bytes.'
 _UPLOAD = 'A file: its text, or {"filename": ..., "content": ...}, with "base64" for bytes.'
 
@@ -61,7 +70,9 @@ class Inputs:
         for wire in self._in_path.keys() - {*parts[1::2]}:
             self.args = [arg for arg in self.args if arg.name != self._in_path[wire]]
             self.config.get("placement", {}).pop(self._in_path[wire], None)
-        return "".join(f"{{{self._in_path[p]}}}" if i % 2 else escape(p) for i, p in enumerate(parts))
+        return "".join(
+            f"{{{self._in_path[p]}}}" if i % 2 else escape(p) for i, p in enumerate(parts)
+        )
 
     def add_body(self, body: Node) -> None:
         kind, media = preferred(mapping(body.get("content")))
@@ -69,7 +80,9 @@ class Inputs:
             return
         schema, required = self.reader.flat(media.get("schema")), body.get("required") is True
         bare = kind.partition(";")[0].strip()
-        encoding = {FORM: "form", MULTIPART: "multipart"}.get(bare, "json" if "json" in bare else "raw")
+        encoding = {FORM: "form", MULTIPART: "multipart"}.get(
+            bare, "json" if "json" in bare else "raw"
+        )
         if schema.get("format") == "binary" or ("*" in bare and schema.get("type")):
             encoding = "raw" if schema.get("format") == "binary" else "json"
         fields = self.reader.fields(media.get("schema")) if encoding != "raw" else {}
@@ -80,21 +93,33 @@ class Inputs:
         if encoding in ("json", "raw") and bare != "application/json" and "*" not in bare:
             self.config["headers"] = {"Content-Type": escape(kind)}
         if not fields or "anyOf" in schema:
-            arg = self.reader.argument("body", media.get("schema"), required, body.get("description", ""))
-            arg = _for_bytes(arg, _BYTES) if encoding == "raw" and not bare.startswith("text/") else arg
+            arg = self.reader.argument(
+                "body", media.get("schema"), required, body.get("description", "")
+            )
+            arg = (
+                _for_bytes(arg, _BYTES)
+                if encoding == "raw" and not bare.startswith("text/")
+                else arg
+            )
             self.config["body"] = f"{{{self._add(arg, 'whole', {})}}}"
             return
         if required and encoding == "json":
             self.config["body"] = {}
         for wire, (inner, needed) in fields.items():
-            self._add_field(self.reader.argument(wire, inner, needed and required), inner, media, encoding)
+            self._add_field(
+                self.reader.argument(wire, inner, needed and required), inner, media, encoding
+            )
 
     def _add_field(self, arg: ArgSpec, node: Any, media: Node, encoding: str) -> None:
         flat = self.reader.flat(node)
         item = self.reader.flat(flat["items"]) if "items" in flat else flat
-        if encoding == "multipart" and (item.get("format") == "binary" or item.keys() & {"contentEncoding", "contentMediaType"}):
+        if encoding == "multipart" and (
+            item.get("format") == "binary" or item.keys() & {"contentEncoding", "contentMediaType"}
+        ):
             upload = _for_bytes(arg, _UPLOAD)
-            self._add(replace(upload, type="list[str | dict]") if "items" in flat else upload, "file", {})
+            self._add(
+                replace(upload, type="list[str | dict]") if "items" in flat else upload, "file", {}
+            )
             return
         rules = mapping(mapping(media.get("encoding")).get(arg.name))
         styled = encoding != "json" and rules.keys() & {"style", "explode"}
@@ -118,7 +143,15 @@ class Inputs:
             name = to_name(f"{'request' if where == 'whole' else where}_{name}")
         self.wire_names[name] = arg.name
         self.args.append(replace(arg, name=name))
-        implied = ("path", "whole", "query" if self.method in WITHOUT_BODY else "body" if self.config.get("body") == {} else "")
+        implied = (
+            "path",
+            "whole",
+            "query"
+            if self.method in WITHOUT_BODY
+            else "body"
+            if self.config.get("body") == {}
+            else "",
+        )
         place = ({} if where in implied else {"in": where}) | place
         if name != arg.name and where != "whole":
             place["name"] = arg.name

@@ -25,7 +25,9 @@ class Document:
         """`address` is where the document came from, if not from a file."""
         version = str(mapping(root).get("openapi") or mapping(root).get("swagger"))
         if not version.startswith(("2", "3.")):
-            raise ToolError("the document is neither Swagger 2.0 nor OpenAPI 3: it has no such version")
+            raise ToolError(
+                "the document is neither Swagger 2.0 nor OpenAPI 3: it has no such version"
+            )
         self._root: Node = root
         self._is_swagger = version.startswith("2")
         self._source = source
@@ -48,31 +50,61 @@ class Document:
     def _tool(self, path: str, method: str, item: Node, operation: Node) -> ToolSpec:
         if method.lower() not in METHODS:
             raise ToolError("its method is not supported")
-        declared = map(self._reader.follow, [*listed(item.get("parameters")), *listed(operation.get("parameters"))])
+        declared = map(
+            self._reader.follow,
+            [*listed(item.get("parameters")), *listed(operation.get("parameters"))],
+        )
         parameters = list({(each.get("in"), each["name"]): each for each in declared}.values())
         if self._is_swagger:
-            operation, parameters = swagger.upgraded(operation, parameters, self._root, self._address)
+            operation, parameters = swagger.upgraded(
+                operation, parameters, self._root, self._address
+            )
         inputs = Inputs(self._reader, method)
         for parameter in sorted(parameters, key=lambda each: each.get("in") != "path"):
-            reserved = parameter.get("in") == "header" and parameter["name"].lower() in RESERVED_HEADERS
+            reserved = (
+                parameter.get("in") == "header" and parameter["name"].lower() in RESERVED_HEADERS
+            )
             if self._is_swagger or not reserved:
                 inputs.add_parameter(parameter)
-        config = {"server": self._server(operation, item), "path": inputs.path(path), "method": method}
+        config = {
+            "server": self._server(operation, item),
+            "path": inputs.path(path),
+            "method": method,
+        }
         inputs.add_body(self._reader.follow(operation.get("requestBody")))
-        name = str(operation.get("operationId") or "_".join(re.findall(r"\w+", f"{method.lower()} {path}")))
+        name = str(
+            operation.get("operationId") or "_".join(re.findall(r"\w+", f"{method.lower()} {path}"))
+        )
         kind, returns, types = self._result(operation, name)
         config |= inputs.config | self._security(operation)
         if "json" in kind:
             config["headers"] = {"Accept": escape(kind)} | config.get("headers", {})
         if self._is_paged(inputs):
             config["paged"] = True
-        args = [arg if f"{{{arg.name}}}" in config["path"] else self._relaxed(arg, inputs.wire_names[arg.name]) for arg in inputs.args]
+        args = [
+            arg
+            if f"{{{arg.name}}}" in config["path"]
+            else self._relaxed(arg, inputs.wire_names[arg.name])
+            for arg in inputs.args
+        ]
         reads = self._source.trust_hints and method in ("GET", "HEAD")
         description = _description(operation) or f"{method} {path}"
-        return ToolSpec(name, "openapi", config, description, args, returns, *((1, 0) if reads else (3, 3)), types)
+        return ToolSpec(
+            name,
+            "openapi",
+            config,
+            description,
+            args,
+            returns,
+            *((1, 0) if reads else (3, 3)),
+            types,
+        )
 
     def _server(self, operation: Node, item: Node) -> str:
-        servers = next(filter(None, (listed(node.get("servers")) for node in (operation, item, self._root))), [{}])
+        servers = next(
+            filter(None, (listed(node.get("servers")) for node in (operation, item, self._root))),
+            [{}],
+        )
         url = str(servers[0].get("url", "/"))
         for name, variable in mapping(servers[0].get("variables")).items():
             url = url.replace(f"{{{name}}}", str(variable.get("default", "")))
@@ -83,7 +115,10 @@ class Document:
         """Where the operation takes an API key, or that it takes no credential at all."""
         if operation.get("security") == []:
             return {"public": True}
-        schemes = mapping(self._root.get("securityDefinitions") or mapping(self._root.get("components")).get("securitySchemes"))
+        schemes = mapping(
+            self._root.get("securityDefinitions")
+            or mapping(self._root.get("components")).get("securitySchemes")
+        )
         needs = listed(operation.get("security", self._root.get("security")))
         for name in [name for need in needs for name in mapping(need)] or schemes:
             scheme = self._reader.follow(schemes.get(name))
@@ -104,25 +139,39 @@ class Document:
         kind, media = preferred(mapping(response.get("content")))
         if "json" in kind or "*" in kind:
             reshaped = self._source.provider_config.keys() & {"select", "paginate"}
-            return kind, *(("Any", {}) if reshaped else self._reader.returns(media.get("schema"), f"{name}_result"))
+            return kind, *(
+                ("Any", {})
+                if reshaped
+                else self._reader.returns(media.get("schema"), f"{name}_result")
+            )
         return "", "str" if kind.startswith("text/") else "None" if status == "204" else "Any", {}
 
     def _is_paged(self, inputs: Inputs) -> bool:
         settings = self._source.provider_config.get("paginate")
         if not settings or inputs.method != "GET":
             return False
-        return settings["style"] == "link" or settings.get("param", settings["style"]) in inputs.wire_names.values()
+        return (
+            settings["style"] == "link"
+            or settings.get("param", settings["style"]) in inputs.wire_names.values()
+        )
 
     def _relaxed(self, arg: ArgSpec, wire: str) -> ArgSpec:
         """What the source's own settings supply need not be given."""
         settings = self._source.provider_config
         headers = settings.get("headers", {})
-        supplied = wire.lower() in (name.lower() for name in (*headers, *settings.get("params", ())))
+        supplied = wire.lower() in (
+            name.lower() for name in (*headers, *settings.get("params", ()))
+        )
         signed = "auth" in settings or any(map(is_credential_header, headers))
-        credential = is_credential_parameter(wire) and wire != "password" or wire.lower() == "authorization"
+        credential = (
+            (is_credential_parameter(wire) and wire != "password") or wire.lower() == "authorization"
+        )
         return replace(arg, required=False) if supplied or (signed and credential) else arg
 
 
 def _description(operation: Node) -> str:
-    texts = (re.sub(r"</?(p|a|code|em|strong)\b[^>]*>", "", str(operation.get(key) or "")).strip() for key in ("summary", "description"))
+    texts = (
+        re.sub(r"</?(p|a|code|em|strong)\b[^>]*>", "", str(operation.get(key) or "")).strip()
+        for key in ("summary", "description")
+    )
     return "\n\n".join(dict.fromkeys(filter(None, texts)))

@@ -44,7 +44,11 @@ class OpenApiProvider(RestProvider):
 
         place = _place(source)
         seconds = source.provider_config.get("timeout", self.timeout)
-        data = _read(place) if isinstance(place, Path) else within(seconds, lambda: _fetch(place, source))
+        data = (
+            _read(place)
+            if isinstance(place, Path)
+            else within(seconds, lambda: _fetch(place, source))
+        )
         address = place if isinstance(place, str) else ""
         return Document(yamltext.load(yamltext.decode(data)), source, address).tools()
 
@@ -63,7 +67,9 @@ def rest_config(operation: Config, settings: Config) -> dict[str, Any]:
         config["auth"] = config["auth"] | operation["api_key"] if "api_key" in operation else None
     if not operation.get("paged"):
         config.pop("paginate", None)
-    return {key: value for key, value in config.items() if key not in _OWN_KEYS and value is not None}
+    return {
+        key: value for key, value in config.items() if key not in _OWN_KEYS and value is not None
+    }
 
 
 def _place(source: SourceSpec) -> str | Path:
@@ -86,7 +92,10 @@ def _fetch(address: str, source: SourceSpec) -> bytes:
         config = {}
     auth = credentials(config, url)
     request = http.request("GET", url, filled_headers(config))
-    reply = http.send(signed(request, {} if auth.get("type") in ("oauth2", "api_key") else auth), MAX_DOCUMENT_BYTES)
+    reply = http.send(
+        signed(request, {} if auth.get("type") in ("oauth2", "api_key") else auth),
+        MAX_DOCUMENT_BYTES,
+    )
     if reply.status >= 300:
         raise ToolError(f"the document could not be fetched: {reply.failure()}")
     return reply.body

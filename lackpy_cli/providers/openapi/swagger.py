@@ -11,13 +11,18 @@ FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 _STYLES = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
 
 
-def upgraded(operation: Node, parameters: list[Node], root: Node, address: str) -> tuple[Node, list[Node]]:
+def upgraded(
+    operation: Node, parameters: list[Node], root: Node, address: str
+) -> tuple[Node, list[Node]]:
     consumes = listed(operation.get("consumes", root.get("consumes")))
     changes: Node = {"servers": [{"url": _server(operation, root, address)}]}
     others, fields = [], []
     for parameter in parameters:
         if parameter.get("in") == "body":
-            content = {kind: {"schema": parameter.get("schema")} for kind in consumes or ["application/json"]}
+            content = {
+                kind: {"schema": parameter.get("schema")}
+                for kind in consumes or ["application/json"]
+            }
             changes["requestBody"] = parameter | {"content": content}
         else:
             (fields if parameter.get("in") == "formData" else others).append(_parameter(parameter))
@@ -39,11 +44,15 @@ def upgraded_response(response: Node, operation: Node, root: Node) -> Node:
 
 
 def _parameter(parameter: Node) -> Node:
-    schema = mapping(parameter.get("schema")) | {k: v for k, v in parameter.items() if k != "required"}
+    schema = mapping(parameter.get("schema")) | {
+        k: v for k, v in parameter.items() if k != "required"
+    }
     if schema.get("type") != "array":
         return parameter | {"schema": schema}
     form = parameter.get("collectionFormat")
-    style = _STYLES.get(str(form), "simple" if parameter.get("in") in ("path", "header") else "form")
+    style = _STYLES.get(
+        str(form), "simple" if parameter.get("in") in ("path", "header") else "form"
+    )
     return parameter | {"schema": schema, "style": style, "explode": form == "multi"}
 
 

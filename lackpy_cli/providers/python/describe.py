@@ -12,7 +12,9 @@ from typing import Any
 from lackpy_cli.core.specs import ABSENT, ArgSpec, ToolSpec
 from lackpy_cli.core.values import to_json
 
-_SECTION = re.compile(r"^\s*(:\w+.*:|(Args|Arguments|Parameters|Returns|Raises)(:|\n\s*-{3,}))", re.M)
+_SECTION = re.compile(
+    r"^\s*(:\w+.*:|(Args|Arguments|Parameters|Returns|Raises)(:|\n\s*-{3,}))", re.M
+)
 _PLAIN = {str: "str", int: "int", float: "float", bool: "bool", type(None): "None"}
 _LISTS = (list, tuple, set, frozenset, abc.Sequence, abc.Iterable, abc.Iterator, abc.Generator)
 VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)

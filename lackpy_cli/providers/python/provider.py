@@ -62,7 +62,9 @@ class PythonProvider:
             elif real and real.required and "default" not in arg.to_record() and not arg.required:
                 reason = f'"{arg.name}" is optional here, but the function requires it'
                 yield _mismatch(("args", index), reason, "give it a default, here or there")
-            elif real and _disjoint(type_schema(arg.type, spec.types), type_schema(real.type, actual.types)):
+            elif real and _disjoint(
+                type_schema(arg.type, spec.types), type_schema(real.type, actual.types)
+            ):
                 reason = f'"{arg.name}" is {arg.type} here, but {real.type} in the function'
                 yield _mismatch(("args", index, "type"), reason, "make them agree")
         misspelt = any(arg.name not in real_args for arg in spec.args) and not takes_any
@@ -78,7 +80,9 @@ def _mismatch(path: tuple[str | int, ...], message: str, hint: str) -> Finding:
 
 def _disjoint(declared: dict[str, Any], actual: dict[str, Any]) -> bool:
     given, taken = json_kinds(declared), json_kinds(actual)
-    return bool(given and taken and not given & (taken | {"integer"} if "number" in taken else taken))
+    return bool(
+        given and taken and not given & (taken | {"integer"} if "number" in taken else taken)
+    )
 
 
 def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
@@ -103,5 +107,7 @@ def _function(spec: ToolSpec) -> Callable[..., Any]:
     found = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)
     if not callable(found):
         known = [key for key, value in vars(module).items() if inspect.isroutine(value)]
-        raise ToolError(f'module "{module.__name__}" has no function "{name}"; {suggest(name, known)}')
+        raise ToolError(
+            f'module "{module.__name__}" has no function "{name}"; {suggest(name, known)}'
+        )
     return found

@@ -54,7 +54,9 @@ def signed(request: http.Request, auth: Auth, token: str = secrets.MASK) -> http
             url = url.copy_with(query=b"&".join([*others, start + percent(auth["value"]).encode()]))
         case _:
             raise ToolError("nothing says where the api_key goes; use type header, query or cookie")
-    return http.request(request.method, url, {**request.headers, **added}, content=request.content or None)
+    return http.request(
+        request.method, url, {**request.headers, **added}, content=request.content or None
+    )
 
 
 class Tokens:
@@ -74,8 +76,13 @@ class Tokens:
 
 
 def _fetch(auth: Auth) -> tuple[str, float]:
-    form = {"grant_type": "client_credentials"} | {k: auth[k] for k in ("scope", "audience") if k in auth}
-    client, headers = {key: auth[key] for key in ("client_id", "client_secret")}, {"Accept": "application/json"}
+    form = {"grant_type": "client_credentials"} | {
+        k: auth[k] for k in ("scope", "audience") if k in auth
+    }
+    client, headers = (
+        {key: auth[key] for key in ("client_id", "client_secret")},
+        {"Accept": "application/json"},
+    )
     if auth.get("client_auth") == "body":
         form |= client
     else:

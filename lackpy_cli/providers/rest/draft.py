@@ -51,7 +51,9 @@ class Draft:
 
 def _nested(mapping: Any, path: list[str], value: Any) -> dict[str, Any]:
     mapping = mapping if isinstance(mapping, dict) else {}
-    return mapping | {path[0]: _nested(mapping.get(path[0]), path[1:], value) if path[1:] else value}
+    return mapping | {
+        path[0]: _nested(mapping.get(path[0]), path[1:], value) if path[1:] else value
+    }
 
 
 def _encoded(name: str, value: Any, place: Placement) -> list[str]:
@@ -62,7 +64,9 @@ def method_of(config: Config) -> str:
     return str(config.get("method", "GET")).upper()
 
 
-def filled_headers(config: Config, declared: Collection[str] = (), args: Args | None = None) -> dict[str, str]:
+def filled_headers(
+    config: Config, declared: Collection[str] = (), args: Args | None = None
+) -> dict[str, str]:
     wanted = {k: v for k, v in config.get("headers", {}).items() if not falls_back_to_nothing(v)}
     filled = fill(wanted, declared, args).items()
     headers = {name: inline(name, value, {}, str) for name, value in filled if value is not None}
@@ -85,7 +89,10 @@ def draft(config: Config, declared: Collection[str], args: Args) -> Draft:
     cookies: list[str] = []
     for name in declared:
         place = placement.get(name, {})
-        where, wire = place.get("in", "template" if name in templated else usual), place.get("name", name)
+        where, wire = (
+            place.get("in", "template" if name in templated else usual),
+            place.get("name", name),
+        )
         if where == "body" and "in" not in place and body is ABSENT:
             body = {}
         if name not in args or (args[name] is None and where != "body"):
@@ -108,16 +115,22 @@ def draft(config: Config, declared: Collection[str], args: Args) -> Draft:
 
 
 def _check_texts(config: Config, args: Args, query: list[str]) -> None:
-    placed = [name for name, place in config.get("placement", {}).items() if place.get("in") == "header"]
+    placed = [
+        name for name, place in config.get("placement", {}).items() if place.get("in") == "header"
+    ]
     for name in [*placeholders(config.get("headers")), *placed]:
-        if name in args and re.search(r"[\x00-\x08\x0a-\x1f\x7f]", inline(name, args[name], {}, str)):
+        if name in args and re.search(
+            r"[\x00-\x08\x0a-\x1f\x7f]", inline(name, args[name], {}, str)
+        ):
             raise ArgumentError(name, "goes in a header, so it cannot hold a line break")
     for name, _, value in (pair.partition("=") for pair in query):
         if secrets.is_credential_parameter(name):
             secrets.remember(unquote(value))
 
 
-def _address(template: str, declared: Collection[str], args: Args, placement: Config) -> tuple[str, list[str]]:
+def _address(
+    template: str, declared: Collection[str], args: Args, placement: Config
+) -> tuple[str, list[str]]:
     """The address without its query, and the query. A value can add no segment or parameter."""
     text, ends = "", {}
     for part in parse(template.strip(), declared):
@@ -126,16 +139,22 @@ def _address(template: str, declared: Collection[str], args: Args, placement: Co
             text = (text.removesuffix("/") if part[0] == "/" and text[-2:] != ":/" else text) + part
             continue
         value, place = args.get(part.name), placement.get(part.name, {})
-        written = "" if value is None else inline(place.get("name", part.name), value, place, percent)
+        written = (
+            "" if value is None else inline(place.get("name", part.name), value, place, percent)
+        )
         if "?" in text:
             text += _LEFT_OUT if value is None else written
         elif not written:
-            raise ArgumentError(part.name, "is part of the address, so it cannot be empty or left out")
+            raise ArgumentError(
+                part.name, "is part of the address, so it cannot be empty or left out"
+            )
         else:
             text += written
             ends[part.name] = len(text)
     address, _, query = text.partition("#")[0].partition("?")
     for name, end in ends.items():
         if address[:end].rpartition("/")[2] + address[end:].partition("/")[0] in (".", ".."):
-            raise ArgumentError(name, f'cannot be "{to_text(args[name])}", which would change the path')
+            raise ArgumentError(
+                name, f'cannot be "{to_text(args[name])}", which would change the path'
+            )
     return address, [pair for pair in query.split("&") if pair and _LEFT_OUT not in pair]

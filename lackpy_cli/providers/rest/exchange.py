@@ -23,7 +23,9 @@ def search(expression: str, value: Any) -> Any:
 
 
 class Exchange:
-    def __init__(self, config: Config, declared: Collection[str], args: Args, tokens: Tokens) -> None:
+    def __init__(
+        self, config: Config, declared: Collection[str], args: Args, tokens: Tokens
+    ) -> None:
         self.config = config
         self.draft = draft(config, declared, args)
         self.first = to_request(self.draft)
@@ -39,7 +41,9 @@ class Exchange:
         headers = {name.decode(): value.decode() for name, value in request.headers.raw}
         for name in filter(secrets.is_credential_header, headers):
             scheme = headers[name].partition(" ")[0]
-            headers[name] = f"{scheme} {secrets.MASK}" if scheme in secrets.SCHEMES else secrets.MASK
+            headers[name] = (
+                f"{scheme} {secrets.MASK}" if scheme in secrets.SCHEMES else secrets.MASK
+            )
         as_sent = request.content.decode(errors="replace") or None
         body = self.draft.body if as_sent and self.draft.encoding == "json" else as_sent
         url = str(request.url).replace("%2A" * 3, secrets.MASK)
@@ -64,7 +68,9 @@ class Exchange:
 
     def _with_retries(self, request: http.Request) -> http.Reply:
         policy = RETRY | self.config.get("retry", {"attempts": 1})
-        repeatable = policy.get("idempotent", request.method not in NOT_IDEMPOTENT or self.config.get("safe"))
+        repeatable = policy.get(
+            "idempotent", request.method not in NOT_IDEMPOTENT or self.config.get("safe")
+        )
         call = current_call()
         for attempt in range(policy["attempts"] - 1):
             wait = policy["backoff"] * 2**attempt * random.uniform(1, 1.25)
@@ -79,7 +85,9 @@ class Exchange:
                     return reply
                 wait, failure = max(wait, reply.retry_after() or 0), reply.failure()
             if wait >= (call.remaining() or float("inf")):
-                raise ToolError(f"{failure}; the next try, in {wait:.0f} s, would be past the timeout")
+                raise ToolError(
+                    f"{failure}; the next try, in {wait:.0f} s, would be past the timeout"
+                )
             call.sleep(wait)
         return self._send(request)
 
@@ -91,5 +99,7 @@ class Exchange:
         token = self._tokens.get(auth)
         reply = http.send(signed(request, auth, token), self._room)
         if reply.status == 401:  # Revoked early. The server did nothing, so it is safe to repeat.
-            return http.send(signed(request, auth, self._tokens.get(auth, rejected=token)), self._room)
+            return http.send(
+                signed(request, auth, self._tokens.get(auth, rejected=token)), self._room
+            )
         return reply

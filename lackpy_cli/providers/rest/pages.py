@@ -22,7 +22,9 @@ class Pages:
         self._parameter: str = settings.get("param", self._style)
         self._place: str = settings.get("in", "query")
         given = str(exchange.draft.parameter(self._parameter, self._place))
-        self._position: int = int(given) if given.isdecimal() else settings.get("start", int(self._style == "page"))
+        self._position: int = (
+            int(given) if given.isdecimal() else settings.get("start", int(self._style == "page"))
+        )
 
     def read(self) -> Any:
         counted = self._style in ("page", "offset")
@@ -49,7 +51,9 @@ class Pages:
                 return results
             if _identity(request) in seen:
                 return self._cut_short(results, f"page {number + 1} leads back to an earlier one")
-        return self._cut_short(results, f"the cap of {most} pages was hit (`max_pages`), so there may be more")
+        return self._cut_short(
+            results, f"the cap of {most} pages was hit (`max_pages`), so there may be more"
+        )
 
     def _cut_short(self, results: list[Any], reason: str) -> list[Any]:
         warn(f"{self._tool}: stopped, since {reason}")
@@ -70,7 +74,9 @@ class Pages:
         if self._style in ("page", "offset"):
             self._position += 1 if self._style == "page" else count
             return self._at(self._position) if count else None
-        mark = search(self._settings["next"], page) if "next" in self._settings else reply.link("next")
+        mark = (
+            search(self._settings["next"], page) if "next" in self._settings else reply.link("next")
+        )
         if mark is None or mark is False or mark == "":
             return None
         if self._style == "cursor":

@@ -21,7 +21,9 @@ def _flattened(value: Any, escape: Escape, *, keyed: bool = False) -> list[str]:
     if not isinstance(value, dict):
         return [escape(to_text(item)) for item in (value if isinstance(value, list) else [value])]
     pairs = [(escape(key), escape(to_text(item))) for key, item in value.items()]
-    return ["=".join(pair) for pair in pairs] if keyed else [text for pair in pairs for text in pair]
+    return (
+        ["=".join(pair) for pair in pairs] if keyed else [text for pair in pairs for text in pair]
+    )
 
 
 def _delimiter(style: str, escape: Escape) -> str:

@@ -33,7 +33,9 @@ def to_request(draft: Draft) -> http.Request:
         headers = {k: v for k, v in draft.headers.items() if k.lower() != "content-type"}
         return http.request(draft.method, url, headers, files=parts)
     if draft.encoding == "form":
-        fields = (pair for k, v in body.items() for pair in pairs(k, v, draft.fields.get(k, {}), percent))
+        fields = (
+            pair for k, v in body.items() for pair in pairs(k, v, draft.fields.get(k, {}), percent)
+        )
         content = "&".join(map("=".join, fields)).encode()
     else:
         content = _bytes_of(body if draft.encoding == "raw" else dumps(body))
@@ -45,13 +47,22 @@ def _parts(name: str, draft: Draft) -> list[tuple[str, Any]]:
     value, place = draft.body[name], draft.fields.get(name, {})
     if place.get("in") != "file":
         kind = "application/json" if isinstance(value, dict) and "style" not in place else None
-        return [(key, (None, _bytes_of(text), kind)) for key, text in pairs(name, value, place, str)]
+        return [
+            (key, (None, _bytes_of(text), kind)) for key, text in pairs(name, value, place, str)
+        ]
     parts = []
     for upload in value if isinstance(value, list) else [value]:
         details = upload if isinstance(upload, dict) else {}
         filename = to_text(details.get("filename", name))
-        kind = details.get("content_type") or mimetypes.guess_type(filename)[0] or _MEDIA_TYPES["raw"]
-        parts.append((name, (filename, _bytes_of(details.get("content", upload)), " ".join(str(kind).split()))))
+        kind = (
+            details.get("content_type") or mimetypes.guess_type(filename)[0] or _MEDIA_TYPES["raw"]
+        )
+        parts.append(
+            (
+                name,
+                (filename, _bytes_of(details.get("content", upload)), " ".join(str(kind).split())),
+            )
+        )
     return parts
 
 
@@ -74,4 +85,8 @@ def to_value(reply: http.Reply, *, as_json: bool = False) -> Any:
             with suppress(ValueError):
                 return [json.loads(line) for line in reply.body.splitlines() if line.strip()]
         return reply.json()
-    return reply.text() if kind.startswith("text/") or kind.endswith(_TEXTUAL) or not kind else reply.body
+    return (
+        reply.text()
+        if kind.startswith("text/") or kind.endswith(_TEXTUAL) or not kind
+        else reply.body
+    )

@@ -53,12 +53,19 @@ def _engine(text: str, folder: Path, read_only: bool) -> sa.Engine:
         raise ToolError(f"`url` is not a database address; {_FORMS}") from None
     remember(url.password or str(url.query.get("password", "")))
     if url.get_backend_name() == "sqlite":
-        return sa.create_engine("sqlite://", creator=lambda: _sqlite(url, folder, read_only), poolclass=sa.NullPool)
+        return sa.create_engine(
+            "sqlite://", creator=lambda: _sqlite(url, folder, read_only), poolclass=sa.NullPool
+        )
     if url.get_backend_name() not in ("postgres", "postgresql"):
         raise ToolError(f'"{url.get_backend_name()}" databases are not supported; {_FORMS}')
-    url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": str(CONNECT_SECONDS), **url.query})
+    url = url.set(
+        drivername="postgresql+psycopg",
+        query={"connect_timeout": str(CONNECT_SECONDS), **url.query},
+    )
     try:
-        return sa.create_engine(url, pool_pre_ping=True, execution_options={"postgresql_readonly": read_only})
+        return sa.create_engine(
+            url, pool_pre_ping=True, execution_options={"postgresql_readonly": read_only}
+        )
     except ImportError:
         raise ToolError('PostgreSQL needs its driver: pip install "psycopg[binary]"') from None
 
@@ -75,13 +82,17 @@ def _sqlite(url: sa.URL, folder: Path, read_only: bool) -> sqlite3.Connection:
     return connection
 
 
-def _execute(connection: sa.Connection, spec: ToolSpec, query: str, args: dict[str, Any]) -> list[dict[str, Any]]:
+def _execute(
+    connection: sa.Connection, spec: ToolSpec, query: str, args: dict[str, Any]
+) -> list[dict[str, Any]]:
     call, bound = current_call(), bind(query, args)
     driver: Any = connection.connection.driver_connection
     postgres = connection.dialect.name == "postgresql"
     if postgres and (seconds := call.remaining()):
         connection.exec_driver_sql(f"SET LOCAL statement_timeout = {int(seconds * 1000) + 100}")
-    statement = sa.text(bound.text).bindparams(*(sa.bindparam(key, expanding=True) for key in bound.expanding))
+    statement = sa.text(bound.text).bindparams(
+        *(sa.bindparam(key, expanding=True) for key in bound.expanding)
+    )
     values = {
         key: dumps(value) if _goes_as_json(value, postgres or key in bound.expanding) else value
         for key, value in bound.values.items()
@@ -95,8 +106,15 @@ def _execute(connection: sa.Connection, spec: ToolSpec, query: str, args: dict[s
         with suppress(Exception):
             driver.cancel_safe(timeout=1) if postgres else driver.interrupt()
 
-    with call.on_cancel(interrupt), connection.execute(statement, values, execution_options={"stream_results": streamed}) as result:
-        names, rows = (list(result.keys()), result.fetchmany(most + 1)) if result.returns_rows else ([], [])
+    with (
+        call.on_cancel(interrupt),
+        connection.execute(
+            statement, values, execution_options={"stream_results": streamed}
+        ) as result,
+    ):
+        names, rows = (
+            (list(result.keys()), result.fetchmany(most + 1)) if result.returns_rows else ([], [])
+        )
     if len(rows) > most:
         raise ToolError(f"there are more than {most:,} rows; add a LIMIT, or raise `max_rows`")
     if twice := [name for name in names if names.count(name) > 1]:

@@ -45,10 +45,18 @@ class SqlProvider:
                 misspelt = closest(name, unused) or (len(unused) == 1 and unused[0])
                 unused = [other for other in unused if other != misspelt]
         for name in unused:
-            path, message = ("args", spec.arg_names.index(name), "name"), f'the query does not use argument "{name}"'
+            path, message = (
+                ("args", spec.arg_names.index(name), "name"),
+                f'the query does not use argument "{name}"',
+            )
             yield Finding(path, "unused-argument", message, f"write :{name} in it, with no quotes")
         if ";" in skeleton(query):
-            yield Finding(_QUERY, "invalid-value", "the query has several statements", "give each its own tool")
+            yield Finding(
+                _QUERY,
+                "invalid-value",
+                "the query has several statements",
+                "give each its own tool",
+            )
 
     def verify(self, spec: ToolSpec) -> list[Finding]:
         self._databases.run(spec, "SELECT 1", {})
