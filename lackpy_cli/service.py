@@ -1,4 +1,4 @@
-"""`LackpyService`: manifests, providers, the toolbox, the planner and the sandbox, wired together."""
+"""`LackpyService`: manifests, providers, toolbox, planner and sandbox, wired together."""
 
 import inspect
 import os
@@ -61,7 +61,7 @@ class LackpyService:
         )
 
     def catalog_writer(self, name: str) -> CatalogWriter:
-        """A source of your own to change at will; mount it with `toolbox.add_source(writer.source)`."""
+        """A source to change at will; mount it with `toolbox.add_source(writer.source)`."""
         return CatalogWriter(name, self._providers)
 
     async def call(self, name: str, /, **args: Any) -> Any:

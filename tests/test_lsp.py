@@ -10,12 +10,12 @@ MAIN = 'from shapes import area\n\nx = ("😀😀", area(2))\n'
 @pytest.fixture(params=[["ty", "server"], ["jedi-language-server"]], ids=lambda argv: argv[0])
 def ask(request, project):
     project.write(
-        "my src/shapes.py",
+        "src/shapes.py",
         'def area(side: int) -> int:\n    """Square it."""\n    return side * side\n',
     )
-    project.write("my src/main.py", MAIN)
+    project.write("src/main.py", MAIN)
     command = [program(request.param[0]), *request.param[1:]]
-    project.mount(source("code", "lsp", {"command": command, "root": "my src", "timeout": 60}))
+    project.mount(source("code", "lsp", {"command": command, "root": "src", "timeout": 60}))
     toolbox = project.service().toolbox
     return lambda name, **args: toolbox.get(name)(**args)
 
@@ -29,7 +29,7 @@ def test_the_five_questions(project, ask):
         0
     ].items()
     assert ask("diagnostics", path="shapes.py") == []
-    project.write("my src/shapes.py", "def area(:\n")
+    project.write("src/shapes.py", "def area(:\n")
     assert {"line": 1, "severity": "error"}.items() <= ask("diagnostics", path="shapes.py")[
         0
     ].items()
@@ -37,7 +37,7 @@ def test_the_five_questions(project, ask):
 
 def test_a_restart_a_bad_path_and_the_end(project, ask):
     def started():
-        return [child for child in psutil.Process().children() if child.cwd().endswith("my src")]
+        return [child for child in psutil.Process().children() if child.cwd().endswith("src")]
 
     ask("symbols", path="main.py")
     (first,) = started()

@@ -44,7 +44,9 @@ def test_a_whole_module(project):
         from os.path import join
         from typing import Literal
 
-        def scale(values: list[float], by: int = 2, mode: Literal["up", "down"] = "up") -> list[float]:
+        def scale(
+            values: list[float], by: int = 2, mode: Literal["up", "down"] = "up"
+        ) -> list[float]:
             """Scale numbers.
 
             Args:
@@ -75,7 +77,8 @@ def test_a_whole_module(project):
 def test_skills_are_live(project):
     project.write(
         "skills/a/SKILL.md",
-        "\ufeff---\r\nname: tidy-up\r\ndescription: >\r\n  Tidy ${HOME}\r\n---\r\n\r\nDo it.\r\n---\r\n",
+        "\ufeff---\r\nname: tidy-up\r\ndescription: >\r\n  Tidy ${HOME}\r\n"
+        "---\r\n\r\nDo it.\r\n---\r\n",
     )
     project.write("skills/bad/SKILL.md", "no front matter")
     project.mount(source("s", "skills", {"folder": "skills"}))

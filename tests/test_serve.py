@@ -329,7 +329,8 @@ def test_no_call_is_lost_when_a_replica_behind_nginx_stops(project, serve):
         daemon off; master_process off; pid nginx.pid; events {{}}
         http {{ access_log off; {temporary}
           upstream lackpy {{ {upstreams} }}
-          server {{ listen 127.0.0.1:{port}; location / {{ proxy_pass http://lackpy; proxy_set_header Host $host; }} }}
+          server {{ listen 127.0.0.1:{port};
+            location / {{ proxy_pass http://lackpy; proxy_set_header Host $host; }} }}
         }}""",
     )
 

@@ -77,8 +77,9 @@ def test_endless_queries_end(sql):
 
 
 def test_postgres_types_and_casts(project, postgres):
-    query = """SELECT 12345678901234567890.123456789::numeric AS n, 1.50::numeric AS m, :since::date AS d,
-        '00000000-0000-0000-0000-00000000000a'::uuid AS u, '\\xff00'::bytea AS b, 2 = ANY(:ids) AS a"""
+    query = """SELECT 12345678901234567890.123456789::numeric AS n, 1.50::numeric AS m,
+        :since::date AS d, '00000000-0000-0000-0000-00000000000a'::uuid AS u,
+        '\\xff00'::bytea AS b, 2 = ANY(:ids) AS a"""
     project.declare(
         tool(
             "t",

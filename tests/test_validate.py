@@ -203,7 +203,8 @@ def test_five_mistakes_in_two_files(project):
     )
     project.write(
         "manifests/b.yaml",
-        "tools:\n  - name: count\n    provider: program\n    description: d\n    provider_cfg: {code: '1'}\n",
+        "tools:\n  - name: count\n    provider: program\n    description: d\n"
+        "    provider_cfg: {code: '1'}\n",
     )
     done = project.run("validate", code=1)
     assert len(re.findall(r"^\S+:\d+:\d+: error", done.out, re.M)) == 5

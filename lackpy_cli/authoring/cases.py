@@ -47,7 +47,8 @@ def run_cases(
     for glob in {*globs} - {"*"}:
         if not any(matches(spec.name, [glob]) for spec in tested):
             raise UsageError(
-                f'no tool that matches "{glob}" has tests; {suggest(glob, [s.name for s in tested])}'
+                f'no tool that matches "{glob}" has tests; '
+                + suggest(glob, [spec.name for spec in tested])
             )
     by_file: dict[str, list[ToolSpec]] = {}
     for spec in tested:

@@ -97,10 +97,10 @@ class Editor:
         return self._mark + text.encode() if self._edits else None
 
     def _range(self, path: KeyPath, *, key: bool = False) -> tuple[int, int]:
-        span = self._document.locate(path)[0 if key else 1]
-        return self._starts[span.line - 1] + span.column - 1, self._starts[
-            span.end_line - 1
-        ] + span.end_column - 1
+        key_span, value_span, _ = self._document.locate(path)
+        span = key_span if key else value_span
+        start = self._starts[span.line - 1] + span.column - 1
+        return start, self._starts[span.end_line - 1] + span.end_column - 1
 
     def _before(self, position: int) -> str:
         return self._text[self._text.rfind("\n", 0, position) + 1 : position]

@@ -24,7 +24,8 @@ def _json(problems: Sequence[Problem]) -> str:
 def _github(problems: Sequence[Problem]) -> str:
     def command(problem: Problem) -> str:
         file = problem.file.translate(str.maketrans(_IN_PROPERTY))
-        place = f"file={file},line={problem.line},col={problem.column},endColumn={problem.column + problem.width}"
+        end = problem.column + problem.width
+        place = f"file={file},line={problem.line},col={problem.column},endColumn={end}"
         message = f"{problem.message}; {problem.hint}".translate(str.maketrans(_IN_MESSAGE))
         return f"::{problem.severity} {place},title={problem.code}::{message}\n"
 

@@ -45,9 +45,7 @@ def manifest_from_openapi(
     if not specs:
         raise UsageError("no operation is left; --include and --exclude match operationIds")
     if not base_url and not all(spec.provider_config["server"] for spec in specs):
-        warn(
-            f"the document names no server, so addresses start with {UNKNOWN_SERVER}; or give --base-url"
-        )
+        warn(f"the document names no server, so {UNKNOWN_SERVER} stands in; or give --base-url")
         base_url = UNKNOWN_SERVER
     types = {name: fields for spec in specs for name, fields in spec.types.items()}
     tools = [_declaration(spec, base_url) for spec in specs]

@@ -39,9 +39,7 @@ _LOWER_BOUNDS, _UPPER_BOUNDS = (
 def snapshot(service: LackpyService) -> Tools:
     specs = sorted(service.toolbox.specs(), key=lambda spec: spec.name)
     if dead := [f'"{mount.name}"' for mount in service.toolbox.mounts if mount.failure]:
-        raise SourceError(
-            f"the catalog is not whole without {' and '.join(dead)}, so nothing was written or compared"
-        )
+        raise SourceError(f"{' and '.join(dead)} failed, so nothing was written or compared")
     text = dumps(mask({spec.name: {key: getattr(spec, key) for key in _FIELDS} for spec in specs}))
     # Servers like to name their folders in descriptions; those differ between machines.
     folders = {

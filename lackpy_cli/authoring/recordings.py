@@ -38,7 +38,7 @@ class Recording:
             stored = json.loads(self.path.read_bytes())
             if stored["format_version"] != FORMAT:
                 raise UsageError(
-                    f"{os.path.relpath(self.path)} is from another version of lackpy; upgrade this one"
+                    f"{os.path.relpath(self.path)} is from a newer lackpy; upgrade this one"
                 )
             self._variables, self._replies = dict(stored["variables"]), dict(stored["replies"])
         except FileNotFoundError:

@@ -127,7 +127,8 @@ class References:
             name for name in names if name in self._owners and each.spec.on_collision == "error"
         ]
         for name in taken[:1]:
-            message = f'two tools are named "{name}", from {self._owners[name].origin} and {each.place.origin}'
+            places = f"{self._owners[name].origin} and {each.place.origin}"
+            message = f'two tools are named "{name}", from {places}'
             each.place.report(
                 ("name",),
                 "duplicate-name",
@@ -206,7 +207,8 @@ class References:
                 missing=absent.append,
             )
             specs = {name: each.spec for name, each in kit.items()}
-        self._check_code(place, ("provider_config", "code"), specs, spec.arg_names, known=known)
+        code, path = spec.provider_config["code"], ("provider_config", "code")
+        self._check_code(code, place, path, specs, spec.arg_names, known=known)
         for name in placeholders(spec.provider_config.get("intent")):
             if name not in spec.arg_names and tool.intact("args"):
                 place.report(
@@ -218,10 +220,11 @@ class References:
 
     def _check_cases(self, tool: Declared[ToolSpec]) -> None:
         spec = tool.spec
-        for index in range(len(spec.examples)):
+        for index, example in enumerate(spec.examples):
             specs = {each.name: each for each in self._service.toolbox.specs()}
             known = self._reading.complete and not self._unseen
-            self._check_code(tool.place, ("examples", index, "code"), specs, (), known=known)
+            path: KeyPath = ("examples", index, "code")
+            self._check_code(example["code"], tool.place, path, specs, (), known=known)
         for index, case in enumerate(spec.tests if tool.intact("args") else ()):
             for name in (
                 case.get("args", {}).keys() - {*spec.arg_names} if "error" not in case else ()
@@ -236,6 +239,7 @@ class References:
 
     def _check_code(
         self,
+        code: str,
         place: Place,
         path: KeyPath,
         specs: dict[str, ToolSpec],
@@ -248,7 +252,7 @@ class References:
 
         faulty = {each.spec.name for each in self._reading.tools if not each.intact("args")}
         variables = [*map(python_name, arguments), *faulty]
-        for error in mistakes(place.value(path), specs, variables):
+        for error in mistakes(code, specs, variables):
             if known or not isinstance(error, UnknownName):
                 _report_in_code(place, path, error)
 

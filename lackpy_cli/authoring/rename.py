@@ -58,7 +58,7 @@ class _Renaming:
         return {path: data for path, data in results.items() if data is not None}
 
     def _open(self, place: Place, path: KeyPath) -> tuple[Editor, KeyPath, bool]:
-        """The editor, the whole path, and whether this is the first visit: `defaults` are shared."""
+        """The editor, the whole path, and whether it is a first visit: `defaults` are shared."""
         key = place.document.path, place.written_at(path)
         first = key not in self._done
         self._done.add(key)
@@ -74,7 +74,7 @@ class _Renaming:
         start = f"{source.spec.prefix}_" if source.spec.prefix else ""
         if not self._new.startswith(start):
             raise UsageError(
-                f'the tools of source "{source.spec.name}" start with "{start}"; try {start}{self._new}'
+                f'names from "{source.spec.name}" start with "{start}"; try {start}{self._new}'
             )
         original, name = tool.binding.spec.name, require_name(self._new.removeprefix(start))
         editor, path, _ = self._open(source.place, ())
@@ -132,7 +132,7 @@ class _Renaming:
         named = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
         if self._old in own or self._new in own | named:
             raise UsageError(
-                f"the code of {owner.place.label} has its own use for one of these names; edit it by hand"
+                f"{owner.place.label} has its own use for one of these names; edit it by hand"
             )
         before = (
             b"".join(lines[: node.lineno - 1]) + lines[node.lineno - 1][: node.col_offset]

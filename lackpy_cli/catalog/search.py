@@ -9,9 +9,12 @@ from functools import lru_cache
 from lackpy_cli.core.specs import ToolSpec
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z\d]+|\d+")
-FILLER = frozenset(
-    ["a", "an", "and", "any", "are", "as", "at", "be", "by", "can", "do", "does", "for", "from", "has", "have", "how", "i", "in", "into", "is", "it", "its", "me", "my", "of", "on", "or", "our", "please", "that", "the", "their", "them", "then", "there", "these", "this", "to", "was", "we", "what", "when", "where", "which", "who", "will", "with", "you", "your"]
+_FILLER = (
+    "a an and any are as at be by can do does for from has have how i in into is it its me my of "
+    "on or our please that the their them then there these this to was we what when where which "
+    "who will with you your"
 )
+FILLER = frozenset(_FILLER.split())
 NAME_WEIGHT, SUMMARY_WEIGHT, DETAIL_WEIGHT = 3.0, 1.5, 0.3
 SATURATION, LENGTH_PENALTY = 1.6, 0.5
 

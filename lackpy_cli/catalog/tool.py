@@ -108,8 +108,8 @@ def bind(tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:
         elif arg.required:
             raise ArgumentError(arg.name, f"is required by {spec.name}")
     for error in tool.binding.checker.errors(args) if args else ():
-        name, *inside = error.absolute_path
-        raise _unfit(str(name), inside, error)
+        argument, *inside = error.absolute_path
+        raise _unfit(str(argument), inside, error)
     return args
 
 

@@ -59,7 +59,7 @@ def validate(
         bool, typer.Option("--resolve", help="Also import modules, start servers and connect.")
     ] = False,
 ) -> None:
-    """Report every problem in the manifests. Without --resolve, nothing is imported or contacted."""
+    """Report every problem in the manifests. Only --resolve imports or contacts anything."""
     from lackpy_cli.authoring.formats import FORMATS
     from lackpy_cli.authoring.validate import validate_manifests
 

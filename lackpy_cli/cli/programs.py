@@ -34,7 +34,7 @@ def delegate(
         str | None,
         typer.Option(
             metavar="M",
-            help="A .gguf file, openai:NAME, ollama:NAME or anthropic:NAME; by default the embedded model.",
+            help="FILE.gguf, openai:NAME, ollama:NAME or anthropic:NAME; else the embedded one.",
         ),
     ] = None,
     yes: Yes = False,
@@ -50,7 +50,7 @@ def delegate(
         str | None,
         typer.Option(
             metavar="TEXT",
-            help='With --save: the intent with {name} for each value, such as "open issues of {user}".',
+            help='With --save: the intent with {name} for each value, as in "issues of {user}".',
         ),
     ] = None,
     as_json: JsonOption = False,
@@ -133,9 +133,8 @@ def _show_program(code: str) -> None:
 def _show_calls(outcome: "Outcome") -> None:
     made = [step for step in outcome.steps if step.done]
     for step in made[:MAX_SHOWN]:
-        note(
-            f"{'failed' if step.error else 'called'} {shorten(str(step.call), 200)} in {step.seconds * 1000:.0f} ms"
-        )
+        verb = "failed" if step.error else "called"
+        note(f"{verb} {shorten(str(step.call), 200)} in {step.seconds * 1000:.0f} ms")
     if len(made) > MAX_SHOWN:
         note(f"and {len(made) - MAX_SHOWN} more calls; --json lists them all")
 

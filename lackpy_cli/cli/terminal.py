@@ -25,7 +25,7 @@ _showing_progress = threading.Lock()
 
 
 def show_result(value: Any) -> None:
-    rows = value if isinstance(value, list) and 0 < len(value) <= MAX_ROWS else [None]
+    rows: list[Any] = value if isinstance(value, list) and 0 < len(value) <= MAX_ROWS else [None]
     keys = list(dict.fromkeys(key for row in rows if isinstance(row, dict) for key in row))
     if isinstance(value, bytes):
         show_message("", f"{len(value):,} bytes that are not text; send them to a file with > FILE")

@@ -112,7 +112,7 @@ def show(ctx: typer.Context, name: Name, as_json: JsonOption = False) -> None:
     facts: dict[str, Any] = {
         "provider": spec.provider + (f' (source "{source}")' if source else ""),
         "declared": str(spec.origin or "built in"),
-        "grade": f"{_grade_text(spec.grade)} (grade_w {spec.grade.w}, effects_ceiling {spec.grade.d})",
+        "grade": "{} (grade_w {}, effects_ceiling {})".format(_grade_text(spec.grade), *spec.grade),
         "returns": spec.returns,
         **{
             name: [f"{key}: {kind}" for key, kind in fields.items()]

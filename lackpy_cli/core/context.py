@@ -19,8 +19,9 @@ class CallContext:
 
     def __init__(self, timeout: float | None = None, gate: Gate | None = None) -> None:
         self._parent = parent = _current.get()
-        deadlines = [time.monotonic() + timeout if timeout else None, parent and parent.deadline]
-        self.deadline: float | None = min(filter(None, deadlines), default=None)
+        own = time.monotonic() + timeout if timeout else None
+        inherited = parent.deadline if parent else None
+        self.deadline: float | None = min(filter(None, (own, inherited)), default=None)
         self.gate: Gate | None = gate or (parent.gate if parent else None)
         self.files: dict[str, list[str]] = {"read": [], "modified": []}
         self._cancelled = threading.Event()

@@ -134,7 +134,7 @@ def moved(old: Request, url: URL, *, as_get: bool = False) -> Request:
         return request("HEAD" if old.method == "HEAD" else "GET", url, headers)
     if old.content and origin(url) != origin(old.url):
         raise ToolError(
-            f"the server sends this request's body on to {origin(url)}; use that address if you trust it"
+            f"the server sends the body on to {origin(url)}; use that address if you trust it"
         )
     return request(old.method, url, headers, content=old.content or None)
 

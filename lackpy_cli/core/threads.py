@@ -19,6 +19,7 @@ IDLE_SECONDS = 30
 CLEAN_UP_SECONDS = 2
 
 _idle: list["queue.SimpleQueue[Task[Any]]"] = []
+_starting_loop = threading.Lock()
 _callers_loop: "contextvars.ContextVar[asyncio.AbstractEventLoop]" = contextvars.ContextVar("loop")
 
 
@@ -88,9 +89,14 @@ def within(timeout: float | None, work: Callable[[], T], gate: Gate | None = Non
         raise ToolTimeout(timeout)
 
 
-@cache
 def background_loop() -> "asyncio.AbstractEventLoop":
     """One loop for the whole process, so that clients bound to a loop outlive a call."""
+    with _starting_loop:
+        return _started_loop()
+
+
+@cache
+def _started_loop() -> "asyncio.AbstractEventLoop":
     import asyncio
 
     loop = asyncio.new_event_loop()

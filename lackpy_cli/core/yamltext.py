@@ -177,8 +177,7 @@ class _Composer:
 
     def _limit_depth(self, height: int, event: Any) -> None:
         if len(self._stack) + height > MAX_DEPTH:
-            reason = f"values are nested more than {MAX_DEPTH} deep"
-            raise YamlError("limit", reason, "flatten the structure", _span(event))
+            raise _too_deep(_span(event))
 
     def _add(self, value: Any, event: Any, size: int, height: int) -> None:
         if not self._stack:
@@ -225,6 +224,11 @@ class _Composer:
         self._parsed.slips.append(YamlError(code, reason, hint, _span(event)))
 
 
+def _too_deep(span: Span) -> YamlError:
+    reason = f"values are nested more than {MAX_DEPTH} deep"
+    return YamlError("limit", reason, "flatten the structure", span)
+
+
 def _span(event: Any) -> Span:
     start, end = event.start_mark, event.end_mark
     return Span(start.line + 1, start.column + 1, end.line + 1, end.column + 1)
@@ -240,6 +244,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> YamlError:
     mark: Any = error.problem_mark
     reason = " ".join(filter(None, (error.problem, error.context)))
     hint = "check the indentation, and quote text that holds : [ ] { } # or starts with * & @ `"
+    if "nesting depth" in reason:  # The scanner looks ahead, so its own limit may come first.
+        return _too_deep(Span(mark.line + 1, 1, mark.line + 1, 1))
     if "\t" in re.split(r"[^\s-]", lines[mark.line], maxsplit=1)[0]:
         reason, hint = "a tab is used as indentation", "indent with spaces"
     elif error.context_mark and re.search("flow|quoted|simple key", error.context or ""):

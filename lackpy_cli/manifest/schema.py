@@ -58,7 +58,9 @@ def _partial(name: str, schema: dict[str, Any]) -> dict[str, Any]:
         key: {"anyOf": [{"$ref": f"#/$defs/{name}/properties/{key}"}, {"type": "null"}]}
         for key in schema.get("properties", ())
     }
-    kept = {key: schema[key] for key in ("description", "additionalProperties") if key in schema}
+    kept: dict[str, Any] = {
+        key: schema[key] for key in ("description", "additionalProperties") if key in schema
+    }
     return {**kept, "properties": properties}
 
 

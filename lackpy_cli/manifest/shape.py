@@ -20,7 +20,7 @@ _NAMED_PARTS: dict[str, type] = {"types": dict, "kits": list, "defaults": dict}
 
 
 def conform(value: Any, checker: Checker, place: Place, at: KeyPath = ()) -> list[KeyPath]:
-    """Report what is wrong with `value`, which stands `at` that place. Returns the paths at fault."""
+    """Report what is wrong with `value`, which stands `at` that place. Returns the faulty paths."""
     respelt: set[KeyPath] = set()
     errors = list(checker.errors(value))
     while strays := [e for e in errors if e.validator == "additionalProperties"]:

@@ -253,9 +253,11 @@ def _over_record(record: Use, *, listed: bool) -> Iterator[Example]:
         for word, best, turns in (("lower", "min", (1, 2)), ("higher", "max", (3, 0))):
             choices = [sample(arg, turn) for turn in turns]
             written = f"[{', '.join(map(literal, choices))}]"
+            either = " or ".join(map(str, choices))
+            measure = f"{record.call(**{arg.name: 'x'})}[{literal(amount)}]"
             yield Example(
-                f"which {spoken(arg.name)} has the {word} {spoken(amount)}, {choices[0]} or {choices[1]}?",
-                f"return {best}({written}, key=lambda x: {record.call(**{arg.name: 'x'})}[{literal(amount)}])",
+                f"which {spoken(arg.name)} has the {word} {spoken(amount)}, {either}?",
+                f"return {best}({written}, key=lambda x: {measure})",
                 arg.type,
             )
 

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.core.errors import ProgramError
 from lackpy_cli.core.specs import ToolSpec
-from lackpy_cli.planner import prompt
-from lackpy_cli.planner.doubts import FATAL, Doubt, Request
-from lackpy_cli.program.check import BUILTINS, mistakes
-from lackpy_cli.program.plan import Reads, forecast
+from lackpy_cli.planner import evidence, prompt
+from lackpy_cli.planner.doubts import FATAL, Doubt
+from lackpy_cli.planner.request import Request
+from lackpy_cli.program.check import BUILTINS, mistakes, parse, tools_used
+from lackpy_cli.program.plan import Forecast, Reads, forecast
 from lackpy_cli.program.runner import Program
 from lackpy_cli.program.signatures import python_name
 
@@ -35,7 +36,7 @@ class Candidate:
 class Judge:
     def __init__(self, intent: str, kit: Kit, specs: Mapping[str, ToolSpec], reads: Reads) -> None:
         self._kit, self._specs, self._reads = kit, dict(specs), reads
-        self._request = Request(intent, self._specs, reads)
+        self._request = Request(intent, self._specs)
 
     def dead_end(self, answer: str) -> str:
         """A function or argument that does not exist. Nothing written after it can mend that."""
@@ -61,25 +62,37 @@ class Judge:
         returns, body = prompt.split(answer)
         try:
             candidate.code = prompt.to_program(body, list(self._kit))
-            for error in mistakes(candidate.code, self._specs):
-                raise error
-            candidate.doubts = self._request.doubts(candidate.code, returns, None)
-            if any(doubt.weight == FATAL for doubt in candidate.doubts):
-                return candidate
-            seen = forecast(Program(candidate.code, self._kit).play, self._reads)
-            if seen.error:
-                raise seen.error
-            candidate.changes = bool(seen.plan)
-            candidate.doubts = self._request.doubts(candidate.code, returns, seen)
+            doubts = self._doubts(candidate, returns)
+            candidate.doubts = list({doubt.reason: doubt for doubt in doubts}.values())
         except ProgramError as error:
             named = re.search(r"""["'](\w+)["']|KeyError: (\w+)""", error.reason)
             culprit = named[1] or named[2] if named else ""
-            candidate.doubts = [
-                Doubt(
-                    f"it fails: {error.reason}",
-                    FATAL,
-                    culprit,
-                    hint=self._request.way_to(culprit, body),
-                )
-            ]
+            hint = self._request.way_to(culprit, body)
+            candidate.doubts = [Doubt(f"it fails: {error.reason}", FATAL, culprit, hint=hint)]
         return candidate
+
+    def _doubts(self, candidate: Candidate, returns: str) -> list[Doubt]:
+        """Raises ProgramError for a program that does not fit the kit, or fails."""
+        code, tree = candidate.code, parse(candidate.code)
+        for error in mistakes(code, self._specs):
+            raise error
+        if not (tools := [self._specs[name] for name in tools_used(tree, self._specs)]):
+            return [Doubt("it uses no tool", FATAL)]
+        doubts = list(self._request.doubts(tree, tools, evidence.Categories(self._reads)))
+        if any(doubt.weight == FATAL for doubt in doubts):
+            return doubts
+        if (seen := self._rehearse(code)).error:
+            raise seen.error
+        candidate.changes = bool(seen.plan)
+        data, changes = evidence.Categories(self._reads), not all(s.read_only for s in tools)
+        return [
+            *self._request.doubts(tree, tools, data),
+            *evidence.misplaced(tree, data),
+            *evidence.excludes_nothing(tree, seen),
+            *evidence.idle(seen, changes=changes),
+            *evidence.unlike(returns, seen, changes=changes),
+            *(() if self._request.singles_out else evidence.arbitrary(code, seen, self._rehearse)),
+        ]
+
+    def _rehearse(self, code: str) -> Forecast:
+        return forecast(Program(code, self._kit).play, self._reads)

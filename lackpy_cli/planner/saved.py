@@ -72,7 +72,7 @@ def pattern_values(pattern: str | None, intent: str) -> dict[str, str]:
     values = match_pattern(pattern, intent) if pattern else {}
     if values is None:
         raise UsageError(
-            f'the pattern "{pattern}" does not fit the intent; write the intent with {{name}} for a value'
+            f'the pattern "{pattern}" must be the intent, with {{name}} in place of each value'
         )
     return values
 

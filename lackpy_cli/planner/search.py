@@ -1,4 +1,4 @@
-"""Find a program with a small model: take its likeliest, and if that is doubtful, its next likeliest.
+"""Find a program with a small model: its likeliest or, if that is doubtful, its next likeliest.
 
 A candidate's cost is its regret (how much less likely the model finds it than its first choice)
 plus the weight of every doubt. Declining is a candidate too.

@@ -41,7 +41,7 @@ class Shapes:
                 self._adopt(name, json.loads(stored))
 
     def probe(self) -> None:
-        """Read each vague tool whose arguments need no guess: none, or fields of another's result."""
+        """Read each vague tool whose arguments need no guess: none, or another result's fields."""
         for _ in range(2):
             for name, spec in self.specs.items():
                 if is_vague(spec) and (args := self._known_arguments(spec)) is not None:

@@ -121,7 +121,7 @@ class _Run:
             return make(step, tool, self._gate).replay()
         if not tool.spec.read_only:
             self._clear(call)
-        step = self._reads.pop(call.key, None) or Step(call, changes=not tool.spec.read_only)
+        step = self._reads.pop(call.key, Step(call, changes=not tool.spec.read_only))
         self._outcome.steps.append(step)
         self._made.append(step)
         return (step if step.done else make(step, tool)).replay()

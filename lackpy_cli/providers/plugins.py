@@ -32,7 +32,7 @@ def _load(point: Any) -> Provider:
 
 
 def schema_parts() -> dict[str, Path]:
-    """`NAME.tool.json` and `NAME.source.json` beside each plugin's module, which is not imported."""
+    """`NAME.tool.json` and `NAME.source.json` beside each plugin's module. Imports none."""
     parts = {}
     for name, point in _entry_points().items():
         top, *inner = point.module.split(".")

@@ -18,7 +18,7 @@ NAME = "code_mode"
 SEARCH = ToolSpec(
     "search_tools",
     NAME,
-    description="Find the functions that run_program can call. Gives their typed Python signatures.",
+    description="Find the functions that run_program can call, as typed Python signatures.",
     args=[
         ArgSpec("query", description="What you want to do, in a few words"),
         ArgSpec("limit", "int", default=5, schema={"minimum": 1, "maximum": 50}),
@@ -31,7 +31,8 @@ RUN = ToolSpec(
     description=(
         "Run Python in a sandbox where the functions from search_tools are already defined. "
         "Records are plain dicts. The result is the value of the last expression; printed text is "
-        "not returned. There are no files and no network; json, re, math and datetime can be imported."
+        "not returned. There are no files and no network; json, re, math and datetime can be "
+        "imported."
     ),
     args=[ArgSpec("code", description="The program")],
 )
@@ -53,7 +54,8 @@ class _CodeMode:
         specs = [tool.spec for tool in self._offer.tools.values()]
         if found := [spec for _, spec in rank(specs, query)[:limit]]:
             return stubs(found)
-        return f"# Nothing matches. Some of the {len(specs)} names: {', '.join(spec.name for spec in specs[:40])}"
+        some = ", ".join(spec.name for spec in specs[:40])
+        return f"# Nothing matches. Some of the {len(specs)} names: {some}"
 
     def _run(self, code: str) -> Any:
         outcome = run_program(

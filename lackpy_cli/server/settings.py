@@ -39,7 +39,8 @@ class Settings:
         remember(self.token)
         if self.http is not None and not is_loopback(host := self.address[0]) and not self.token:
             raise UsageError(
-                f"others could reach {host}: set LACKPY_TOKEN to the token that clients must send, or serve on {LOOPBACK}"
+                f"others could reach {host}: set LACKPY_TOKEN to the token that clients must "
+                f"send, or serve on {LOOPBACK}"
             )
 
     @property

@@ -52,7 +52,8 @@ class Application:
             stream.set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers, added = Headers(scope=scope), []
+        headers = Headers(scope=scope)
+        added: list[tuple[bytes, bytes]] = []
 
         async def send_more(message: Message) -> None:
             if message["type"] == "http.response.start":

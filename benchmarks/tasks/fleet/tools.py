@@ -5,18 +5,23 @@ from typing import Literal
 _HOSTS = [
     dict(zip(("hostname", "region", "state", "cpu", "owner", "roles"), row, strict=True))
     for row in [
-        ("web-1", "eu", "running", 35, "red", ["web"]), ("web-2", "us", "running", 88, "red", ["web", "cache"]),
-        ("db-1", "eu", "running", 92, "blue", ["database"]), ("db-2", "us", "stopped", 0, "blue", ["database"]),
-        ("ci-1", "eu", "stopped", 0, "green", ["build"]), ("cache-1", "asia", "running", 12, "red", ["cache"]),
+        ("web-1", "eu", "running", 35, "red", ["web"]),
+        ("web-2", "us", "running", 88, "red", ["web", "cache"]),
+        ("db-1", "eu", "running", 92, "blue", ["database"]),
+        ("db-2", "us", "stopped", 0, "blue", ["database"]),
+        ("ci-1", "eu", "stopped", 0, "green", ["build"]),
+        ("cache-1", "asia", "running", 12, "red", ["cache"]),
     ]
-]  # fmt: skip
+]
 _ALERTS = [
     dict(zip(("id", "hostname", "severity", "message", "acknowledged"), row, strict=True))
     for row in [
-        (11, "db-1", "critical", "Disk almost full", False), (12, "web-2", "warning", "High latency", True),
-        (13, "db-1", "warning", "Slow queries", False), (14, "web-2", "critical", "Certificate expires", False),
+        (11, "db-1", "critical", "Disk almost full", False),
+        (12, "web-2", "warning", "High latency", True),
+        (13, "db-1", "warning", "Slow queries", False),
+        (14, "web-2", "critical", "Certificate expires", False),
     ]
-]  # fmt: skip
+]
 _TEAMS = {"red": ("#red-ops", 5), "blue": ("#blue-data", 3), "green": ("#green-build", 2)}
 
 

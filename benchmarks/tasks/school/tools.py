@@ -34,11 +34,14 @@ class Room(TypedDict):
 _BOOKS = [
     dict(zip(Book.__annotations__, row, strict=True))
     for row in [
-        ("b1", "The Salt Road", "history", 1998, 410, "fox"), ("b2", "Small Moons", "science", 2015, 120, None),
-        ("b3", "Moons of Ice", "science", 2021, 233, "owl"), ("b4", "A Quiet Harbour", "fiction", 1975, 301, None),
-        ("b5", "Paper Kings", "fiction", 2009, 188, "fox"), ("b6", "Bronze and Wheat", "history", 2018, 520, None),
+        ("b1", "The Salt Road", "history", 1998, 410, "fox"),
+        ("b2", "Small Moons", "science", 2015, 120, None),
+        ("b3", "Moons of Ice", "science", 2021, 233, "owl"),
+        ("b4", "A Quiet Harbour", "fiction", 1975, 301, None),
+        ("b5", "Paper Kings", "fiction", 2009, 188, "fox"),
+        ("b6", "Bronze and Wheat", "history", 2018, 520, None),
     ]
-]  # fmt: skip
+]
 _PUPILS = {"fox": (7, "north", "L12"), "owl": (9, "south", "L40"), "elk": (8, "north", "L07")}
 _REVIEWS = {
     "b1": [("owl", 4, "Long"), ("elk", 5, "Vivid")],

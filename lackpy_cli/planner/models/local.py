@@ -61,7 +61,8 @@ class LocalModel:
         with suppress(OSError, PlannerError):
             if self._states and seal.read() == _checksum(self._states / name):
                 self._post("/slots/0?action=restore", {"filename": name})
-                return (self._states / name).touch()
+                (self._states / name).touch()
+                return
         ids = self._post("/tokenize", {"content": fixed, "add_special": True})["tokens"]
         if len(ids) > CONTEXT - 2 * MAX_NEW_TOKENS:
             raise PlannerError("these tools are too many for this model; narrow them with --kit")

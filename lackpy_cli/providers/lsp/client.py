@@ -80,9 +80,8 @@ class Client:
 
     def close(self) -> None:
         with suppress(ToolError):
-            within(
-                GRACE_SECONDS, lambda: (self.request("shutdown", None), self.notify("exit", None))
-            )
+            within(GRACE_SECONDS, lambda: self.request("shutdown", None))
+            self.notify("exit", None)
         self._child.stop(GRACE_SECONDS)
 
     def _send(self, message: dict[str, Any]) -> None:

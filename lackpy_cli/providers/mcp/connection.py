@@ -1,6 +1,7 @@
 """A session with one MCP server, on the official SDK, for synchronous callers."""
 
 import asyncio
+import contextvars
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future
@@ -42,7 +43,9 @@ class Connection:
         self._broken = False
         self._closing = asyncio.Event()
         self._client: Future[Client] = Future()
-        self._life = asyncio.run_coroutine_threadsafe(self._live(), background_loop())
+        # The session outlives the call that opens it, so it takes none of that call's context.
+        start = partial(asyncio.run_coroutine_threadsafe, self._live(), background_loop())
+        self._life = contextvars.Context().run(start)
 
     @property
     def alive(self) -> bool:

@@ -11,6 +11,7 @@ from lackpy_cli.core.templates import escape
 from lackpy_cli.providers.foreign import SchemaReader, mapping
 from lackpy_cli.providers.openapi.swagger import FORM, MULTIPART, Node
 from lackpy_cli.providers.rest.draft import WITHOUT_BODY
+from lackpy_cli.providers.rest.styles import percent
 
 PLACES = ("path", "query", "header", "cookie")
 STYLES = (
@@ -63,13 +64,15 @@ class Inputs:
 
     def path(self, template: str) -> str:
         """As a `rest` template. A placeholder that the document forgot to declare is text."""
-        parts = re.split(r"\{([^{}]+)\}", template.partition("#")[0])
+        parts = re.split(r"\{([^{}]+)\}", "/" + template.partition("#")[0].removeprefix("/"))
         for wire in parts[1::2]:
             if wire not in self._in_path:
                 self.add_parameter({"name": wire, "in": "path", "schema": {"type": "string"}})
         for wire in self._in_path.keys() - {*parts[1::2]}:
             self.args = [arg for arg in self.args if arg.name != self._in_path[wire]]
             self.config.get("placement", {}).pop(self._in_path[wire], None)
+        # Before a placeholder, a bare $ would make a variable of it, and a \\ would escape it.
+        parts[:-1:2] = (re.sub(r"[$\\]$", lambda end: percent(end[0]), p) for p in parts[:-1:2])
         return "".join(
             f"{{{self._in_path[p]}}}" if i % 2 else escape(p) for i, p in enumerate(parts)
         )

@@ -66,7 +66,7 @@ class Document:
             )
             if self._is_swagger or not reserved:
                 inputs.add_parameter(parameter)
-        config = {
+        config: Node = {
             "server": self._server(operation, item),
             "path": inputs.path(path),
             "method": method,
@@ -101,12 +101,10 @@ class Document:
         )
 
     def _server(self, operation: Node, item: Node) -> str:
-        servers = next(
-            filter(None, (listed(node.get("servers")) for node in (operation, item, self._root))),
-            [{}],
-        )
-        url = str(servers[0].get("url", "/"))
-        for name, variable in mapping(servers[0].get("variables")).items():
+        nodes = (operation, item, self._root)
+        server: Node = next((each for node in nodes for each in listed(node.get("servers"))), {})
+        url = str(server.get("url", "/"))
+        for name, variable in mapping(server.get("variables")).items():
             url = url.replace(f"{{{name}}}", str(variable.get("default", "")))
         url = urljoin(self._address or ("https:" if url.startswith("//") else ""), url)
         return escape(url) if re.match("https?://", url) else ""
@@ -163,9 +161,8 @@ class Document:
             name.lower() for name in (*headers, *settings.get("params", ()))
         )
         signed = "auth" in settings or any(map(is_credential_header, headers))
-        credential = (
-            (is_credential_parameter(wire) and wire != "password") or wire.lower() == "authorization"
-        )
+        is_key = is_credential_parameter(wire) and wire != "password"
+        credential = is_key or wire.lower() == "authorization"
         return replace(arg, required=False) if supplied or (signed and credential) else arg
 
 

@@ -16,7 +16,8 @@ def upgraded(
 ) -> tuple[Node, list[Node]]:
     consumes = listed(operation.get("consumes", root.get("consumes")))
     changes: Node = {"servers": [{"url": _server(operation, root, address)}]}
-    others, fields = [], []
+    others: list[Node] = []
+    fields: list[Node] = []
     for parameter in parameters:
         if parameter.get("in") == "body":
             content = {

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from functools import reduce
 from types import ModuleType
 from typing import Any
 
@@ -104,7 +103,9 @@ def _module(spec: ToolSpec | SourceSpec) -> ModuleType:
 
 def _function(spec: ToolSpec) -> Callable[..., Any]:
     module, name = _module(spec.source or spec), spec.provider_config["function"]
-    found = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)
+    found: object = module
+    for part in name.split("."):
+        found = getattr(found, part, None)
     if not callable(found):
         known = [key for key, value in vars(module).items() if inspect.isroutine(value)]
         raise ToolError(

@@ -93,6 +93,6 @@ def _fetch(auth: Auth) -> tuple[str, float]:
     match reply.json():
         case {"access_token": str(token), **rest}:
             secrets.remember(token)
-            lifetime = float(rest.get("expires_in") or USUAL_LIFETIME)
+            lifetime = float(str(rest.get("expires_in") or USUAL_LIFETIME))
             return token, time.time() + max(lifetime - EXPIRY_MARGIN, lifetime / 2)
     raise ToolError("the reply from `token_url` holds no access_token")

@@ -10,6 +10,7 @@ from lackpy_cli.core.templates import literal_text, placeholders
 from lackpy_cli.providers.rest.draft import Config, method_of
 
 CHANGING = ("POST", "PUT", "PATCH", "DELETE")
+_ESCAPED = re.compile(r"(\$\$|\\)\{[^{}]*\}")
 
 
 def _at(*path: str) -> tuple[str, ...]:
@@ -23,7 +24,7 @@ def url_findings(url: str, declared: tuple[str, ...]) -> Iterator[Finding]:
             yield Finding(
                 _at("url"), "unknown-argument", f'"{{{name}}}" in the url is not an argument', hint
             )
-    if re.search("[{}]", literal_text(url)):
+    if re.search("[{}]", literal_text(_ESCAPED.sub("", url))):
         message = "the url has a brace that is neither {argument} nor ${VARIABLE}"
         yield Finding(_at("url"), "invalid-value", message, "write %7B and %7D for braces as text")
     elif not re.match(r"\s*(https?://|\$\{)", url, re.IGNORECASE):

@@ -50,10 +50,9 @@ class Draft:
 
 
 def _nested(mapping: Any, path: list[str], value: Any) -> dict[str, Any]:
-    mapping = mapping if isinstance(mapping, dict) else {}
-    return mapping | {
-        path[0]: _nested(mapping.get(path[0]), path[1:], value) if path[1:] else value
-    }
+    fields = mapping if isinstance(mapping, dict) else {}
+    key, *rest = path
+    return fields | {key: _nested(fields.get(key), rest, value) if rest else value}
 
 
 def _encoded(name: str, value: Any, place: Placement) -> list[str]:
