@@ -5,9 +5,10 @@ import json
 import os
 import re
 import threading
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote_plus
 
 from lackpy_cli.core.values import shorten
 
@@ -57,7 +58,10 @@ def remember(value: str) -> None:
 
 def remember_header(name: str, value: str) -> None:
     if is_credential_header(name):
-        remember(value.split(" ", 1)[-1])
+        scheme, _, rest = value.partition(" ")
+        remember(rest)
+        if scheme not in SCHEMES:
+            remember(value)
 
 
 def mask(value: Any) -> Any:
@@ -68,8 +72,8 @@ def mask(value: Any) -> Any:
         if len(text.strip()) >= MIN_LENGTH_IF_UNUSED and is_secret_name(name)
     ]
     with _lock:
-        known = frozenset([*_remembered, *ambient])
-    return _replace(value, _spellings(known))
+        known = sorted({*_remembered, *ambient}, key=len, reverse=True)
+    return _replace(value, list(map(_spellings, known)))
 
 
 def excerpt(text: str, limit: int = 2000) -> str:
@@ -77,10 +81,10 @@ def excerpt(text: str, limit: int = 2000) -> str:
     return shorten(mask(text.strip()[: limit + 10_000]), limit)
 
 
-def _replace(value: Any, spellings: list[str]) -> Any:
+def _replace(value: Any, spellings: list[re.Pattern[str]]) -> Any:
     if isinstance(value, str):
         for spelling in spellings:
-            value = value.replace(spelling, MASK)
+            value = spelling.sub(MASK, value)
         return URL_PASSWORD.sub(lambda found: found[0].replace(f":{found[1]}@", f":{MASK}@"), value)
     if isinstance(value, dict):
         return {_replace(k, spellings): _replace(v, spellings) for k, v in value.items()}
@@ -89,12 +93,20 @@ def _replace(value: Any, spellings: list[str]) -> Any:
     return value
 
 
-@lru_cache(maxsize=1)
-def _spellings(known: frozenset[str]) -> list[str]:
-    forms: set[str] = set()
-    for secret in known:
-        raw = secret.encode(errors="replace")
-        forms |= {secret, quote(raw, safe=""), quote(raw), quote_plus(raw)}
-        forms |= {json.dumps(secret)[1:-1], repr(secret)[1:-1], repr(raw)[2:-1]}
-        forms |= {base64.b64encode(raw).decode(), base64.urlsafe_b64encode(raw).decode()}
-    return sorted(forms, key=len, reverse=True)
+@lru_cache(maxsize=2 * MAX_REMEMBERED)
+def _spellings(secret: str) -> re.Pattern[str]:
+    """The secret in base64, or with any of its characters escaped as in a URL, JSON or Python."""
+
+    def any_of(forms: Iterable[str]) -> str:
+        return f"(?:{'|'.join(map(re.escape, sorted({*forms}, key=len, reverse=True)))})"
+
+    def character(each: str) -> str:
+        raw = each.encode(errors="replace")
+        percent = "%" + raw.hex("%")
+        escapes = json.dumps(each)[1:-1], repr(each)[1:-1], repr(raw)[2:-1], f"\\{each}"
+        return any_of([each, percent, percent.upper(), quote_plus(raw), *escapes])
+
+    data = secret.encode(errors="replace")
+    encoded = (encode(data).decode() for encode in (base64.b64encode, base64.urlsafe_b64encode))
+    written = (each if each.isascii() and each.isalnum() else character(each) for each in secret)
+    return re.compile(f"{any_of(encoded)}|{''.join(written)}")

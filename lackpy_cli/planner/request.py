@@ -15,8 +15,8 @@ from lackpy_cli.planner.evidence import Categories
 from lackpy_cli.planner.examples import MADE_UP
 from lackpy_cli.program.check import call_arguments
 
-SCALES = (1, 100, 1e-3, 1e-6, 1e-9)
-"""From a number in a program to the one that was said: 5 per cent, 2 thousand, 3 million."""
+SCALES = (1, 100, 1e3, 1e6, 1e-3, 1e-6, 1e-9)
+"""From a number in a program to the one that was said: 5 per cent, 2 mm, 3 million."""
 
 _NUMERALS = "zero one two three four five six seven eight nine ten eleven twelve"
 _COUNTING = {word: number for number, word in enumerate(_NUMERALS.split())}

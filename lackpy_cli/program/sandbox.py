@@ -2,9 +2,12 @@
 
 import atexit
 import datetime
+import os
+import signal
 import threading
 from collections.abc import Callable, Mapping
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import pydantic_monty as monty
@@ -13,6 +16,7 @@ from lackpy_cli.core.context import current_call
 from lackpy_cli.core.errors import ProgramError, ToolError, UsageError
 from lackpy_cli.core.secrets import excerpt
 from lackpy_cli.core.specs import ToolSpec
+from lackpy_cli.core.threads import Task
 from lackpy_cli.core.values import to_result
 from lackpy_cli.program.dialect import HOST_CALL, Translation, translate
 from lackpy_cli.program.signatures import by_name, means_left_out
@@ -76,20 +80,39 @@ def run_sandboxed(
     try:
         with pool.checkout(limits=_LIMITS, os_policy=policy) as session:
             session.feed_run(translation.prelude)
-            step = session.feed_start(
-                translation.code, inputs=dict(variables), print_callback=relay
-            )
-            return to_result(_drive(step, specs, call))
+            options: Any = {"inputs": dict(variables), "print_callback": relay}
+            start = partial(session.feed_start, translation.code, **options)
+            return to_result(_drive(start, session.worker_pid, specs, call))
     except monty.MontyError as error:
         raise _explained(error, translation) from None
 
 
-def _drive(step: Any, specs: Mapping[str, ToolSpec], call: Callable[..., Any]) -> Any:
+def _stoppably(advance: Callable[[], Any], worker: int | None) -> Any:
+    """A wait for the sandbox is deaf to signals and cancellation, so another thread does it."""
+
+    def kill() -> None:
+        with suppress(ProcessLookupError):
+            if worker and not task.wait(0):
+                os.kill(worker, signal.SIGKILL)
+
+    task = Task(advance)
+    try:
+        with current_call().on_cancel(kill):
+            return task.result()
+    finally:
+        kill()
+
+
+def _drive(
+    advance: Callable[[], Any],
+    worker: int | None,
+    specs: Mapping[str, ToolSpec],
+    call: Callable[..., Any],
+) -> Any:
     calls = 0
-    while not isinstance(step, monty.MontyComplete):
-        current_call().check()
+    while not isinstance(step := _stoppably(advance, worker), monty.MontyComplete):
         if isinstance(step, monty.NameLookupSnapshot):
-            step = step.resume()
+            advance = step.resume
             continue
         asked = getattr(step, "function_name", "await")
         if asked != HOST_CALL or step.args[0] not in specs:
@@ -105,7 +128,7 @@ def _drive(step: Any, specs: Mapping[str, ToolSpec], call: Callable[..., Any]) -
             answer = {"exception": ValueError(str(error))}
         except ToolError as error:
             answer = {"exception": RuntimeError(str(error))}
-        step = step.resume(answer)
+        advance = partial(step.resume, answer)
     return step.output
 
 

@@ -1,0 +1,107 @@
+"""A secret in each place where one can be configured, and a peer that echoes it back."""
+
+import base64
+import json
+import sys
+from urllib.parse import quote, quote_plus
+
+import pytest
+from support import SECRET, Answer, free_port, source, tool
+
+from lackpy_cli.core.cache import cache_dir
+
+TELLTALE = [sys.executable, "-c", "import os, sys; sys.exit(f'{sys.argv} {os.getenv(\"A_KEY\")}')"]
+OAUTH = {"type": "oauth2", "token_url": "${URL}", "client_id": "user", "client_secret": "${PLAIN}"}
+REST = {
+    "bearer": {"auth": {"type": "bearer", "token": "${PLAIN}"}},
+    "basic": {"auth": {"type": "basic", "username": "user", "password": "${PLAIN}"}},
+    "header": {"auth": {"type": "header", "name": "X-Pass", "value": "${PLAIN}"}},
+    "query": {"auth": {"type": "query", "name": "code", "value": "${PLAIN}"}},
+    "cookie": {"auth": {"type": "cookie", "name": "id", "value": "${PLAIN}"}},
+    "oauth2": {"auth": OAUTH},
+    "oauth2 body": {"auth": OAUTH | {"client_auth": "body"}},
+    "credential header": {"headers": {"X-API-Key": "${PLAIN}"}},
+    "url password": {"url": "${URL_WITH_USER}"},
+    "variable in path": {"url": "${URL}/${A_TOKEN}"},
+    "variable in params": {"params": {"p": "${A_TOKEN}"}},
+    "variable in body": {"method": "POST", "safe": True, "body": {"p": "${A_TOKEN}"}},
+}
+TOOLS = {name: ("rest", {"url": "${URL}"} | config) for name, config in REST.items()} | {
+    "argv": ("command", {"argv": [*TELLTALE, "${A_TOKEN}"]}),
+    "env": ("command", {"argv": TELLTALE, "env": {"A_KEY": "${PLAIN}"}}),
+    "database": ("sql", {"url": "${DATABASE}", "query": "SELECT 1"}),
+}
+SOURCES = {
+    "mcp env": ("mcp", {"command": TELLTALE, "env": {"A_KEY": "${PLAIN}"}}),
+    "mcp header": ("mcp", {"url": "${URL}", "headers": {"Authorization": "Bearer ${PLAIN}"}}),
+    "document": ("openapi", {"document": "${URL}"} | REST["basic"]),
+}
+SPELLINGS = [
+    "hunter2",
+    *(
+        base64.b64encode(text.encode()).decode()[:-4]
+        for text in (SECRET, f"user:{SECRET}", f"user:{quote_plus(SECRET)}")
+    ),
+]
+
+
+@pytest.fixture(autouse=True)
+def planted(project, web, monkeypatch):
+    web.answer = lambda seen: Answer([seen.target, dict(seen.headers), seen.body.decode()], 400)
+    user = f"user:{quote(SECRET, safe='')}@"
+    monkeypatch.setenv("URL", web.url)
+    monkeypatch.setenv("URL_WITH_USER", web.url.replace("//", f"//{user}"))
+    monkeypatch.setenv("DATABASE", f"postgresql://{user}127.0.0.1:{free_port()}/x")
+    return lambda config: monkeypatch.setenv(
+        "A_TOKEN" if "A_TOKEN" in str(config) else "PLAIN", SECRET
+    )
+
+
+def assert_kept(project, *texts):
+    files = [path for folder in (project.folder, cache_dir()) for path in folder.rglob("*")]
+    stored = [path.read_bytes().decode(errors="replace") for path in files if path.is_file()]
+    for text in [*texts, *stored]:
+        assert not any(spelling in text for spelling in SPELLINGS), text
+
+
+@pytest.mark.parametrize("place", TOOLS)
+def test_a_tools_secret_is_shown_nowhere(project, other_web, planted, place):
+    planted(TOOLS[place])
+    project.declare(tool("t", *TOOLS[place], tests=[{}]))
+    other_web.answers({"choices": [{"message": {"content": "t()"}}]})
+    model = {"LACKPY_MODEL": "openai:x", "OPENAI_BASE_URL": other_web.url}
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
+    hello |= {"clientInfo": {"name": "test", "version": "1"}}
+    requests = [
+        {"id": 0, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 1, "method": "tools/call", "params": {"name": "t"}},
+    ]
+    served = "".join(json.dumps({"jsonrpc": "2.0"} | each) + "\n" for each in requests)
+    runs = [
+        project.run("call", "t", code=1),
+        project.run("call", "t", "--dry-run"),
+        project.run("delegate", "t", "--kit", "t", "--json", env=model, code=1),
+        project.run("test", "--record", "--junit", "report.xml", code=1),
+        project.run("lock"),
+        project.run("serve", stdin=served),
+    ]
+    assert '"isError":true' in runs[-1].out and len(other_web.seen) > 1
+    prompts = [seen.body.decode() for seen in other_web.seen]
+    assert_kept(project, *prompts, *(run.out + run.err for run in runs))
+
+
+@pytest.mark.parametrize("place", SOURCES)
+def test_a_sources_secret_is_shown_nowhere(project, planted, place):
+    planted(SOURCES[place])
+    project.mount(source("s", *SOURCES[place]))
+    runs = [project.run("tools", "list"), project.run("validate", "--resolve", code=1)]
+    assert 'source "s"' in runs[0].err
+    assert_kept(project, *(run.out + run.err for run in runs))
+
+
+def test_a_result_is_never_altered_but_its_trace_is(project, planted):
+    planted(config := {"argv": ["printf", "%s", "${A_TOKEN}"]})
+    project.declare(tool("t", "command", config))
+    record = project.run("run", "-", "--json", stdin="t()").json
+    assert (record["output"], record["trace"][0]["result"]) == (SECRET, "***")
