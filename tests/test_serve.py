@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -435,3 +436,22 @@ def test_official_conformance(project, serve, scenario):
         timeout=120,
     )
     assert done.returncode == 0 and "0 failed" in done.stdout, done.stdout + done.stderr
+
+
+def test_endless_headers_are_cut_off(serve):
+    url = httpx.URL(serve())
+    with socket.create_connection((url.host, url.port)) as link, pytest.raises(ConnectionError):
+        link.sendall(b"POST /mcp HTTP/1.1\r\nX-Long: " + b"x" * 2**26)
+
+
+def test_a_timeout_is_an_error_result_and_ends_the_child(project, serve):
+    argv = ["sh", "-c", "echo $$ > pid; exec sleep 600"]
+    project.declare(tool("t", "command", {"argv": argv, "timeout": 0.5}))
+
+    async def call(url):
+        async with Client(url) as client:
+            return await client.call_tool("t")
+
+    result = asyncio.run(call(serve()))
+    assert result.is_error and "outcome unknown" in result.content[0].text
+    eventually(lambda: not is_running((project.folder / "pid").read_text()))

@@ -31,6 +31,11 @@ class CallContext:
     def cancelled(self) -> bool:
         return self._cancelled.is_set()
 
+    @property
+    def overdue(self) -> bool:
+        # An event loop's timer may fire a little early.
+        return self.deadline is not None and time.monotonic() > self.deadline - 0.005
+
     def remaining(self) -> float | None:
         """Seconds until the deadline, or None when there is none."""
         return None if self.deadline is None else max(self.deadline - time.monotonic(), 0.001)

@@ -2,12 +2,13 @@
 
 import json
 import socket
+import ssl
 import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 # Where click is installed, httpx would import a command line of its own, which takes 50 ms.
@@ -27,6 +28,10 @@ MAX_REPLY_BYTES = 64 * 2**20
 MAX_REDIRECTS = 10
 SILENCE_SECONDS = 60
 CROSS_ORIGIN_HEADERS = ("accept", "accept-encoding", "user-agent", "range")
+LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+MAX_IDLE_TRANSPORTS = 64
+
+_idle: dict[tuple[str, str | None], list[httpx.HTTPTransport]] = {}
 
 
 class Unreachable(ToolError):
@@ -150,9 +155,7 @@ def stream(outgoing: Request) -> Iterator[httpx.Response]:
                 call.remaining() or SILENCE_SECONDS
             ).as_dict()
             url = outgoing.url
-            with closing(
-                _transport(url.scheme, url.netloc.decode()).handle_request(outgoing)
-            ) as reply:
+            with _transport(url) as transport, closing(transport.handle_request(outgoing)) as reply:
                 reply.request = outgoing
                 if not reply.has_redirect_location:
                     with call.on_cancel(lambda: _cut(reply)):
@@ -191,20 +194,37 @@ def _cut(reply: httpx.Response) -> None:
         reply.extensions["network_stream"].get_extra_info("socket").shutdown(socket.SHUT_RDWR)
 
 
-def _transport(scheme: str, netloc: str) -> httpx.HTTPTransport:
+@contextmanager
+def _transport(url: URL) -> Iterator[httpx.HTTPTransport]:
+    """Lent to one request at a time: a shared pool polls all its connections for each request."""
+    proxy = _proxy(url.scheme, url.netloc.decode())
+    idle = _idle.setdefault((url.scheme, proxy), [])
+    try:
+        transport = idle.pop()
+    except IndexError:
+        limits = httpx.Limits(max_keepalive_connections=8, keepalive_expiry=4)
+        transport = httpx.HTTPTransport(verify=_tls(url.scheme), proxy=proxy, limits=limits)
+    try:
+        yield transport
+    finally:
+        if len(idle) < MAX_IDLE_TRANSPORTS:
+            idle.append(transport)
+        else:
+            transport.close()
+
+
+@lru_cache(maxsize=256)
+def _proxy(scheme: str, netloc: str) -> str | None:
     from urllib.request import getproxies_environment, proxy_bypass
 
     proxies = getproxies_environment()
     proxy = proxies.get(scheme) or proxies.get("all")
-    if proxy and (
-        proxy_bypass(netloc) or netloc.rsplit(":", 1)[0] in ("127.0.0.1", "localhost", "[::1]")
-    ):
-        proxy = None
-    return _pool(scheme, proxy if not proxy or "://" in proxy else f"http://{proxy}")
+    if not proxy or netloc.rsplit(":", 1)[0] in LOOPBACK or proxy_bypass(netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 @cache
-def _pool(scheme: str, proxy: str | None) -> httpx.HTTPTransport:
-    """Plain HTTP has a pool of its own, which spares it 60 ms of loading certificates."""
-    limits = httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=4)
-    return httpx.HTTPTransport(verify=scheme == "https", proxy=proxy, limits=limits)
+def _tls(scheme: str) -> ssl.SSLContext:
+    """Plain HTTP is spared 60 ms of loading certificates."""
+    return httpx.create_ssl_context(verify=scheme == "https")

@@ -3,7 +3,6 @@
 import contextvars
 import queue
 import threading
-import time
 from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -71,8 +70,9 @@ def _serve(inbox: "queue.SimpleQueue[Task[Any]]") -> None:
 
 def within(timeout: float | None, work: Callable[[], T], gate: Gate | None = None) -> T:
     """Run `work`; with a timeout, on another thread, since only so can every wait be cut short."""
+    outer = current_call().deadline
     with CallContext(timeout, gate).active() as context:
-        if timeout is None:
+        if timeout is None or context.deadline == outer:  # Whoever set that one is waiting.
             return work()
         task = Task(work)
         try:
@@ -80,7 +80,7 @@ def within(timeout: float | None, work: Callable[[], T], gate: Gate | None = Non
                 return task.result()
         except Exception:
             # A provider's own timer may fire first; that is still this timeout.
-            if time.monotonic() < (context.deadline or 0):
+            if not context.overdue:
                 raise
         finally:
             if not task.wait(0):
@@ -120,13 +120,15 @@ def wait_for(awaitable: Awaitable[T], loop: "asyncio.AbstractEventLoop | None" =
         future.cancel()
 
 
-async def off_loop(work: Callable[[], T], *, share_loop: bool = False) -> T:
-    """Await blocking work; cancelling the wait cancels the calls that the work is making."""
+async def off_loop(
+    work: Callable[[], T], timeout: float | None = None, *, share_loop: bool = False
+) -> T:
+    """Await blocking work. A timeout, or cancelling the wait, cancels the calls that it makes."""
     import asyncio
 
     loop = asyncio.get_running_loop()
     finished = asyncio.Event()
-    context = CallContext()
+    context = CallContext(timeout)
 
     def in_context() -> T:
         if share_loop:
@@ -136,8 +138,13 @@ async def off_loop(work: Callable[[], T], *, share_loop: bool = False) -> T:
 
     task = Task(in_context, lambda: loop.is_closed() or loop.call_soon_threadsafe(finished.set))
     try:
-        await finished.wait()
-    except asyncio.CancelledError:
-        Task(context.cancel)
-        raise
-    return task.result()
+        async with asyncio.timeout(timeout):
+            await finished.wait()
+        return task.result()
+    except Exception:
+        if timeout is None or not context.overdue:
+            raise
+        raise ToolTimeout(timeout) from None
+    finally:
+        if not finished.is_set():
+            Task(context.cancel)

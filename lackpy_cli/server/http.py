@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from lackpy_cli.core.errors import LackpyError, explain
 from lackpy_cli.server.log import log
@@ -18,6 +19,7 @@ from lackpy_cli.server.web import Application
 KEEP_ALIVE_SECONDS = 75
 LINGER_SECONDS = 1
 DRAIN_SECONDS = 60
+MAX_HEAD_BYTES = 2**18
 SO_ATTACH_FILTER = 26
 # In classic BPF: load the TCP flags; if SYN is among them drop the packet, else keep it.
 _DROP_SYN = ((0x30, 0, 0, 13), (0x45, 0, 1, 0x02), (0x06, 0, 0, 0), (0x06, 0, 0, 2**32 - 1))
@@ -27,6 +29,26 @@ class _Uvicorn(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield
+
+
+class _Protocol(HttpToolsProtocol):
+    """The parser would collect a request's headers without end."""
+
+    _collected = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._collected += len(data)
+        super().data_received(data)
+        if self._collected > MAX_HEAD_BYTES:
+            self.transport.close()
+
+    def on_body(self, body: bytes) -> None:
+        self._collected = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._collected = 0
+        super().on_message_complete()
 
 
 async def serve_http(server: ToolServer, settings: Settings, stop: asyncio.Event) -> None:
@@ -42,6 +64,7 @@ async def serve_http(server: ToolServer, settings: Settings, stop: asyncio.Event
     config = uvicorn.Config(
         app,
         interface="asgi3",
+        http=_Protocol,
         lifespan="off",
         ws="none",
         log_config=None,

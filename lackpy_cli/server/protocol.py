@@ -8,9 +8,11 @@ from collections.abc import Hashable
 from typing import Any
 
 import mcp_types as types
-from mcp import MCPError
-from mcp.server import InitializationOptions, NotificationOptions, Server, ServerRequestContext
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import NotificationOptions, Server
+from mcp.server.models import InitializationOptions
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
+from mcp.shared.exceptions import MCPError
 
 from lackpy_cli.catalog.tool import Tool
 from lackpy_cli.core.errors import LackpyError, did_you_mean
@@ -118,7 +120,7 @@ class ToolServer(Server[Any]):
         with self.catalog.in_use():
             try:
                 async with asyncio.timeout(None) as self._running[key], self._slots:
-                    return await off_loop(lambda: offer.call(tool, args))
+                    return await off_loop(lambda: offer.call(tool, args), tool.binding.timeout())
             finally:
                 self._running.pop(key, None)
 

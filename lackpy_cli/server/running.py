@@ -5,10 +5,11 @@ import io
 import os
 import signal
 import sys
+from importlib import import_module
 from typing import BinaryIO
 
-from lackpy_cli.core.imports import import_quickly
 from lackpy_cli.core.threads import Task
+from lackpy_cli.server.imports import importing_quickly
 from lackpy_cli.server.live import LiveCatalog
 from lackpy_cli.server.log import log, take_over_logging
 from lackpy_cli.server.settings import Settings
@@ -18,7 +19,8 @@ from lackpy_cli.service import LackpyService
 def serve_until_stopped(service: LackpyService, settings: Settings) -> None:
     streams = _claim_streams()
     take_over_logging()
-    import_quickly("mcp")
+    with importing_quickly():
+        import_module("lackpy_cli.server.protocol")
     catalog = LiveCatalog(service, settings)
     try:
         asyncio.run(_serve(catalog, settings, streams))
