@@ -33,7 +33,7 @@ def _counted(count: int, noun: str) -> str:
 
 
 def init(ctx: typer.Context) -> None:
-    """Write a starter lackpy.yaml that works, and the schema that editors complete it from."""
+    """Write a starter lackpy.yaml. Editors complete it from the schema that is put beside it."""
     from lackpy_cli.authoring.starter import NEXT_STEPS, write_starter
 
     with using(ctx) as service:
@@ -42,7 +42,7 @@ def init(ctx: typer.Context) -> None:
 
 
 def schema() -> None:
-    """Print the manifest format as one JSON Schema, with that of every installed provider."""
+    """Print the manifest format as JSON Schema. It covers every installed provider."""
     from lackpy_cli.authoring.starter import schema_text
 
     write(schema_text())
@@ -122,7 +122,7 @@ def lock(
         bool, typer.Option("--check", help="Write nothing; say how the catalog differs.")
     ] = False,
 ) -> None:
-    """Record every tool's name, description, schema and grade in lackpy.lock."""
+    """Record the catalog in lackpy.lock. It holds each tool's description, schema and grade."""
     from lackpy_cli.authoring.lock import FILE, differences, read_lock, snapshot, write_lock
 
     with using(ctx, Reuse.NONE) as service:

@@ -55,7 +55,7 @@ def delegate(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Say what you want; a model writes a program over the kit, and a sandbox runs it."""
+    """Say what you want, in words. A model writes a program over the kit; a sandbox runs it."""
 
     def work(service: LackpyService) -> "Outcome":
         if pattern and not save:

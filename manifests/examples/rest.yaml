@@ -1,4 +1,4 @@
-# lackpy --manifest manifests/examples/rest.yaml test      (replays recordings/rest.json)
+# lackpy --manifest manifests/examples/rest.yaml test  # Replays recordings/rest.json.
 # To call it for real, serve this folder's parent: python -m http.server -d manifests 8000
 version: 1
 tools:

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo install test lint bench lock
+
+demo: install
+	$(BIN)/lackpy delegate "how many bugs are open?" --kit search_issues,list_issues
+
+install: $(VENV)/.installed
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# LARGE is the path of Stripe's OpenAPI document, for the rows that need one.
+bench: $(VENV)/.installed-dev
+	$(BIN)/python benchmarks/commands.py $(if $(LARGE),--large $(LARGE) GetAccount)
+	$(BIN)/python benchmarks/serve.py $(if $(LARGE),--large $(LARGE))
+	$(BIN)/python benchmarks/soak.py
+
+lock:
+	uv pip compile --quiet --universal --no-header --no-annotate --python-version 3.11 \
+		--extra dev pyproject.toml --output-file requirements.lock
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml requirements.lock | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml requirements.lock | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable ".[dev]"
+	touch $@ $(VENV)/.installed
