@@ -13,6 +13,8 @@ from lackpy_cli.program.plan import Forecast, Reads
 
 MAX_VALUES = 20_000
 MAX_CATEGORY = 24
+EACH = "for each of them"
+"""The hint for a program that takes a list for one item."""
 
 
 class Categories(dict[str, list[str]]):
@@ -105,6 +107,6 @@ def arbitrary(code: str, seen: Forecast, rehearse: Callable[[str], Forecast]) ->
                 node.slice, flipped = ast.Constant(-1), True
     if flipped and not (other := rehearse(ast.unparse(tree))).error:
         if other.plan != seen.plan:
-            yield Doubt("it acts on only the first of several", STRONG, "[0")
+            yield Doubt("it acts on only the first of several", STRONG, "[0", hint=EACH)
         elif other.output != seen.output:
             yield Doubt("it gives only the first of several", MILD, "[0")

@@ -27,6 +27,7 @@ class Candidate:
     code: str = ""
     doubts: list[Doubt] = field(default_factory=list)
     changes: bool = False
+    unexplained: float = 0
 
     @property
     def cost(self) -> float:
@@ -67,7 +68,8 @@ class Judge:
         except ProgramError as error:
             named = re.search(r"""["'](\w+)["']|KeyError: (\w+)""", error.reason)
             culprit = named[1] or named[2] if named else ""
-            hint = self._request.way_to(culprit, body)
+            listed = "list indices" in error.reason
+            hint = evidence.EACH if listed else self._request.way_to(culprit, body)
             candidate.doubts = [Doubt(f"it fails: {error.reason}", FATAL, culprit, hint=hint)]
         return candidate
 
@@ -84,6 +86,7 @@ class Judge:
         if (seen := self._rehearse(code)).error:
             raise seen.error
         candidate.changes = bool(seen.plan)
+        candidate.unexplained = self._request.unexplained(tree, tools)
         data, changes = evidence.Categories(self._reads), not all(s.read_only for s in tools)
         return [
             *self._request.doubts(tree, tools, data),

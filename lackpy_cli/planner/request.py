@@ -48,6 +48,12 @@ class Request:
             if not spec.read_only and not self._stems & _vocabulary(spec):
                 yield Doubt(f"nothing in the request points to {spec.name}", SLIGHT, spec.name)
 
+    def unexplained(self, tree: ast.AST, tools: list[ToolSpec]) -> float:
+        """The share of the intent's words that neither the program nor its tools have."""
+        known = set(terms(" ".join(map(str, _values(tree))))).union(*map(_vocabulary, tools))
+        asked = {term for term in terms(" ".join(self._words)) if term.isalpha()}
+        return len(asked - known) / (len(asked) or 1)
+
     def way_to(self, field: str, code: str) -> str:
         """A hint at the tool, if the code lacks one, whose records have this field."""
         holders = [name for name, spec in self._specs.items() if field in _fields_read(spec)]
@@ -126,8 +132,9 @@ class Request:
             yield Doubt(f"it ignores the field {field!r}", MILD, wanted=field, hint=hint)
         explained = used.union(*map(_vocabulary, self._specs.values()))
         free = [str(v) for arg, node in arguments if not arg.enum for v in constants(node)]
+        free = [text for text in free if re.fullmatch("[a-z ]+", text)]  # A name is whole.
         for word, following in pairwise(re.findall(r"\w+|[^\w\s]", self._unquoted.lower())):
-            cut_short = word.isalpha() and any(text.lower().endswith(word) for text in free)
+            cut_short = any(text.split()[-1:] == [word] for text in free)
             if cut_short and following not in FILLER and set(terms(following)) - explained:
                 yield Doubt(f"it ignores {following!r}", SLIGHT, wanted=stem(following))
 

@@ -24,8 +24,10 @@ MAX_CANDIDATES = 12
 MAX_TOKENS = 220
 MAX_COST_OF_READ = 5.0
 MAX_COST_OF_CHANGE = 3.5
-COST_OF_DECLINING = 1.5
+COST_OF_DECLINING = 1.0
 """On top of its regret. The model is too quick to give up on requests that are only unusual."""
+COST_OF_UNEXPLAINED = 1.8
+"""Against declining, for a program that has none of the request's words."""
 REGRET_OF_HINT = 0.5
 LEAD = 2.0
 """How much sooner a branch is tried when it starts on something that a doubt asks for."""
@@ -57,6 +59,7 @@ def search(intent: str, kit: Kit, model: Completer, reads: Reads) -> str:
 
 def _verdict(tried: Sequence[Candidate], declining: float) -> str:
     best = min(tried, key=lambda candidate: candidate.cost)
+    declining -= COST_OF_UNEXPLAINED * best.unexplained
     if best.cost <= min(declining, MAX_COST_OF_CHANGE if best.changes else MAX_COST_OF_READ):
         return best.code
     if not best.doubts or not best.code or prompt.is_refusal(tried[0].answer):
