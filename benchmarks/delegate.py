@@ -1,6 +1,6 @@
 """Score `delegate` on the task folders in tasks/. Each run stops at the plan, so nothing changes.
 
-    python benchmarks/delegate.py [FOLDER]... [--model MODEL]
+    python benchmarks/delegate.py [FOLDER]... [--model MODEL] [--among OPENAPI_DOCUMENT]
 
 A task is right when its output, or its list of changes, is that of the reference program.
 """
@@ -8,6 +8,8 @@ A task is right when its output, or its list of changes, is that of the referenc
 import argparse
 import contextlib
 import json
+import os
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -45,19 +47,30 @@ def judge(outcome, reference):
     return "wrong"
 
 
-def score(folder, model):
+def tasks_of(folder, crowded):
+    """Among other tools a refusal may no longer be right, and each task is slow: take a third."""
+    kits = yaml.safe_load((folder / "tasks.yaml").read_text())
+    tasks = [(kit, intent, answer) for kit in kits for intent, answer in kits[kit].items()]
+    return (
+        [(None, intent, answer) for _, intent, answer in tasks if answer][::3] if crowded else tasks
+    )
+
+
+def score(folder, model, among=None):
     verdicts = Counter()
-    with contextlib.chdir(folder), LackpyService("lackpy.yaml", model=model) as service:
-        for kit, tasks in yaml.safe_load(Path("tasks.yaml").read_text()).items():
-            for intent, answer in tasks.items():
-                reference = answer and service.execute(answer, kit, dry_run=True)
-                if reference and reference.error:
-                    raise reference.error
-                outcome = service.fulfil(intent, kit, dry_run=True, fresh=True)
-                verdicts[verdict := judge(outcome, reference)] += 1
-                print(f"{verdict:9}{outcome.generation_seconds:5.1f} s  {intent}", flush=True)
-                if verdict != "right":
-                    print(f"{'':18}{outcome.program or str(outcome.error)!r}")
+    with contextlib.chdir(folder), tempfile.NamedTemporaryFile("w") as others:
+        source = {"name": "others", "provider": "openapi", "provider_config": {"document": among}}
+        yaml.safe_dump({"sources": [source] if among else []}, others)
+        service = LackpyService(["lackpy.yaml", others.name], model=model)
+        for kit, intent, answer in tasks_of(folder, among):
+            reference = answer and service.execute(answer, kit, dry_run=True)
+            if reference and reference.error:
+                raise reference.error
+            outcome = service.fulfil(intent, kit, dry_run=True, fresh=True)
+            verdicts[verdict := judge(outcome, reference)] += 1
+            print(f"{verdict:9}{outcome.generation_seconds:5.1f} s  {intent}", flush=True)
+            if verdict != "right":
+                print(f"{'':18}{outcome.program or str(outcome.error)!r}")
     print(f"{folder.name}: " + ", ".join(f"{verdicts[v]} {v}" for v in VERDICTS), flush=True)
 
 
@@ -66,9 +79,10 @@ def main():
     every = sorted((Path(__file__).parent / "tasks").iterdir())
     parser.add_argument("folders", nargs="*", type=Path, default=every)
     parser.add_argument("--model")
+    parser.add_argument("--among", type=os.path.abspath, help="give no kit, and add these tools")
     options = parser.parse_args()
     for folder in options.folders:
-        score(folder.resolve(), options.model)
+        score(folder.resolve(), options.model, options.among)
 
 
 if __name__ == "__main__":

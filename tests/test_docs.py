@@ -68,7 +68,9 @@ def test_the_example_of_each_provider(shell, path):
 
 
 def test_the_docs_list_every_diagnostic():
-    rows = re.findall(r"\| `([\w-]+)` \| (error|warning) \| (.*) \|", (ROOT / "docs/ci.md").read_text())
+    rows = re.findall(
+        r"\| `([\w-]+)` \| (error|warning) \| (.*) \|", (ROOT / "docs/ci.md").read_text()
+    )
     assert {code: (severity, meaning) for code, severity, meaning in rows} == CODES
 
 

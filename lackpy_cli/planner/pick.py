@@ -1,5 +1,6 @@
 """From a kit of any size, the few tools and arguments that an intent is likely to need."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,22 +10,36 @@ from lackpy_cli.core.types import records_used
 
 MAX_OPTIONAL = 8
 MAX_FIELDS = 14
-WORTH_SHOWING = 0.25
-"""The share of the best tool's score below which another is left out."""
+WORTH_SHOWING, WORTH_ADDING = 0.25, 0.15
+"""Shares of the best tool's score, below which another is left out."""
+STRANGER = 0.4
+"""Tools that are declared together work together, so the scores of others count this much."""
+
+_PATH = re.compile(r"(?<!\S)[\w*./-]*[\w*]\.[a-z][a-z\d]{0,4}(?![\w@(])")
 
 
 def pick(specs: Sequence[ToolSpec], intent: str, whole_up_to: int, most: int) -> list[ToolSpec]:
     """A small kit is kept whole, so that its prompt is the same for every intent."""
     if len(specs) <= whole_up_to:
         return list(specs)
-    ranked = rank(specs, intent)
-    chosen = [spec for score, spec in ranked[:most] if score >= WORTH_SHOWING * ranked[0][0]]
-    # A word that none of these explains may be what the request turns on.
-    for word in set(terms(intent)):
-        if not any(rank([spec], word) for spec in chosen):
-            chosen += [spec for _, spec in ranked if rank([spec], word)][:1]
-    names = {spec.name for spec in chosen[: most + 2]}
-    return [spec for spec in specs if spec.name in names]
+    wording = f"{intent} file path" if _PATH.search(intent) else intent
+    ranked = rank(specs, wording)
+    if not ranked:
+        return []
+    best, home = ranked[0][0], _family(ranked[0][1])
+    shares = {s.name: score / best * (1 if _family(s) == home else STRANGER) for score, s in ranked}
+    names = sorted(shares, key=lambda name: -shares[name])
+    chosen = [name for name in names[:most] if shares[name] >= WORTH_SHOWING]
+    # A word that is in none of their names may be what the request turns on.
+    for word in terms(wording):
+        holders = (name for name in (*chosen, *names) if word in terms(name))
+        if (name := next(holders, None)) and name not in chosen and shares[name] >= WORTH_ADDING:
+            chosen.append(name)
+    return [spec for spec in specs if spec.name in chosen[: most + 2]]
+
+
+def _family(spec: ToolSpec) -> object:
+    return spec.source.name if spec.source else spec.origin and spec.origin.file
 
 
 def trimmed(spec: ToolSpec, intent: str) -> ToolSpec:
