@@ -75,6 +75,11 @@ def test_yaml_has_no_surprises(project):
     [
         (b"version: 1\ntools: []\nversion: 1\n", "on line 1 and line 3"),
         (b"tools:\n\t- name: x\n", "lackpy.yaml:2:1: error[syntax]: a tab"),
+        (b"```yaml\ntools: []\n```\n", "lackpy.yaml:1:1: error[syntax]: this is a Markdown"),
+        (
+            "version:\xa01\ntools: []\n".encode(),
+            "lackpy.yaml:1:9: error[syntax]: this is a no-",
+        ),
         (b"", "lackpy.yaml:1:1: error[empty]"),
         (b"tools: []\n# caf\xe9\n", "lackpy.yaml:2:1: error[unreadable]"),
     ],

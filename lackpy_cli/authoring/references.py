@@ -1,16 +1,14 @@
-"""Check what names other things: renames, filters, kits, saved programs, examples and tests."""
+"""Check what names tools: kits, saved programs, examples and tests."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 
-from lackpy_cli.catalog.discovery import Discovered, public_view
 from lackpy_cli.catalog.kits import KitCycle, flatten, resolve_kit, split_members
 from lackpy_cli.core.errors import LackpyError, ProgramError, UsageError, suggest
-from lackpy_cli.core.names import is_glob, matches, to_name, to_pattern
+from lackpy_cli.core.names import is_glob
 from lackpy_cli.core.provider import KeyPath
 from lackpy_cli.core.specs import SourceSpec, ToolSpec
 from lackpy_cli.core.templates import placeholders
-from lackpy_cli.core.threads import Task
 from lackpy_cli.core.yamltext import Span
 from lackpy_cli.manifest.document import Place
 from lackpy_cli.manifest.reading import Declared, Reading
@@ -20,123 +18,21 @@ from lackpy_cli.service import LackpyService
 
 class References:
     def __init__(
-        self, reading: Reading, service: LackpyService, mounted: Sequence[Declared[SourceSpec]]
+        self, reading: Reading, service: LackpyService, unseen: Sequence[SourceSpec]
     ) -> None:
-        """`mounted` are the sources of `service`. The names of any other are left unjudged."""
+        """Names that could come from an `unseen` source are left unjudged."""
         self._reading = reading
         self._service = service
-        self._mounted = mounted
-        self._unseen = [each.spec for each in reading.sources if each not in mounted]
-        self._owners = {each.spec.name: each.place for each in reading.tools}
+        self._unseen = unseen
         self._cycles: set[frozenset[str]] = set()
 
     def check(self) -> None:
-        self._check_sources()
         for name, (members, place) in self._reading.kits.items():
             self._check_members(members, place, (), name)
         for tool in self._reading.tools:
             self._check_cases(tool)
             if tool.spec.provider == "program" and "code" in tool.spec.provider_config:
                 self._check_program(tool)
-
-    def _check_sources(self) -> None:
-        for each in self._reading.sources:
-            if each not in self._mounted:
-                self._check_renames(each, [])
-        listings = [Task(source.names) for source in self._service.sources]
-        sound = []
-        for index, (each, listing) in enumerate(zip(self._mounted, listings, strict=True)):
-            try:
-                names = listing.result()
-            except LackpyError as error:
-                each.place.report(
-                    ("provider_config",),
-                    "unresolved",
-                    str(error),
-                    "mend that, or check without --resolve",
-                )
-            else:
-                self._check_patterns(each, names)
-                if self._check_renames(each, names) and self._check_collisions(
-                    each, self._service.sources[index]
-                ):
-                    sound.append(self._service.toolbox.mounts[index])
-                    continue
-            self._unseen.append(each.spec)
-        self._service.toolbox.mounts = sound
-
-    def _check_patterns(self, each: Declared[SourceSpec], names: list[str]) -> None:
-        spec = each.spec
-        written: dict[KeyPath, str] = {("overrides", text): text for text in spec.overrides}
-        written |= {("include", index): text for index, text in enumerate(spec.include or ())}
-        written |= {("exclude", index): text for index, text in enumerate(spec.exclude)}
-        for path, text in written.items():
-            if not any(matches(name, [to_pattern(text)]) for name in names):
-                each.place.report(
-                    path,
-                    "unmatched-pattern",
-                    f'"{text}" matches no tool',
-                    suggest(text, names),
-                    key=True,
-                )
-
-    def _check_renames(self, each: Declared[SourceSpec], names: list[str]) -> bool:
-        """Returns whether they are free of collisions. `names` is empty if they are not known."""
-        spec, sound = each.spec, True
-        wanted, unwanted = (
-            list(map(to_pattern, spec.include or ["*"])),
-            list(map(to_pattern, spec.exclude)),
-        )
-
-        def kept(name: str) -> bool:
-            return matches(name, wanted) and not matches(name, unwanted)
-
-        taken = {name for name in names if kept(name)} - {*map(to_name, spec.rename)}
-        for old, new in spec.rename.items():
-            public = f"{spec.prefix}_{new}" if spec.prefix else new
-            owner = self._owners.get(public) if spec.on_collision == "error" else None
-            if names and to_name(old) not in names:
-                each.place.report(
-                    ("rename", old),
-                    "bad-rename",
-                    f'the source has no tool "{old}"',
-                    suggest(old, names),
-                    key=True,
-                )
-            elif not kept(to_name(old)):
-                hint = "`include` and `exclude` apply first, to the original names"
-                each.place.report(
-                    ("rename", old),
-                    "bad-rename",
-                    f'"{old}" is filtered out before it is renamed',
-                    hint,
-                    key=True,
-                )
-            elif new in taken or owner:
-                message = f'the name "{public}" is taken' + (
-                    f", at {owner.origin}" if owner else " by another tool of this source"
-                )
-                each.place.report(("rename", old), "bad-rename", message, "choose another")
-                sound = False
-            taken.add(new)
-        return sound
-
-    def _check_collisions(self, each: Declared[SourceSpec], source: Discovered) -> bool:
-        names = public_view(source, each.spec).names()
-        taken = [
-            name for name in names if name in self._owners and each.spec.on_collision == "error"
-        ]
-        for name in taken[:1]:
-            places = f"{self._owners[name].origin} and {each.place.origin}"
-            message = f'two tools are named "{name}", from {places}'
-            each.place.report(
-                ("name",),
-                "duplicate-name",
-                message,
-                "give the source a `prefix`, or set `on_collision`",
-            )
-        self._owners = dict.fromkeys(names, each.place) | self._owners
-        return not taken
 
     def _may_exist(self, name: str) -> bool:
         """Whether a name or glob could mean a tool that is out of sight."""

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from lackpy_cli.authoring.credentials import check_credentials
+from lackpy_cli.authoring.mounts import Mounts
 from lackpy_cli.authoring.references import References
 from lackpy_cli.catalog.discovery import Reuse
 from lackpy_cli.core.errors import explain, suggest
@@ -49,7 +50,8 @@ def validate_manifests(manifests: Manifests, *, resolve: bool) -> tuple[list[Pro
         for each in served:
             if resolve or each.spec.provider in bundled:
                 _ask_provider(each, service, resolve=resolve)
-        References(reading, service, sources).check()
+        unseen = Mounts(reading, service).check(sources)
+        References(reading, service, unseen).check()
     for tool in reading.tools:
         _check_completeness(tool)
     check_credentials(_everything(reading))

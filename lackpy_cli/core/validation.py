@@ -91,6 +91,8 @@ def complaint(error: "ValidationError") -> tuple[str, str]:
             hint = "put it in quotes"
         elif "string" in kinds and isinstance(error.instance, dict) and len(error.instance) == 1:
             hint = "put it in quotes: YAML reads braces and colons as a mapping"
+        elif "integer" in kinds and isinstance(error.instance, str) and error.instance.isdecimal():
+            hint = "remove the quotes"
         return f"must be {' or '.join(_NOUNS[kind] for kind in kinds)}, not {shown}", hint
     match error.validator:
         case "enum":

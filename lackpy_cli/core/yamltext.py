@@ -248,6 +248,11 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> YamlError:
         return _too_deep(Span(mark.line + 1, 1, mark.line + 1, 1))
     if "\t" in re.split(r"[^\s-]", lines[mark.line], maxsplit=1)[0]:
         reason, hint = "a tab is used as indentation", "indent with spaces"
+    elif lines[mark.line].lstrip().startswith("```"):
+        reason, hint = "this is a Markdown fence", "remove the lines that start with ```"
+    elif odd := [n for n in (mark.line, mark.line - 1) if re.search(r"(^|[:-]) *\xa0", lines[n])]:
+        span = Span(odd[0] + 1, column := lines[odd[0]].index("\xa0") + 1, odd[0] + 1, column + 1)
+        return YamlError("syntax", "this is a no-break space", "type an ordinary space", span)
     elif error.context_mark and re.search("flow|quoted|simple key", error.context or ""):
         # The parser notices an unclosed bracket or quote only later; the mistake is where it opens.
         mark = mark if mark.line == error.context_mark.line else error.context_mark

@@ -7,7 +7,7 @@ from typing import Any
 from lackpy_cli.core.specs import ABSENT
 from lackpy_cli.core.values import dumps
 from lackpy_cli.planner.doubts import MILD, STRONG, Doubt, constants
-from lackpy_cli.planner.examples import ACTION
+from lackpy_cli.planner.uses import ACTION
 from lackpy_cli.program.check import parse
 from lackpy_cli.program.plan import Forecast, Reads
 

@@ -12,7 +12,7 @@ from lackpy_cli.core.specs import ArgSpec, ToolSpec
 from lackpy_cli.core.types import parse_type
 from lackpy_cli.planner.doubts import FATAL, MILD, SLIGHT, STRONG, Doubt, constants
 from lackpy_cli.planner.evidence import Categories
-from lackpy_cli.planner.examples import MADE_UP
+from lackpy_cli.planner.uses import MADE_UP
 from lackpy_cli.program.check import call_arguments
 
 SCALES = (1, 100, 1e3, 1e6, 1e-3, 1e-6, 1e-9)
