@@ -120,10 +120,8 @@ def test_someone_elses_source_gets_the_views(project):
 @pytest.mark.parametrize(("policy", "winner"), [("keep", "declared"), ("replace", "discovered")])
 def test_collisions(project, policy, winner):
     project.write("m.py", "def f(): return 'discovered'\ndef read_file(): return 'mine'\n")
-    declared, found = (
-        tool("f", "program", {"code": "'declared'"}),
-        source("m", "python", {"module": "m"}),
-    )
+    declared = tool("f", "program", {"code": "'declared'"})
+    found = source("m", "python", {"module": "m"})
     project.declare(declared, sources=[found])
     assert project.run("tools", "list", code=2).err.count("lackpy.yaml:") == 2
     project.declare(declared, sources=[found | {"on_collision": policy}])

@@ -183,13 +183,11 @@ def test_an_unavailable_provider_fails_only_its_own_tools(project):
 @pytest.mark.model
 def test_delegate_from_python_leaves_the_loop_free(default_model):
     async def main():
-        ticks, asking = (
-            0,
-            asyncio.create_task(
-                with_own_provider(Tracker()).delegate(
-                    "search for open bugs", kit=["search_issues"], fresh=True
-                )
-            ),
+        ticks = 0
+        asking = asyncio.create_task(
+            with_own_provider(Tracker()).delegate(
+                "search for open bugs", kit=["search_issues"], fresh=True
+            )
         )
         while not asking.done():
             ticks += await asyncio.sleep(0.01, 1)
@@ -197,3 +195,17 @@ def test_delegate_from_python_leaves_the_loop_free(default_model):
 
     ticks, result = asyncio.run(main())
     assert ticks > 10 and "bug" in result["output"][0]["title"], result
+
+
+def test_a_provider_that_is_loaded_late_brings_its_sources_tools(project):
+    class Late(Tracker):
+        name = "late"
+
+        def discover(self, source):
+            return [ToolSpec("found", "late")]
+
+    project.mount(source("s", "late", {}, prefix="s"))
+    toolbox = project.service().toolbox
+    assert toolbox.get("s_found") is None
+    toolbox.register_provider(Late())
+    assert [list(event.added) for event in toolbox.drain_catalog_events()] == [["s_found"]]

@@ -267,10 +267,8 @@ def test_file_tools_cannot_plant_a_manifest(project, serve):
 
 def test_http_is_closed_by_default(project, serve):
     assert "LACKPY_TOKEN" in project.run("serve", "--http", "0.0.0.0:0", code=2).err
-    url, token = (
-        serve("--allow-host", "tools.example.com", LACKPY_TOKEN="s3cret-token"),
-        {"Authorization": "Bearer s3cret-token"},
-    )
+    url = serve("--allow-host", "tools.example.com", LACKPY_TOKEN="s3cret-token")
+    token = {"Authorization": "Bearer s3cret-token"}
 
     def status(headers, text=""):
         return post(url, "slow", headers=headers, seconds=0, text=text).status_code

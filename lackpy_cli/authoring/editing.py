@@ -57,13 +57,8 @@ class Editor:
         own = [position for position in keys if position >= start]
         position = own[1] if own[1:] else own[0] if own else end
         in_flow = self._text[start:end].endswith("{")
-        separator = (
-            ""
-            if not own
-            else ", "
-            if in_flow
-            else self._newline + " " * len(self._before(position))
-        )
+        indent = " " * len(self._before(position))
+        separator = (", " if in_flow else self._newline + indent) if own else ""
         self._edits[position, position] = f"{key}: {text}{separator}"
         self.value(path)[key] = value
 
@@ -72,11 +67,8 @@ class Editor:
         start, end = self._range(path)
         position = self._range((*path, 0))[0]
         in_flow = self._text[start:end].endswith("[")
-        separator = (
-            ", "
-            if in_flow
-            else self._newline + " " * len(self._before(position).partition("-")[0]) + "- "
-        )
+        indent = " " * len(self._before(position).partition("-")[0])
+        separator = ", " if in_flow else f"{self._newline}{indent}- "
         self._edits[position, position] = text + separator
         self.value(path).insert(0, text)
 

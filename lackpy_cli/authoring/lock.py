@@ -30,10 +30,8 @@ _ENTRY = {
     "required": [*_FIELDS],
     "properties": {k: {"type": t} for k, t in _FIELDS.items()},
 }
-_LOWER_BOUNDS, _UPPER_BOUNDS = (
-    ("minimum", "minLength", "minItems"),
-    ("maximum", "maxLength", "maxItems"),
-)
+_LOWER_BOUNDS = ("minimum", "minLength", "minItems")
+_UPPER_BOUNDS = ("maximum", "maxLength", "maxItems")
 
 
 def snapshot(service: LackpyService) -> Tools:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import compress
 
-from lackpy_cli.catalog.discovery import Discovered, public_view
+from lackpy_cli.catalog.discovery import Discovered, public_view, selector
 from lackpy_cli.core.errors import LackpyError, suggest
 from lackpy_cli.core.names import matches, to_name, to_pattern
 from lackpy_cli.core.provider import KeyPath
@@ -61,13 +61,7 @@ class Mounts:
     def _check_renames(self, each: Declared[SourceSpec], names: list[str]) -> bool:
         """Returns whether they are free of collisions. `names` is empty if they are not known."""
         spec, sound = each.spec, True
-        wanted, unwanted = (
-            list(map(to_pattern, spec.include or ["*"])),
-            list(map(to_pattern, spec.exclude)),
-        )
-
-        def kept(name: str) -> bool:
-            return matches(name, wanted) and not matches(name, unwanted)
+        kept = selector(spec.include, spec.exclude)
 
         taken = {name for name in names if kept(name)} - {*map(to_name, spec.rename)}
         for old, new in spec.rename.items():

@@ -125,10 +125,8 @@ class References:
             for name in (
                 case.get("args", {}).keys() - {*spec.arg_names} if "error" not in case else ()
             ):
-                path, message = (
-                    ("tests", index, "args", name),
-                    f'{tool.place.label} has no argument "{name}"',
-                )
+                path = ("tests", index, "args", name)
+                message = f'{tool.place.label} has no argument "{name}"'
                 tool.place.report(
                     path, "unknown-argument", message, suggest(name, spec.arg_names), key=True
                 )

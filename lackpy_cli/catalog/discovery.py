@@ -5,7 +5,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from enum import Enum
 from typing import Any
@@ -45,6 +45,8 @@ class Discovered(Source):
         self._lock = threading.Lock()
         self._stamp: Stamp | None = None
         self._failure: tuple[float, str] | None = None
+        self._asked: object = None
+        """The provider at the last failure: one that is registered later gets its turn at once."""
         super().__init__()
 
     def specs(self) -> list[ToolSpec]:
@@ -72,7 +74,7 @@ class Discovered(Source):
 
     def _update(self, *, quietly: bool = False) -> None:
         """Discover if need be. Once there is a listing, a failure keeps it."""
-        if self._failure is None:
+        if self._failure is None or self._providers.loaded(self.spec.provider) is not self._asked:
             self._discover()
         elif time.monotonic() - self._failure[0] > RETRY_SECONDS:
             self._failure = (time.monotonic(), self._failure[1])
@@ -98,6 +100,7 @@ class Discovered(Source):
                 if self._stamp and not self._failure:
                     warn(f"{message}; its last listing stays")
                 self._failure = (time.monotonic(), message)
+                self._asked = self._providers.loaded(self.spec.provider)
 
     def _listing(self, provider: Any, stamp: Stamp) -> SpecTable:
         if not hasattr(provider, "discover"):
@@ -164,15 +167,15 @@ class _Mounted(Mapping[str, ToolSpec]):
         return len(self._table)
 
 
-def selection(include: list[str] | None, exclude: list[str], source: Source) -> Source:
+def selector(include: list[str] | None, exclude: list[str]) -> Callable[[str], bool]:
     wanted, unwanted = list(map(to_pattern, include or ["*"])), list(map(to_pattern, exclude))
-    return source.filtered(lambda name: matches(name, wanted) and not matches(name, unwanted))
+    return lambda name: matches(name, wanted) and not matches(name, unwanted)
 
 
 def public_view(source: Source, spec: SourceSpec) -> Source:
     """The source as the manifest mounts it: include, exclude, rename, prefix."""
     if spec.include or spec.exclude:
-        source = selection(spec.include, spec.exclude, source)
+        source = source.filtered(selector(spec.include, spec.exclude))
     if spec.rename:
         source = source.renamed({to_name(old): new for old, new in spec.rename.items()})
     return source.prefixed(spec.prefix) if spec.prefix else source

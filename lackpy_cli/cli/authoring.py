@@ -133,11 +133,7 @@ def lock(
         return note(f"locked {_counted(len(now), 'tool')} in {os.path.relpath(path)}")
     changes = differences(read_lock(path), now)
     write("".join(f"{change}\n" for change in changes))
-    note(
-        "the catalog has changed; `lackpy lock` accepts that"
-        if changes
-        else "the catalog is as locked"
-    )
+    note("the catalog differs; `lackpy lock` accepts it" if changes else "nothing has changed")
     raise typer.Exit(1 if changes else 0)
 
 

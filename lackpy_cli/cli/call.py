@@ -71,10 +71,8 @@ class _ToolCommand(TyperCommand):
 
     def invoke(self, ctx: Any) -> None:
         before, after = ctx.parent.params, ctx.params
-        dry_run, as_json = (
-            before["dry_run"] or after.get("dry_run"),
-            before["as_json"] or after.get("json"),
-        )
+        dry_run = before["dry_run"] or after.get("dry_run")
+        as_json = before["as_json"] or after.get("json")
         given = _json_arguments(after.get("args") or before["args"])
         try:
             with using(ctx):

@@ -37,10 +37,11 @@ def options(
 ) -> list[TyperOption]:
     """The flag that help shows, and its hidden spelling with underscores. Both give plain text."""
     is_switch = _kinds(schema) == {"boolean"}
+    choices = [to_text(value) for value in arg.enum or ()]
     notes = [
         *(["required"] if arg.required else []),
         *([f"default: {dumps(schema['default'])}"] if "default" in schema else []),
-        *([f"one of: {shorten(', '.join(map(to_text, arg.enum)), 300)}"] if arg.enum else []),
+        *([f"one of: {shorten(', '.join(choices), 300)}"] if choices else []),
         *(["may be repeated"] if _kinds(schema) == {"array"} else []),
     ]
     text = harmless(
@@ -58,9 +59,7 @@ def options(
                 metavar=None if is_switch else arg.type.replace(" ", ""),
                 help=text,
                 hidden=bool(index),
-                autocompletion=(lambda: [to_text(value) for value in arg.enum or ()])
-                if arg.enum
-                else None,
+                autocompletion=(lambda: choices) if choices else None,
             )
         )
     return made

@@ -140,11 +140,7 @@ def _show_calls(outcome: "Outcome") -> None:
 
 
 def _plan_text(title: str, plan: "Plan") -> str:
-    rest = (
-        ["The plan is partial: what follows depends on the results of these."]
-        if plan.partial
-        else []
-    )
+    rest = ["The plan is partial: what follows depends on their results."] if plan.partial else []
     return "\n".join([title, *(f"  {call}" for call in plan), *rest])
 
 

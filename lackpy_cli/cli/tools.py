@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from lackpy_cli.catalog.discovery import selection
+from lackpy_cli.catalog.discovery import selector
 from lackpy_cli.catalog.kits import KitSource, kit_grade, split_members
 from lackpy_cli.catalog.search import rank
 from lackpy_cli.catalog.source import Source
@@ -30,12 +30,10 @@ def _grade_text(grade: Grade) -> str:
 def _print_specs(specs: Sequence[ToolSpec], as_json: bool) -> None:
     if not is_for_people(as_json):
         return print_json([spec.to_listing() for spec in specs])
+    if not specs:
+        return note("no tool matches")
     rows = [(s.name, s.provider, _grade_text(s.grade), shorten(s.summary, 100)) for s in specs]
-    return (
-        print_table(("tool", "provider", "grade", "description"), rows)
-        if rows
-        else note("no tool matches")
-    )
+    return print_table(("tool", "provider", "grade", "description"), rows)
 
 
 @tools.command("list", epilog=example('lackpy tools list --include "*issue*" --prefix gh'))
@@ -66,7 +64,8 @@ def list_tools(
     with using(ctx) as service:
         source: Source = KitSource(service.kit(kit)) if kit else service.toolbox
         if include or exclude:
-            source = selection(split_members(include or ()), split_members(exclude or ()), source)
+            kept = selector(split_members(include or ()), split_members(exclude or ()))
+            source = source.filtered(kept)
         if rename:
             source = source.renamed(_renames(rename, source.names()))
         specs = (source.prefixed(prefix) if prefix else source).specs()

@@ -79,12 +79,9 @@ class Reply(NamedTuple):
 
         text = self.headers.get("retry-after", "").strip()
         with suppress(ValueError):
-            return max(
-                float(text)
-                if text[:1].isdigit()
-                else parsedate_to_datetime(text).timestamp() - time(),
-                0,
-            )
+            if text[:1].isdigit():
+                return float(text)
+            return max(parsedate_to_datetime(text).timestamp() - time(), 0)
         return None
 
 

@@ -62,8 +62,6 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
 
 def to_pattern(text: str) -> str:
     """A pattern over foreign names (`auth.*`) as one over the names made from them."""
-    return (
-        re.sub(r"\[.*?\]|([^\w*?])", lambda m: "_" if m[1] else m[0], text)
-        if is_glob(text)
-        else to_name(text)
-    )
+    if not is_glob(text):
+        return to_name(text)
+    return re.sub(r"\[.*?\]|([^\w*?])", lambda m: "_" if m[1] else m[0], text)

@@ -164,10 +164,8 @@ def _joins(sources: Sequence[Use], targets: Sequence[Use]) -> Iterator[Example]:
             continue
         shown.add(kinds)
         value = source.of(field) if source.many else f"{source.call()}[{literal(field)}]"
-        inner, wanted = (
-            target.data(**{target.required[0].name: value}),
-            target.texts[-1 if source.many else 0],
-        )
+        inner = target.data(**{target.required[0].name: value})
+        wanted = target.texts[-1 if source.many else 0]
         if kinds == (False, False):
             intent = f"the {spoken(wanted)} of the {spoken(field)} of {source.subject}"
             yield Example(intent, f"return {inner}[{literal(wanted)}]", target.kind(wanted))

@@ -66,11 +66,8 @@ class Use:
             if set(parse_type(kind).names()) & spec.types.keys():
                 self._within, returns = f"[{literal(key)}]", parse_type(kind).present
         self.many = returns.name == "list"
-        self.item = (
-            (returns.params[0].present.name if returns.params else "Any")
-            if self.many
-            else returns.name
-        )
+        item = returns.params[0].present.name if returns.params else "Any"
+        self.item = item if self.many else returns.name
         self.fields = spec.types.get(self.item, {})
         self.noun = spoken(self.item) if self.fields else "result"
         self.each = self.noun[:1] if self.noun[:1].isalpha() else "x"
@@ -144,15 +141,11 @@ def link(source: Use, target: Use) -> tuple[int, str]:
             return 0
         if field == source.key:
             own = set(terms(source.noun))
-            return (
-                3
-                if own & about and words & wanted
-                else 2
-                if own & about
-                and not target.fields.keys() >= {arg.name}
-                and _base(arg.type) == "int"
-                else 0
-            )
+            if not own & about:
+                return 0
+            if words & wanted:
+                return 3
+            return 2 if arg.name not in target.fields and _base(arg.type) == "int" else 0
         if (words - {"id"}) & (wanted | names):
             return 4
         role = field.endswith(("er", "or", "ee", "_by", "_id"))

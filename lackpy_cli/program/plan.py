@@ -155,9 +155,8 @@ def forecast(script: Script, reads: Reads, past: Sequence[Step] = ()) -> Forecas
         if step.call.key != other.call.key:
             break
         steps.append(step)
-    alike = len(steps) == len(first.steps) == len(second.steps) and str(first.error) == str(
-        second.error
-    )
+    same_end = str(first.error) == str(second.error)
+    alike = same_end and len(steps) == len(first.steps) == len(second.steps)
     first_change = next(index for index, step in enumerate(steps) if step.held)
     read_too_early = any(not step.held for step in steps[first_change:])
     partial = not alike or bool(first.error and read_too_early)

@@ -47,10 +47,8 @@ class CommandProvider:
                 yield Finding(("args", index, "name"), "unused-argument", message, hint)
         for index, name in enumerate(config.get("allow_options", ())):
             if name not in spec.arg_names:
-                path, message = (
-                    ("provider_config", "allow_options", index),
-                    f'there is no argument "{name}"',
-                )
+                path = ("provider_config", "allow_options", index)
+                message = f'there is no argument "{name}"'
                 yield Finding(path, "unknown-argument", message, suggest(name, spec.arg_names))
 
     def verify(self, spec: ToolSpec) -> list[Finding]:

@@ -57,11 +57,8 @@ class SchemaReader:
         found = self._root
         try:
             for step in unquote(link).split("/")[1:]:
-                found = found[
-                    int(step)
-                    if isinstance(found, list)
-                    else step.replace("~1", "/").replace("~0", "~")
-                ]
+                key = step.replace("~1", "/").replace("~0", "~")
+                found = found[int(key) if isinstance(found, list) else key]
         except (LookupError, TypeError, ValueError):
             raise ToolError(f'"{link}" points to nothing') from None
         return mapping(found)

@@ -113,10 +113,8 @@ class ToolServer(Server[Any]):
     async def _run(self, ctx: Context, tool: Tool, args: dict[str, Any]) -> Any:
         if len(self.catalog.in_flight) >= self._room:
             raise LackpyError("the server is busy, and did not make this call; try again later")
-        offer, key = (
-            self.catalog.offer,
-            (ctx.request and ctx.request.headers.get(SESSION_HEADER), ctx.request_id),
-        )
+        offer = self.catalog.offer
+        key = (ctx.request and ctx.request.headers.get(SESSION_HEADER), ctx.request_id)
         with self.catalog.in_use():
             try:
                 async with asyncio.timeout(None) as self._running[key], self._slots:

@@ -35,9 +35,8 @@ class Workspace:
         self._client = Client(launch)
         self._root = launch.cwd
         self._language = language
-        self._codec, self._unit = _CODECS[
-            self._client.capabilities.get("positionEncoding", "utf-16")
-        ]
+        encoding = self._client.capabilities.get("positionEncoding", "utf-16")
+        self._codec, self._unit = _CODECS[encoding]
         self._version = 0
         self._open: dict[Path, str] = {}
         self._on_disk: dict[str, dict[Path, int]] = {}
@@ -169,11 +168,9 @@ class Workspace:
 
     def _place(self, file: Path, span: Record) -> Record:
         line, units = span["start"]["line"], span["start"]["character"]
-        text = (
-            "".join(_lines(self._open.get(file) or _text_of(file))[line : line + 1])
-            if file.is_file()
-            else " " * units
-        )
+        text = " " * units
+        if file.is_file():
+            text = "".join(_lines(self._open.get(file) or _text_of(file))[line : line + 1])
         before = text.encode(self._codec)[: units * self._unit].decode(self._codec, "ignore")
         shown = file.relative_to(self._root) if file.is_relative_to(self._root) else file
         return {"path": str(shown), "line": line + 1, "column": len(before) + 1}

@@ -125,17 +125,12 @@ def _spec(tool: dict[str, Any], source: SourceSpec) -> ToolSpec:
     names = dict(zip(unique_names(list(fields), keywords=True), fields, strict=True))
     args = [reader.argument(name, *fields[wire]) for name, wire in names.items()]
     output = tool.get("outputSchema", {})
-    shape = (
-        output["properties"]["result"]
-        if list(output.get("properties", ())) == ["result"]
-        else output
-    )
+    wrapped = list(output.get("properties", ())) == ["result"]
+    shape = output["properties"]["result"] if wrapped else output
     returns, types = SchemaReader(output).returns(shape, f"{tool['name']}_result")
     reads = source.trust_hints and tool.get("annotations", {}).get("readOnlyHint")
-    config, description = (
-        {"tool": tool["name"], "arguments": names},
-        tool.get("description") or tool.get("title", ""),
-    )
+    config = {"tool": tool["name"], "arguments": names}
+    description = tool.get("description") or tool.get("title", "")
     return ToolSpec(
         tool["name"],
         "mcp",
@@ -158,11 +153,8 @@ def _value(result: dict[str, Any]) -> Any:
         )
     if structured is not None:
         # Structured results had to be objects, so servers wrap any other value in one.
-        return (
-            structured["result"]
-            if isinstance(structured, dict) and list(structured) == ["result"]
-            else structured
-        )
+        wrapped = isinstance(structured, dict) and list(structured) == ["result"]
+        return structured["result"] if wrapped else structured
     match blocks:
         case []:
             return None

@@ -99,11 +99,8 @@ class Inputs:
             arg = self.reader.argument(
                 "body", media.get("schema"), required, body.get("description", "")
             )
-            arg = (
-                _for_bytes(arg, _BYTES)
-                if encoding == "raw" and not bare.startswith("text/")
-                else arg
-            )
+            if encoding == "raw" and not bare.startswith("text/"):
+                arg = _for_bytes(arg, _BYTES)
             self.config["body"] = f"{{{self._add(arg, 'whole', {})}}}"
             return
         if required and encoding == "json":
@@ -146,15 +143,11 @@ class Inputs:
             name = to_name(f"{'request' if where == 'whole' else where}_{name}")
         self.wire_names[name] = arg.name
         self.args.append(replace(arg, name=name))
-        implied = (
-            "path",
-            "whole",
-            "query"
-            if self.method in WITHOUT_BODY
-            else "body"
-            if self.config.get("body") == {}
-            else "",
-        )
+        implied = ["path", "whole"]
+        if self.method in WITHOUT_BODY:
+            implied.append("query")
+        elif self.config.get("body") == {}:
+            implied.append("body")
         place = ({} if where in implied else {"in": where}) | place
         if name != arg.name and where != "whole":
             place["name"] = arg.name

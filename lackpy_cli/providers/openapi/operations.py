@@ -137,11 +137,9 @@ class Document:
         kind, media = preferred(mapping(response.get("content")))
         if "json" in kind or "*" in kind:
             reshaped = self._source.provider_config.keys() & {"select", "paginate"}
-            return kind, *(
-                ("Any", {})
-                if reshaped
-                else self._reader.returns(media.get("schema"), f"{name}_result")
-            )
+            if reshaped:
+                return kind, "Any", {}
+            return kind, *self._reader.returns(media.get("schema"), f"{name}_result")
         return "", "str" if kind.startswith("text/") else "None" if status == "204" else "Any", {}
 
     def _is_paged(self, inputs: Inputs) -> bool:
@@ -157,9 +155,7 @@ class Document:
         """What the source's own settings supply need not be given."""
         settings = self._source.provider_config
         headers = settings.get("headers", {})
-        supplied = wire.lower() in (
-            name.lower() for name in (*headers, *settings.get("params", ()))
-        )
+        supplied = wire.lower() in map(str.lower, [*headers, *settings.get("params", ())])
         signed = "auth" in settings or any(map(is_credential_header, headers))
         is_key = is_credential_parameter(wire) and wire != "password"
         credential = is_key or wire.lower() == "authorization"

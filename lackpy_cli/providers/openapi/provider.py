@@ -44,12 +44,10 @@ class OpenApiProvider(RestProvider):
 
         place = _place(source)
         seconds = source.provider_config.get("timeout", self.timeout)
-        data = (
-            _read(place)
-            if isinstance(place, Path)
-            else within(seconds, lambda: _fetch(place, source))
-        )
-        address = place if isinstance(place, str) else ""
+        if isinstance(place, Path):
+            address, data = "", _read(place)
+        else:
+            address, data = place, within(seconds, lambda: _fetch(place, source))
         return Document(yamltext.load(yamltext.decode(data)), source, address).tools()
 
 

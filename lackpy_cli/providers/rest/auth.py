@@ -79,10 +79,8 @@ def _fetch(auth: Auth) -> tuple[str, float]:
     form = {"grant_type": "client_credentials"} | {
         k: auth[k] for k in ("scope", "audience") if k in auth
     }
-    client, headers = (
-        {key: auth[key] for key in ("client_id", "client_secret")},
-        {"Accept": "application/json"},
-    )
+    client = {key: auth[key] for key in ("client_id", "client_secret")}
+    headers = {"Accept": "application/json"}
     if auth.get("client_auth") == "body":
         form |= client
     else:

@@ -88,10 +88,8 @@ def draft(config: Config, declared: Collection[str], args: Args) -> Draft:
     cookies: list[str] = []
     for name in declared:
         place = placement.get(name, {})
-        where, wire = (
-            place.get("in", "template" if name in templated else usual),
-            place.get("name", name),
-        )
+        where = place.get("in", "template" if name in templated else usual)
+        wire = place.get("name", name)
         if where == "body" and "in" not in place and body is ABSENT:
             body = {}
         if name not in args or (args[name] is None and where != "body"):

@@ -85,8 +85,5 @@ def to_value(reply: http.Reply, *, as_json: bool = False) -> Any:
             with suppress(ValueError):
                 return [json.loads(line) for line in reply.body.splitlines() if line.strip()]
         return reply.json()
-    return (
-        reply.text()
-        if kind.startswith("text/") or kind.endswith(_TEXTUAL) or not kind
-        else reply.body
-    )
+    is_text = not kind or kind.startswith("text/") or kind.endswith(_TEXTUAL)
+    return reply.text() if is_text else reply.body

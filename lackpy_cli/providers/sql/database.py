@@ -112,9 +112,8 @@ def _execute(
             statement, values, execution_options={"stream_results": streamed}
         ) as result,
     ):
-        names, rows = (
-            (list(result.keys()), result.fetchmany(most + 1)) if result.returns_rows else ([], [])
-        )
+        names = list(result.keys()) if result.returns_rows else []
+        rows = result.fetchmany(most + 1) if result.returns_rows else []
     if len(rows) > most:
         raise ToolError(f"there are more than {most:,} rows; add a LIMIT, or raise `max_rows`")
     if twice := [name for name in names if names.count(name) > 1]:

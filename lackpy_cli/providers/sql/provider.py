@@ -45,10 +45,8 @@ class SqlProvider:
                 misspelt = closest(name, unused) or (len(unused) == 1 and unused[0])
                 unused = [other for other in unused if other != misspelt]
         for name in unused:
-            path, message = (
-                ("args", spec.arg_names.index(name), "name"),
-                f'the query does not use argument "{name}"',
-            )
+            path = ("args", spec.arg_names.index(name), "name")
+            message = f'the query does not use argument "{name}"'
             yield Finding(path, "unused-argument", message, f"write :{name} in it, with no quotes")
         if ";" in skeleton(query):
             yield Finding(
