@@ -1,7 +1,7 @@
 """What the planner makes of a small model's mistakes. The model is scripted, to make them."""
 
 import pytest
-from support import ROOT
+from support import ROOT, tool
 
 from lackpy_cli.planner.models import base
 
@@ -51,3 +51,16 @@ def test_a_doubtful_program_yields_to_a_less_likely_one(plan, intent, kind, wron
 def test_with_nothing_better_it_declines_and_says_why(plan):
     outcome = plan("close the open bugs", ("Action", f'close_issue({BUGS}[0]["number"])'))
     assert "only the first of several" in str(outcome.error) and outcome.plan is None
+
+
+def test_a_change_aimed_at_a_category_is_declined(project, monkeypatch):
+    project.write(
+        "m.py", "def pets(): return [{'name': 'Rex', 'kind': 'dog'}]\ndef feed(name): ..."
+    )
+    project.declare(
+        tool("pets", "python", {"module": "m", "function": "pets"}, returns="list[Pet]"),
+        tool("feed", "python", {"module": "m", "function": "feed"}, ["name"], grade_w=3),
+        types={"Pet": {"name": "str", "kind": "str"}},
+    )
+    monkeypatch.setattr(base, "load", lambda identity: Scripted([("Action", 'feed("dog")')]))
+    assert "'dog' is no name" in str(project.service().fulfil("feed the dogs", "pets,feed").error)

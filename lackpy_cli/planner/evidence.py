@@ -51,6 +51,16 @@ def misplaced(tree: ast.AST, categories: Categories) -> Iterator[Doubt]:
                     yield Doubt(f"{value!r} is no {key!s}", MILD, hint=categories.hint(value))
 
 
+def misdirected(seen: Forecast, categories: Categories) -> Iterator[Doubt]:
+    """A change is given, for some field, a value that the data has only in others."""
+    fields = {field for holders in categories.values() for field in holders}
+    for call in seen.plan:
+        for name, value in list(call.args.items())[:1]:  # The first says what is to change.
+            if name in fields and name not in categories.get(str(value), [name]):
+                hint = f"{EACH} {categories.hint(str(value))}".strip()
+                yield Doubt(f"{value!r} is no {name}", STRONG, str(value), hint=hint)
+
+
 def excludes_nothing(tree: ast.AST, seen: Forecast) -> Iterator[Doubt]:
     """Ruling out a value that the data never has is a filter in name only."""
     for node in ast.walk(tree):

@@ -87,10 +87,13 @@ class Judge:
             raise seen.error
         candidate.changes = bool(seen.plan)
         candidate.unexplained = self._request.unexplained(tree, tools)
+        for name in self._request.listers(seen.plan):
+            self._rehearse(f"{name}()")
         data, changes = evidence.Categories(self._reads), not all(s.read_only for s in tools)
         return [
             *self._request.doubts(tree, tools, data),
             *evidence.misplaced(tree, data),
+            *evidence.misdirected(seen, data),
             *evidence.excludes_nothing(tree, seen),
             *evidence.idle(seen, changes=changes),
             *evidence.unlike(returns, seen, changes=changes),

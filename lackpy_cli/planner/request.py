@@ -14,6 +14,7 @@ from lackpy_cli.planner.doubts import FATAL, MILD, SLIGHT, STRONG, Doubt, consta
 from lackpy_cli.planner.evidence import Categories
 from lackpy_cli.planner.uses import MADE_UP
 from lackpy_cli.program.check import call_arguments
+from lackpy_cli.program.plan import Plan
 
 SCALES = (1, 100, 1e3, 1e6, 1e-3, 1e-6, 1e-9)
 """From a number in a program to the one that was said: 5 per cent, 2 mm, 3 million."""
@@ -59,6 +60,13 @@ class Request:
         holders = [name for name, spec in self._specs.items() if field in _fields_read(spec)]
         unused = holders and not any(name in code for name in holders)
         return f"{holders[0]} gives the {field}" if unused else ""
+
+    def listers(self, plan: Plan) -> list[str]:
+        """The tools that show, with no argument, the things which a plan names by a text."""
+        firsts = (pair for call in plan for pair in list(call.args.items())[:1])
+        fields = {name for name, value in firsts if isinstance(value, str)}
+        free = (spec for spec in self._specs.values() if not any(a.required for a in spec.args))
+        return [spec.name for spec in free if fields & _fields_read(spec)]
 
     def _arguments(self, tree: ast.AST) -> Iterator[tuple[ArgSpec, ast.expr]]:
         for node in ast.walk(tree):
