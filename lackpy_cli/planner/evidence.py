@@ -17,10 +17,16 @@ EACH = "for each of them"
 """The hint for a program that takes a list for one item."""
 
 
+def among(value: Any, field: Any) -> str:
+    """The hint for a value in a field that is a list, worded as the examples are."""
+    return f"with {value} in their {field}"
+
+
 class Categories(dict[str, list[str]]):
     """Short texts in the records read so far, such as a state or a label, and their fields."""
 
     def __init__(self, reads: Reads) -> None:
+        self._lists: set[str] = set()
         pending: list[tuple[str, Any]] = [
             ("", step.result) for step in reads.values() if isinstance(step.result, list)
         ]
@@ -28,14 +34,17 @@ class Categories(dict[str, list[str]]):
             if isinstance(value, dict) and count < MAX_VALUES:
                 pending += value.items()
             elif isinstance(value, list) and count < MAX_VALUES:
+                self._lists.add(field)
                 pending += [(field, item) for item in value]
             elif isinstance(value, str) and len(value) <= MAX_CATEGORY:
                 self[value] = list({*self.get(value, ()), field})
 
     def hint(self, value: str) -> str:
         """Only where one field alone holds the value is that a safe hint."""
-        fields = self.get(value, [])
-        return f"with {fields[0]} {value}" if len(fields) == 1 and fields[0] else ""
+        match self.get(value):
+            case [field] if field:
+                return among(value, field) if field in self._lists else f"with {field} {value}"
+        return ""
 
 
 def misplaced(tree: ast.AST, categories: Categories) -> Iterator[Doubt]:
@@ -48,7 +57,9 @@ def misplaced(tree: ast.AST, categories: Categories) -> Iterator[Doubt]:
                 ast.Constant(value), [ast.In()], [ast.Subscript(_, ast.Constant(key))]
             ) if isinstance(value, str) and value in categories:
                 if not any(value in text and key in keys for text, keys in categories.items()):
-                    yield Doubt(f"{value!r} is no {key!s}", MILD, hint=categories.hint(value))
+                    yield Doubt(
+                        f"{value!r} is no {key!s}", MILD, value, hint=categories.hint(value)
+                    )
 
 
 def misdirected(seen: Forecast, categories: Categories) -> Iterator[Doubt]:

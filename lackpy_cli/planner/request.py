@@ -11,7 +11,7 @@ from lackpy_cli.catalog.search import FILLER, split_words, stem, terms
 from lackpy_cli.core.specs import ArgSpec, ToolSpec
 from lackpy_cli.core.types import parse_type
 from lackpy_cli.planner.doubts import FATAL, MILD, SLIGHT, STRONG, Doubt, constants
-from lackpy_cli.planner.evidence import Categories
+from lackpy_cli.planner.evidence import Categories, among
 from lackpy_cli.planner.uses import MADE_UP
 from lackpy_cli.program.check import call_arguments
 from lackpy_cli.program.plan import Plan
@@ -23,6 +23,7 @@ _NUMERALS = "zero one two three four five six seven eight nine ten eleven twelve
 _COUNTING = {word: number for number, word in enumerate(_NUMERALS.split())}
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?(?:[eE][-+]?\d+)?")
 _QUOTED = re.compile(r"""(?<!\w)(?:"([^"]+)"|'([^']+)'|“([^”]+)”)(?!\w)""")
+_COUNT = re.compile(r"\bnumber of (?!the\b|an?\b)", re.I)
 _ONE_OF_MANY = re.compile(r"\b(first|top|any|last|next|best|most|least|\w{3,}est)\b", re.I)
 
 
@@ -36,6 +37,10 @@ class Request:
         self._stems = {stem(word) for word in self._words}
         self._quoted = ["".join(groups) for groups in _QUOTED.findall(intent)]
         self._unquoted = _QUOTED.sub(" ", intent)
+        # A word that says to count, or opens the request as a tool's verb, names no data.
+        asked = terms(_COUNT.sub("", self._unquoted))
+        verbs = [split_words(name)[:1] for name in specs]
+        self._asked = set(asked[1:] if self._words[:1] in verbs else asked)
         self._numbers = _numbers_in(intent) | {float(w) for w in self._words if w.isdecimal()}
         self._numbers |= {_COUNTING[word] for word in self._words if word in _COUNTING}
         self._args = [arg for spec in specs.values() for arg in spec.args]
@@ -43,6 +48,7 @@ class Request:
 
     def doubts(self, tree: ast.AST, tools: list[ToolSpec], data: Categories) -> Iterator[Doubt]:
         yield from self._invented(tree)
+        yield from self._unasked(tree)
         yield from self._values_left_out(tree)
         yield from self._words_left_out(tree, tools, data)
         for spec in tools:
@@ -87,6 +93,22 @@ class Request:
             if {*split_words(str(value))} & MADE_UP - {*self._words}:
                 yield Doubt(f"{value!r} is not in the request", FATAL, str(value))
 
+    def _unasked(self, tree: ast.AST) -> Iterator[Doubt]:
+        """Idioms that give a likely number or list, though not the one that was asked for."""
+        for node in ast.walk(tree):
+            match node:
+                case ast.Call(
+                    ast.Name("sum"),
+                    [ast.GeneratorExp(ast.Subscript(_, ast.Constant(str(key))))]
+                    | [ast.ListComp(ast.Subscript(_, ast.Constant(str(key))))],
+                ) if self._asked.isdisjoint(terms(key)):
+                    yield Doubt(f"nothing in the request points to the field {key!r}", SLIGHT, key)
+                case ast.Compare(
+                    ast.Subscript(_, ast.Constant(key)), [ast.Eq()], [ast.List([ast.Constant(one)])]
+                ):
+                    reason = f"it skips those with more {key!s} than {one!r}"
+                    yield Doubt(reason, MILD, hint=among(one, key))
+
     def _strangeness(self, value: Any) -> float:
         if isinstance(value, str):
             said = list(map(self._is_said, split_words(value)))
@@ -125,10 +147,9 @@ class Request:
         arguments = list(self._arguments(tree))
         texts = [*map(str, _values(tree)), *(arg.name for arg, _ in arguments)]
         used = set(terms(" ".join([*texts, *(f"{s.name} {s.returns}" for s in tools)])))
-        asked = set(terms(self._unquoted))
 
         def ignored(text: str) -> bool:
-            return (words := set(terms(text))) <= asked and not words <= used
+            return (words := set(terms(text))) <= self._asked and not words <= used
 
         defaults = [arg.default for arg in self._args]
         for value in sorted(filter(ignored, self._choices | data.keys())):

@@ -60,9 +60,12 @@ def search(intent: str, kit: Kit, model: Completer, reads: Reads) -> str:
 def _verdict(tried: Sequence[Candidate], declining: float) -> str:
     best = min(tried, key=lambda candidate: candidate.cost)
     declining -= COST_OF_UNEXPLAINED * best.unexplained
-    if best.cost <= min(declining, MAX_COST_OF_CHANGE if best.changes else MAX_COST_OF_READ):
+    refused = prompt.is_refusal(tried[0].answer)
+    bearable = min(declining, MAX_COST_OF_CHANGE if best.changes else MAX_COST_OF_READ)
+    # A read is worth trying against the model's first choice; a change is not.
+    if best.cost <= bearable and not (refused and best.changes):
         return best.code
-    if not best.doubts or not best.code or prompt.is_refusal(tried[0].answer):
+    if not best.doubts or not best.code or refused:
         raise PlannerError(
             "the model finds no way to do this with these tools; add some with --kit, or reword it"
         )
