@@ -71,6 +71,18 @@ def test_a_large_model_gets_signatures_and_no_data(ask, web):
     assert b"Import RAW" not in seen.body and b"tracker.store" not in seen.body
 
 
+def test_a_change_to_each_is_shown_with_the_tool_that_lists_them(project, ask, web):
+    nothing = "command", {"argv": ["true"]}
+    project.declare(
+        *(tool(f"filler_{n}", *nothing) for n in range(100, 200)),
+        *(tool(f"prune_tree_{n}", *nothing) for n in range(100, 150)),
+        tool("orchard", *nothing, description="Each tree", returns="list[str]", grade_w=1),
+    )
+    web.answers(writes("len(list_issues())"))
+    ask("prune each tree", kit="*")
+    assert "def orchard(" in web.seen[0].json["messages"][0]["content"]
+
+
 def test_a_program_is_repaired_from_its_error(ask, web):
     web.answers(writes("get_issue(id=1)"), writes('get_issue(1)["nr"]'), writes("get_issue(1)"))
     assert ask("issue 1").json["output"]["number"] == 1

@@ -62,6 +62,7 @@ def rank(specs: Iterable[ToolSpec], text: str) -> list[tuple[float, ToolSpec]]:
 def _weigh(spec: ToolSpec) -> tuple[dict[str, float], set[str]]:
     name = set(terms(spec.name))
     details = [spec.description[:2000], *spec.arg_names]
+    details += [arg.description[:200] for arg in spec.args if arg.required]
     details += [str(value) for arg in spec.args for value in (arg.enum or ())[:20]]
     details += list(next(iter(spec.types.values()), ()))
     weights = dict.fromkeys(terms(" ".join(details)), DETAIL_WEIGHT)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from lackpy_cli.catalog.search import rank, terms
 from lackpy_cli.core.specs import ToolSpec
-from lackpy_cli.core.types import records_used
+from lackpy_cli.core.types import parse_type, records_used
 
 MAX_OPTIONAL = 8
 MAX_FIELDS = 14
@@ -30,12 +30,19 @@ def pick(specs: Sequence[ToolSpec], intent: str, whole_up_to: int, most: int) ->
     shares = {s.name: score / best * (1 if _family(s) == home else STRANGER) for score, s in ranked}
     names = sorted(shares, key=lambda name: -shares[name])
     chosen = [name for name in names[:most] if shares[name] >= WORTH_SHOWING]
-    # A word that is in none of their names may be what the request turns on.
-    for word in terms(wording):
-        holders = (name for name in (*chosen, *names) if word in terms(name))
-        if (name := next(holders, None)) and name not in chosen and shares[name] >= WORTH_ADDING:
+    # A word in none of their names may be what the request turns on, and "each" needs a list.
+    groups = [{name for name in names if word in terms(name)} for word in terms(wording)]
+    groups.append({spec.name for _, spec in ranked if _lists_all(spec)})
+    for group in groups:
+        name = next((name for name in (*chosen, *names) if name in group), None)
+        if name and name not in chosen and shares[name] >= WORTH_ADDING:
             chosen.append(name)
     return [spec for spec in specs if spec.name in chosen[: most + 2]]
+
+
+def _lists_all(spec: ToolSpec) -> bool:
+    listed = parse_type(spec.returns).present.name == "list"
+    return listed and spec.read_only and not any(arg.required for arg in spec.args)
 
 
 def _family(spec: ToolSpec) -> object:
