@@ -78,7 +78,7 @@ def test_a_change_to_each_is_shown_with_the_tool_that_lists_them(project, ask, w
         *(tool(f"prune_tree_{n}", *nothing) for n in range(100, 150)),
         tool("orchard", *nothing, description="Each tree", returns="list[str]", grade_w=1),
     )
-    web.answers(writes("len(list_issues())"))
+    web.answers(writes("orchard()"))
     ask("prune each tree", kit="*")
     assert "def orchard(" in web.seen[0].json["messages"][0]["content"]
 

@@ -87,6 +87,14 @@ def test_a_signal_ends_everything(project, web, every_kind, command, number):
     eventually(lambda: not any(is_running(each.pid) for each in descendants), 3)
 
 
+def test_a_signal_does_not_cut_short_the_cleaning_up(project):
+    last_words = "lambda: (os.kill(os.getpid(), 2), time.sleep(0.1), open('done', 'w'))"
+    project.write("m.py", f"import atexit, os, time\ndef f(): atexit.register({last_words})")
+    project.declare(tool("f", "python", {"module": "m", "function": "f"}))
+    project.run("call", "f")
+    assert (project.folder / "done").exists()
+
+
 def test_an_interrupted_run_says_what_it_changed(project, every_kind):
     project.write("p.py", "write_file('a', '1'); command(); write_file('b', '2')")
     child = project.start("run", "p.py", "--yes", "--kit", "write_file,command")

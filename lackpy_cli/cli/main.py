@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import FrameType
 from typing import Annotated, Any
@@ -17,6 +18,8 @@ from lackpy_cli.cli.session import example, group
 from lackpy_cli.core.errors import ApprovalDenied, LackpyError, UsageError, explain
 from lackpy_cli.core.notices import send_notices_to
 from lackpy_cli.core.version import __version__
+
+SECONDS_TO_EXIT = 10
 
 app = group(
     "Declare tools in YAML; list, call and serve them, or ask for what you want in words.",
@@ -94,6 +97,12 @@ def _run() -> int:
         return _exit_code(error)
 
 
+def _on_stop_signals(handler: Callable[[int, FrameType | None], object]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, handler)
+
+
 def main() -> None:
     received: list[int] = []
 
@@ -101,12 +110,12 @@ def main() -> None:
         received.append(number)
         raise KeyboardInterrupt
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, interrupt)
+    _on_stop_signals(interrupt)
     gc.set_threshold(20_000)  # Importing makes many objects and little garbage.
     send_notices_to(ConsoleNotices())
     code = _run()
+    # Children and the model are stopped at exit. A signal only sets a limit on that.
+    _on_stop_signals(lambda number, frame: signal.alarm(SECONDS_TO_EXIT))
     if received:
         complain("stopped", f"interrupted by {signal.Signals(received[0]).name}")
     gc.freeze()

@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+import weakref
 import zlib
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -33,8 +34,10 @@ class LocalModel:
         with suppress(OSError):
             self._states = cache.private_dir("prompts")
         with working("Loading the model"):
-            self._server = _start(path, self._key, self._states)
-        self._address = self._server.listening_address.removeprefix("http://")
+            running = [_start(path, self._key, self._states)]
+        # Only dropping the engine stops it, and one that still runs at exit crashes the process.
+        weakref.finalize(self, running.clear)
+        self._address = running[0].listening_address.removeprefix("http://")
 
     def complete(self, fixed: str, rest: str, enough: Callable[[str], bool]) -> list[Token]:
         options = {"n_predict": MAX_NEW_TOKENS, "temperature": 0, "n_probs": RIVALS, "stream": True}
