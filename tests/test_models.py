@@ -108,6 +108,16 @@ def test_saved_prompt_state_changes_nothing_even_when_damaged(small_model, monke
 
 
 @pytest.mark.model
+def test_the_context_grows_with_the_prompt_up_to_a_limit(small_model):
+    model = base.load(base.identify(str(small_model)))
+    for repeats in (3, 100):
+        (token,) = model.complete("1 2 3 " * repeats, "1 2 ", bool)
+        assert token.text == "3"
+    with pytest.raises(PlannerError, match="narrow them"):
+        model.complete("1 2 3 " * 1000, "1 2 ", bool)
+
+
+@pytest.mark.model
 def test_the_openai_path_against_llama_server(project, small_model, monkeypatch):
     """This model is too small to be right, so only the exchange is judged."""
     url = f"http://127.0.0.1:{(port := free_port())}"

@@ -17,7 +17,8 @@ from lackpy_cli.core.errors import PlannerError
 from lackpy_cli.core.notices import working
 from lackpy_cli.planner.models.base import Token
 
-CONTEXT = 3072
+MAX_CONTEXT = 4096
+CHARACTERS_PER_TOKEN = 3
 MAX_NEW_TOKENS = 160
 RIVALS = 8
 READ_AT_ONCE = 64
@@ -26,6 +27,7 @@ MAX_STATE_BYTES = 2 * 2**30
 
 class LocalModel:
     def __init__(self, path: Path) -> None:
+        self._path = path
         self._identity = f"{path} {path.stat().st_ctime_ns}"
         self._key = os.urandom(24).hex()
         self._lock = threading.Lock()
@@ -33,20 +35,22 @@ class LocalModel:
         self._states: Path | None = None
         with suppress(OSError):
             self._states = cache.private_dir("prompts")
-        with working("Loading the model"):
-            running = [_start(path, self._key, self._states)]
+        self._context = 0
+        self._engine: list[Any] = []
         # Only dropping the engine stops it, and one that still runs at exit crashes the process.
-        weakref.finalize(self, running.clear)
-        self._address = running[0].listening_address.removeprefix("http://")
+        weakref.finalize(self, self._engine.clear)
 
     def complete(self, fixed: str, rest: str, enough: Callable[[str], bool]) -> list[Token]:
         options = {"n_predict": MAX_NEW_TOKENS, "temperature": 0, "n_probs": RIVALS, "stream": True}
         tokens: list[Token] = []
+        guess = len(fixed + rest) // CHARACTERS_PER_TOKEN  # Counting them needs the engine.
         with self._lock:
+            self._make_room(min(guess, MAX_CONTEXT - MAX_NEW_TOKENS))
+            self._make_room(len(self._tokenize(fixed + rest)))
             if fixed != self._fixed:
                 self._take_in(fixed)
                 self._fixed = fixed
-            with closing(HTTPConnection(self._address)) as link:
+            with self._link() as link:
                 for line in self._open(link, "/completion", {"prompt": fixed + rest, **options}):
                     current_call().check()
                     event = json.loads(line[5:]) if line.startswith(b"data:") else {}
@@ -57,6 +61,18 @@ class LocalModel:
                         break
         return tokens
 
+    def _make_room(self, prompt_tokens: int) -> None:
+        """Clearing a context is half the time of a start, so ask only for what is needed."""
+        if (needed := prompt_tokens + MAX_NEW_TOKENS) > MAX_CONTEXT:
+            raise PlannerError("these tools are too many for this model; narrow them with --kit")
+        if needed > self._context:
+            self._engine.clear()
+            self._fixed, self._context = "", 0
+            with working("Loading the model"):
+                context = min(needed + MAX_NEW_TOKENS, MAX_CONTEXT)
+                self._engine.append(_start(self._path, context, self._key, self._states))
+            self._context = context
+
     def _take_in(self, fixed: str) -> None:
         """Reading a prompt costs far more than answering it, so do that once for each kit."""
         name = cache.digest(self._identity, fixed)[:32]
@@ -66,9 +82,7 @@ class LocalModel:
                 self._post("/slots/0?action=restore", {"filename": name})
                 (self._states / name).touch()
                 return
-        ids = self._post("/tokenize", {"content": fixed, "add_special": True})["tokens"]
-        if len(ids) > CONTEXT - 2 * MAX_NEW_TOKENS:
-            raise PlannerError("these tools are too many for this model; narrow them with --kit")
+        ids = self._tokenize(fixed)
         with working("Reading the kit (once for each kit)") as advance:
             for end in range(READ_AT_ONCE, len(ids) + READ_AT_ONCE, READ_AT_ONCE):
                 current_call().check()
@@ -86,8 +100,14 @@ class LocalModel:
                     staged.unlink(missing_ok=True)
                 cache.prune(self._states, MAX_STATE_BYTES)
 
+    def _tokenize(self, text: str) -> list[int]:
+        return list(self._post("/tokenize", {"content": text, "add_special": True})["tokens"])
+
+    def _link(self) -> closing[HTTPConnection]:
+        return closing(HTTPConnection(self._engine[0].listening_address.removeprefix("http://")))
+
     def _post(self, path: str, body: dict[str, Any]) -> Any:
-        with closing(HTTPConnection(self._address)) as link:
+        with self._link() as link:
             return json.load(self._open(link, path, body))
 
     def _open(self, link: HTTPConnection, path: str, body: dict[str, Any]) -> Any:
@@ -112,12 +132,12 @@ def _checksum(path: Path) -> bytes:
     return b"%d" % total
 
 
-def _start(path: Path, key: str, states: Path | None) -> Any:
+def _start(path: Path, context: int, key: str, states: Path | None) -> Any:
     import xllamacpp as engine
 
     params = engine.CommonParams()
     params.model.path = str(path)
-    params.n_ctx, params.n_parallel, params.cache_ram_mib = CONTEXT, 1, 0
+    params.n_ctx, params.n_parallel, params.cache_ram_mib = context, 1, 0
     params.warmup, params.verbosity = False, 0
     # The engine always listens on loopback: the key keeps other users out.
     params.api_keys, params.ui = [key], False
