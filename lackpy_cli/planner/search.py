@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.core.errors import PlannerError
-from lackpy_cli.core.notices import working
 from lackpy_cli.core.specs import ToolSpec
 from lackpy_cli.planner import prompt
 from lackpy_cli.planner.judge import Candidate, Judge
@@ -115,8 +114,7 @@ class _Attempt:
             )
 
         intent = f"{self._intent} ({', '.join(branch.hints)})" if branch.hints else self._intent
-        with working("Writing the program"):
-            return self._model.complete(self._fixed, prompt.question(intent) + branch.start, enough)
+        return self._model.complete(self._fixed, prompt.question(intent) + branch.start, enough)
 
 
 def _branches(candidate: Candidate, branch: Branch, tokens: Sequence[Token]) -> Iterator[Branch]:

@@ -50,7 +50,7 @@ class LocalModel:
             if fixed != self._fixed:
                 self._take_in(fixed)
                 self._fixed = fixed
-            with self._link() as link:
+            with working("Writing the program"), self._link() as link:
                 for line in self._open(link, "/completion", {"prompt": fixed + rest, **options}):
                     current_call().check()
                     event = json.loads(line[5:]) if line.startswith(b"data:") else {}
