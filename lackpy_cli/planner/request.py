@@ -159,13 +159,20 @@ class Request:
         for field in sorted(filter(ignored, {key for record in records for key in record})):
             hint = self.way_to(field, ast.unparse(tree))
             yield Doubt(f"it ignores the field {field!r}", MILD, wanted=field, hint=hint)
-        explained = used.union(*map(_vocabulary, self._specs.values()))
         free = [str(v) for arg, node in arguments if not arg.enum for v in constants(node)]
-        free = [text for text in free if re.fullmatch("[a-z ]+", text)]  # A name is whole.
+        # Elsewhere than in a plain search, a longer text could pass for a name and do harm.
+        searches = len(arguments) == 1 and all(spec.read_only for spec in tools)
+        for text, following in self._cut_short(free, used):
+            hint = f'"{text} {following}"' if searches else ""
+            yield Doubt(f"it ignores {following!r}", SLIGHT, wanted=stem(following), hint=hint)
+
+    def _cut_short(self, texts: list[str], used: set[str]) -> Iterator[tuple[str, str]]:
+        """Each text after which the intent goes on with a word that nothing explains."""
+        explained = used.union(*map(_vocabulary, self._specs.values()))
+        texts = [text for text in texts if re.fullmatch("[a-z ]+", text)]  # A name is whole.
         for word, following in pairwise(re.findall(r"\w+|[^\w\s]", self._unquoted.lower())):
-            cut_short = any(text.split()[-1:] == [word] for text in free)
-            if cut_short and following not in FILLER and set(terms(following)) - explained:
-                yield Doubt(f"it ignores {following!r}", SLIGHT, wanted=stem(following))
+            if following not in FILLER and set(terms(following)) - explained:
+                yield from ((text, following) for text in texts if text.split()[-1:] == [word])
 
 
 def _values(tree: ast.AST) -> list[Any]:
