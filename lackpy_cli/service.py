@@ -3,7 +3,7 @@
 import inspect
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -13,11 +13,12 @@ from lackpy_cli.catalog.kits import Kit, kit_grade, resolve_kit
 from lackpy_cli.catalog.providers import Providers
 from lackpy_cli.catalog.registry import CatalogWriter
 from lackpy_cli.catalog.toolbox import Mount, Toolbox
+from lackpy_cli.core.call.environment import Environment
+from lackpy_cli.core.call.threads import off_loop, wait_for
 from lackpy_cli.core.errors import LackpyError, UsageError
-from lackpy_cli.core.files import create_file
-from lackpy_cli.core.names import require_name
-from lackpy_cli.core.specs import SourceSpec
-from lackpy_cli.core.threads import off_loop, wait_for
+from lackpy_cli.core.spec.names import require_name
+from lackpy_cli.core.spec.specs import SourceSpec
+from lackpy_cli.core.system.files import create_file
 from lackpy_cli.manifest.finding import FOLDER
 from lackpy_cli.manifest.project import Manifests, Project
 from lackpy_cli.program.provider import ProgramProvider
@@ -41,15 +42,24 @@ class LackpyService:
         approve: "Approve | None" = None,
         reuse: Reuse = Reuse.CERTAIN,
         project: Project | None = None,
+        variables: Mapping[str, str] | None = None,
+        directory: str | os.PathLike[str] | None = None,
+        environment: Environment | None = None,
     ) -> None:
-        """Without `manifests`, it loads those that the command line would."""
-        one = isinstance(manifests, str | os.PathLike)
-        self.manifests = Manifests([manifests] if one else manifests)  # type: ignore[list-item,arg-type]
-        self.project = project or self.manifests.load()
+        """Without `manifests`, it loads those that the command line would.
+
+        `variables` and `directory` take the place of the process's own.
+        """
+        self.environment = environment or Environment(variables, directory)
+        if isinstance(manifests, str | os.PathLike):
+            manifests = [manifests]
+        with self.environment.active():
+            self.manifests = Manifests(manifests)
+            self.project = project or self.manifests.load()
         self.model = model
         self.approve = approve
         self._reuse = reuse
-        self._providers = Providers(bundled, plugins.installed)
+        self._providers = Providers(bundled, plugins.installed, environment=self.environment)
         self._providers.register(ProgramProvider(self.kit))
         self._sources = [self._mounted(spec) for spec in self.project.sources]
         mounts = [mount for _, mount in self._sources]
@@ -81,7 +91,8 @@ class LackpyService:
         work = partial(
             self.fulfil, intent, kit, model=model, approve=approve, dry_run=dry_run, fresh=fresh
         )
-        return (await off_loop(work, share_loop=True)).to_record()
+        with self.environment.active():
+            return (await off_loop(work, share_loop=True)).to_record()
 
     async def run(
         self,
@@ -92,7 +103,8 @@ class LackpyService:
         dry_run: bool = False,
     ) -> dict[str, Any]:
         work = partial(self.execute, code, kit, approve=approve, dry_run=dry_run)
-        return (await off_loop(work, share_loop=True)).to_record()
+        with self.environment.active():
+            return (await off_loop(work, share_loop=True)).to_record()
 
     def execute(
         self,
@@ -105,7 +117,8 @@ class LackpyService:
         """`run`, for callers with no event loop."""
         from lackpy_cli.program.runner import Program, run_program
 
-        return run_program(Program(code, self.kit(kit)), self._asker(approve), dry_run=dry_run)
+        with self.environment.active():
+            return run_program(Program(code, self.kit(kit)), self._asker(approve), dry_run=dry_run)
 
     def fulfil(
         self,
@@ -159,7 +172,7 @@ class LackpyService:
         self, name: str, intent: str, code: str, kit: Members = None, pattern: str | None = None
     ) -> Path:
         """Keep a program as a tool. Each `{slot}` in `pattern` becomes an argument."""
-        from lackpy_cli.core.yamltext import dump
+        from lackpy_cli.core.text.yamltext import dump
         from lackpy_cli.planner.saved import declaration
 
         path = self.place_to_save(name, intent, pattern)
@@ -192,12 +205,19 @@ class LackpyService:
     def close(self) -> None:
         """Stop every server and connection that the providers opened."""
         self._providers.close()
+        self.environment.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *details: object) -> None:
         self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *details: object) -> None:
+        await off_loop(self.close)
 
     @cached_property
     def _planner(self) -> "Planner":

@@ -1,16 +1,21 @@
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 
 import pytest
 from support import Project, Web, free_port, lacking, program
 
-from lackpy_cli.core.cache import cache_dir
 from lackpy_cli.core.errors import PlannerError
+from lackpy_cli.core.system.cache import cache_dir
 from lackpy_cli.planner.models import default
 
 REAL_CACHE = cache_dir()
+
+# A shell starts a background job with SIGINT ignored. Children inherit that, and lackpy honours it,
+# as for nohup. A handler is not inherited, so with one the signal tests work there too.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ import pytest
 import yaml
 from support import tool
 
-from lackpy_cli.core import templates, yamltext
+from lackpy_cli.core.call import templates
+from lackpy_cli.core.text import yamltext
 
 CLEAN = """\
 version: 1

@@ -8,8 +8,8 @@ import httpx
 import pytest
 from support import Answer, eventually, free_port, lacking, program, tool
 
-from lackpy_cli.core.cache import cache_dir
 from lackpy_cli.core.errors import PlannerError
+from lackpy_cli.core.system.cache import cache_dir
 from lackpy_cli.planner.models import base, convert
 from lackpy_cli.planner.models.default import DEFAULT, Checkpoint, prepared_model
 

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 from lackpy_cli.authoring.recordings import Recording, describe
-from lackpy_cli.catalog.tool import Tool, bind, invoke
+from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, check_arguments, invoke
 from lackpy_cli.core import http
+from lackpy_cli.core.call.context import CallContext
+from lackpy_cli.core.call.secrets import excerpt
+from lackpy_cli.core.call.templates import variables
 from lackpy_cli.core.errors import LackpyError, ToolError, UsageError, suggest
-from lackpy_cli.core.names import matches
-from lackpy_cli.core.secrets import excerpt
-from lackpy_cli.core.specs import ToolSpec
-from lackpy_cli.core.templates import variables
-from lackpy_cli.core.values import dumps, to_json
-from lackpy_cli.program.plan import delegates
+from lackpy_cli.core.spec.names import matches
+from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.core.text.values import dumps, to_json
 from lackpy_cli.service import LackpyService
 
 _WOULD_CHANGE = (
@@ -85,9 +85,14 @@ class _Run:
         return Result(tool.spec.name, name, verdict, reason, time.perf_counter() - start)
 
     def _call(self, tool: Tool, args: dict[str, Any]) -> Any:
-        bind(tool, args)
+        with CallContext(interceptors=[self._intercept]).active():
+            return invoke(tool, args)
+
+    def _intercept(self, call: ToolCall, proceed: Proceed) -> Any:
+        tool = call.tool
+        check_arguments(tool, call.args)
         over_http = tool.spec.provider in ("rest", "openapi")
-        forbidden = not (tool.spec.read_only or self.allow_changes or delegates(tool))
+        forbidden = not (tool.spec.read_only or self.allow_changes or tool.delegates)
         if forbidden and not (over_http and self.replaying):
             raise self._give_up("skipped", _WOULD_CHANGE)
 
@@ -108,7 +113,7 @@ class _Run:
         token = http.recorder.set(between)
         try:
             with self.recording.environment() if over_http and self.replaying else nullcontext():
-                return invoke(tool, args, gate=self._call)
+                return proceed(call)
         finally:
             http.recorder.reset(token)
 

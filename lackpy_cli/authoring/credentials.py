@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from lackpy_cli.core import secrets
-from lackpy_cli.core.provider import KeyPath
-from lackpy_cli.core.templates import literal_text
+from lackpy_cli.core.call import secrets
+from lackpy_cli.core.call.templates import literal_text
+from lackpy_cli.core.spec.provider import KeyPath
 from lackpy_cli.manifest.document import Place
 from lackpy_cli.manifest.reading import Declared
 

@@ -8,9 +8,9 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core import yamltext
 from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.provider import KeyPath
+from lackpy_cli.core.spec.provider import KeyPath
+from lackpy_cli.core.text import yamltext
 from lackpy_cli.manifest.document import Document
 
 

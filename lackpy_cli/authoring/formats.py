@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from lackpy_cli.core.values import dumps
+from lackpy_cli.core.text.values import dumps
 from lackpy_cli.core.version import __version__
 from lackpy_cli.manifest.problems import CODES, Problem
 

@@ -4,11 +4,11 @@ from typing import Any
 
 from lackpy_cli.catalog.discovery import Discovered, Reuse, public_view
 from lackpy_cli.catalog.providers import Providers
+from lackpy_cli.core.call.notices import warn
+from lackpy_cli.core.call.templates import escape
 from lackpy_cli.core.errors import SourceError, UsageError
-from lackpy_cli.core.notices import warn
-from lackpy_cli.core.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.templates import escape
-from lackpy_cli.core.yamltext import dump
+from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.core.text.yamltext import dump
 from lackpy_cli.providers import bundled
 from lackpy_cli.providers.openapi.provider import rest_config
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from lackpy_cli.core.call.secrets import mask
 from lackpy_cli.core.errors import LackpyError, SourceError, UsageError
-from lackpy_cli.core.files import write_file
-from lackpy_cli.core.secrets import mask
-from lackpy_cli.core.types import json_kinds
-from lackpy_cli.core.validation import Checker
-from lackpy_cli.core.values import dumps
+from lackpy_cli.core.spec.types import json_kinds
+from lackpy_cli.core.spec.validation import Checker
+from lackpy_cli.core.system.files import write_file
+from lackpy_cli.core.text.values import dumps
 from lackpy_cli.service import LackpyService
 
 Tools = dict[str, dict[str, Any]]

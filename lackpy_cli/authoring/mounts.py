@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from itertools import compress
 
 from lackpy_cli.catalog.discovery import Discovered, public_view, selector
+from lackpy_cli.core.call.threads import Task
 from lackpy_cli.core.errors import LackpyError, suggest
-from lackpy_cli.core.names import matches, to_name, to_pattern
-from lackpy_cli.core.provider import KeyPath
-from lackpy_cli.core.specs import SourceSpec
-from lackpy_cli.core.threads import Task
+from lackpy_cli.core.spec.names import matches, to_name, to_pattern
+from lackpy_cli.core.spec.provider import KeyPath
+from lackpy_cli.core.spec.specs import SourceSpec
 from lackpy_cli.manifest.reading import Declared, Reading
 from lackpy_cli.service import LackpyService
 

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from lackpy_cli.core import http, secrets
+from lackpy_cli.core import http
+from lackpy_cli.core.call import secrets
 from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.files import write_file
-from lackpy_cli.core.values import dumps
+from lackpy_cli.core.system.files import write_file
+from lackpy_cli.core.text.values import dumps
 
 FORMAT = 1
 FOLDER = "recordings"

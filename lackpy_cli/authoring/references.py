@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from lackpy_cli.catalog.kits import KitCycle, flatten, resolve_kit, split_members
+from lackpy_cli.core.call.templates import placeholders
 from lackpy_cli.core.errors import LackpyError, ProgramError, UsageError, suggest
-from lackpy_cli.core.names import is_glob
-from lackpy_cli.core.provider import KeyPath
-from lackpy_cli.core.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.templates import placeholders
-from lackpy_cli.core.yamltext import Span
+from lackpy_cli.core.spec.names import is_glob
+from lackpy_cli.core.spec.provider import KeyPath
+from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.core.text.yamltext import Span
 from lackpy_cli.manifest.document import Place
 from lackpy_cli.manifest.reading import Declared, Reading
 from lackpy_cli.program.provider import ProgramCycle

@@ -8,12 +8,12 @@ from pathlib import Path
 from lackpy_cli.authoring.editing import Editor
 from lackpy_cli.catalog.kits import flatten, split_members
 from lackpy_cli.catalog.tool import Tool
+from lackpy_cli.core.call.notices import warn
 from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.files import rewrite_files
-from lackpy_cli.core.names import is_glob, matches, require_name, to_name
-from lackpy_cli.core.notices import warn
-from lackpy_cli.core.provider import KeyPath
-from lackpy_cli.core.specs import ToolSpec
+from lackpy_cli.core.spec.names import is_glob, matches, require_name, to_name
+from lackpy_cli.core.spec.provider import KeyPath
+from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.core.system.files import rewrite_files
 from lackpy_cli.manifest.document import Place
 from lackpy_cli.manifest.reading import Declared, read_manifests
 from lackpy_cli.program.check import bound_names, parse

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.files import create_file
-from lackpy_cli.core.values import dumps
+from lackpy_cli.core.system.files import create_file
+from lackpy_cli.core.text.values import dumps
 from lackpy_cli.manifest.finding import MAIN_FILE
 from lackpy_cli.manifest.schema import bundled_parts, editor_schema
 from lackpy_cli.providers import plugins

@@ -8,10 +8,11 @@ from lackpy_cli.authoring.credentials import check_credentials
 from lackpy_cli.authoring.mounts import Mounts
 from lackpy_cli.authoring.references import References
 from lackpy_cli.catalog.discovery import Reuse
+from lackpy_cli.core.call.environment import current_environment
+from lackpy_cli.core.call.threads import within
 from lackpy_cli.core.errors import explain, suggest
-from lackpy_cli.core.provider import Finding
-from lackpy_cli.core.specs import ToolSpec
-from lackpy_cli.core.threads import within
+from lackpy_cli.core.spec.provider import Finding
+from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.manifest.document import Document
 from lackpy_cli.manifest.finding import FOLDER, MAIN_FILE
 from lackpy_cli.manifest.problems import Problem
@@ -46,7 +47,9 @@ def validate_manifests(manifests: Manifests, *, resolve: bool) -> tuple[list[Pro
     tools = {each.spec.name: each.spec for each in reversed(reading.tools) if each.spec.name}
     kits = {name: members for name, (members, _) in reading.kits.items()}
     project = Project(tools, [each.spec for each in sources], kits, "")
-    with LackpyService(project=project, reuse=Reuse.NONE) as service:
+    with LackpyService(
+        project=project, reuse=Reuse.NONE, environment=current_environment()
+    ) as service:
         for each in served:
             if resolve or each.spec.provider in bundled:
                 _ask_provider(each, service, resolve=resolve)

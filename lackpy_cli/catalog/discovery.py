@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -15,15 +14,16 @@ from lackpy_cli.catalog.providers import Providers
 from lackpy_cli.catalog.registry import CatalogWriter
 from lackpy_cli.catalog.source import Source
 from lackpy_cli.catalog.tool import Tool
-from lackpy_cli.core import cache, templates
-from lackpy_cli.core.errors import SourceError, ToolError, explain
-from lackpy_cli.core.names import matches, to_name, to_pattern, unique_names
-from lackpy_cli.core.notices import warn
-from lackpy_cli.core.provider import Stamp
-from lackpy_cli.core.secrets import MIN_LENGTH, mask
-from lackpy_cli.core.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.table import SpecTable
-from lackpy_cli.core.threads import Task
+from lackpy_cli.core.call import templates
+from lackpy_cli.core.call.notices import warn
+from lackpy_cli.core.call.secrets import MIN_LENGTH, mask
+from lackpy_cli.core.call.threads import Task
+from lackpy_cli.core.errors import SourceError, explain
+from lackpy_cli.core.spec.names import matches, to_name, to_pattern, unique_names
+from lackpy_cli.core.spec.provider import BaseProvider, Stamp
+from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.core.spec.table import SpecTable
+from lackpy_cli.core.system import cache
 
 RETRY_SECONDS = 15
 
@@ -69,8 +69,9 @@ class Discovered(Source):
         return poll_and_drain
 
     def close(self) -> None:
-        if release := getattr(self._providers.loaded(self.spec.provider), "release", None):
-            release(self.spec)
+        if provider := self._providers.loaded(self.spec.provider):
+            with self._providers.environment.active():
+                provider.release(self.spec)
 
     def _update(self, *, quietly: bool = False) -> None:
         """Discover if need be. Once there is a listing, a failure keeps it."""
@@ -83,10 +84,10 @@ class Discovered(Source):
             raise SourceError(self._failure[1])
 
     def _discover(self) -> None:
-        with self._lock:
+        with self._lock, self._providers.environment.active():
             try:
                 provider = self._providers.require(self.spec.provider)
-                stamp = provider.stamp(self.spec) if hasattr(provider, "stamp") else Stamp("")
+                stamp = provider.fingerprint(self.spec)
                 if stamp != self._stamp:
                     specs = _Mounted(self._listing(provider, stamp), self.spec)
                     if self._stamp or self._failure:
@@ -102,9 +103,7 @@ class Discovered(Source):
                 self._failure = (time.monotonic(), message)
                 self._asked = self._providers.loaded(self.spec.provider)
 
-    def _listing(self, provider: Any, stamp: Stamp) -> SpecTable:
-        if not hasattr(provider, "discover"):
-            raise ToolError(f'"{provider.name}" discovers no tools; declare it under `tools`')
+    def _listing(self, provider: BaseProvider, stamp: Stamp) -> SpecTable:
         inputs = json.dumps([stamp.digest, self.spec.provider_config, self.spec.trust_hints])
         entry = cache.Entry("sources", f"{self.spec.folder} {self.spec.name}", inputs)
         certain = stamp.keep_for == math.inf and self._reuse is Reuse.CERTAIN
@@ -124,7 +123,8 @@ class Discovered(Source):
 
     def _holds_environment(self, text: str) -> bool:
         values = [
-            os.environ.get(name, "") for name in templates.variables(self.spec.provider_config)
+            self._providers.environment.variables.get(name, "")
+            for name in templates.variables(self.spec.provider_config)
         ]
         return mask(text) != text or any(len(v) >= MIN_LENGTH and v in text for v in values)
 

@@ -9,8 +9,8 @@ from lackpy_cli.catalog.source import Source
 from lackpy_cli.catalog.tool import Tool
 from lackpy_cli.catalog.toolbox import Toolbox
 from lackpy_cli.core.errors import LackpyError, UsageError, did_you_mean
-from lackpy_cli.core.names import is_glob, matches, require_name
-from lackpy_cli.core.specs import Grade, ToolSpec
+from lackpy_cli.core.spec.names import is_glob, matches, require_name
+from lackpy_cli.core.spec.specs import Grade, ToolSpec
 
 Kit = dict[str, Tool]
 NamedKits = Mapping[str, Sequence[str]]

@@ -1,21 +1,32 @@
 """Providers by name, each loaded when its first tool is used."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
 
+from lackpy_cli.core.call.environment import Environment, current_environment
 from lackpy_cli.core.errors import ToolError, UsageError, explain, suggest
-from lackpy_cli.core.provider import Provider
+from lackpy_cli.core.spec.provider import BaseProvider, Provider, with_defaults
 
 Loaders = Mapping[str, Callable[[], Provider]]
 
 
 class Providers:
-    def __init__(self, *tables: Callable[[], Loaders]) -> None:
-        """A table is consulted only when those before it lack the name."""
+    def __init__(
+        self,
+        *tables: Callable[[], Loaders],
+        environment: Environment | None = None,
+        wrap: Callable[[BaseProvider], BaseProvider] = lambda provider: provider,
+    ) -> None:
+        """A table is consulted only when those before it lack the name.
+
+        `wrap` may put another provider in front of each one that a table loads.
+        """
+        self.environment = environment or current_environment()
+        """What every call to these providers runs in."""
         self._tables = tables
-        self._loaded: dict[str, Provider] = {}
-        self._replaced: list[Provider] = []
+        self._wrap = wrap
+        self._loaded: dict[str, BaseProvider] = {}
+        self._replaced: list[BaseProvider] = []
         self._lock = threading.RLock()
 
     def register(self, provider: Provider) -> None:
@@ -26,38 +37,45 @@ class Providers:
         with self._lock:
             if provider.name in self._loaded:
                 self._replaced.append(self._loaded[provider.name])
-            self._loaded[provider.name] = provider
+            self._loaded[provider.name] = with_defaults(provider)
 
     def names(self) -> list[str]:
         return sorted({*self._loaded, *(name for table in self._tables for name in table())})
 
-    def loaded(self, name: str) -> Any:
-        """The provider if it is in use already, else None. Imports nothing."""
+    def loaded(self, name: str) -> BaseProvider | None:
+        """The provider if it is in use already. Imports nothing."""
         return self._loaded.get(name)
 
-    def require(self, name: str) -> Any:
+    def find(self, name: str) -> BaseProvider:
+        """For asking about capabilities: a missing or broken provider has none."""
+        try:
+            return self.require(name)
+        except ToolError:
+            return BaseProvider()
+
+    def require(self, name: str) -> BaseProvider:
         """The provider, ready for use. Raises ToolError."""
         provider = self._loaded.get(name) or self._load(name)
         if not provider.available():
-            raise ToolError(f'the provider "{name}" is not available; install what it needs')
+            raise ToolError(f'the provider "{name}" is not available', "install what it needs")
         return provider
 
-    def _load(self, name: str) -> Provider:
+    def _load(self, name: str) -> BaseProvider:
         loader = next((table()[name] for table in self._tables if name in table()), None)
         if loader is None:
-            raise ToolError(f'no provider is named "{name}"; {suggest(name, self.names())}')
-        with self._lock:
+            raise ToolError(f'no provider is named "{name}"', suggest(name, self.names()))
+        with self._lock, self.environment.active():
             if name not in self._loaded:
                 try:
-                    self._loaded[name] = loader()
+                    self._loaded[name] = self._wrap(with_defaults(loader()))
                 except (Exception, SystemExit) as error:
                     raise ToolError(f'the provider "{name}" is broken: {explain(error)}') from None
             return self._loaded[name]
 
     def close(self) -> None:
         with self._lock:
-            in_use: Iterable[Provider] = [*self._replaced, *self._loaded.values()]
+            in_use = [*self._replaced, *self._loaded.values()]
             self._replaced = []
-        for provider in in_use:
-            if close := getattr(provider, "close", None):
-                close()
+        with self.environment.active():
+            for provider in in_use:
+                provider.close()

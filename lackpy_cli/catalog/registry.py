@@ -7,8 +7,8 @@ from lackpy_cli.catalog.events import Broadcast, CatalogEvent, Drain
 from lackpy_cli.catalog.providers import Providers
 from lackpy_cli.catalog.source import Source
 from lackpy_cli.catalog.tool import Binding, Tool
-from lackpy_cli.core.names import require_name
-from lackpy_cli.core.specs import ToolSpec
+from lackpy_cli.core.spec.names import require_name
+from lackpy_cli.core.spec.specs import ToolSpec
 
 
 class CatalogWriter:
@@ -57,7 +57,7 @@ class Registry(Source):
         return list(self._writer.specs)
 
     def specs(self) -> list[ToolSpec]:
-        return list(self._writer.specs.values())
+        return [spec.without_args(spec.fixed) for spec in self._writer.specs.values()]
 
     def get(self, name: str) -> Tool | None:
         specs = self._writer.specs
@@ -67,7 +67,8 @@ class Registry(Source):
         if made_from is not specs:
             self._tools = (specs, tools := {})
         if name not in tools:
-            tools[name] = Tool(specs[name], Binding(specs[name], self._writer.providers))
+            spec = specs[name]
+            tools[name] = Tool(spec.without_args(spec.fixed), Binding(spec, self._writer.providers))
         return tools[name]
 
     def subscribe(self) -> Drain:

@@ -1,28 +1,27 @@
 """A callable tool, and `invoke`: the one road by which every caller reaches a provider."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from lackpy_cli.catalog.arguments import check_values, with_defaults
 from lackpy_cli.catalog.providers import Providers
-from lackpy_cli.core.context import Gate
-from lackpy_cli.core.errors import (
-    ArgumentError,
-    ToolError,
-    UsageError,
-    explain,
-    suggest,
-)
-from lackpy_cli.core.secrets import mask
-from lackpy_cli.core.specs import ABSENT, ToolSpec
-from lackpy_cli.core.threads import wait_for, within
-from lackpy_cli.core.types import json_kinds
-from lackpy_cli.core.values import to_json, to_result
+from lackpy_cli.core.call.context import CallContext, Interceptor, current_call
+from lackpy_cli.core.call.environment import current_environment
+from lackpy_cli.core.call.secrets import mask
+from lackpy_cli.core.call.templates import fill
+from lackpy_cli.core.call.threads import wait_for, within
+from lackpy_cli.core.errors import ArgumentError, ToolError, UsageError, explain
+from lackpy_cli.core.spec.provider import BaseProvider
+from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.core.text.values import to_json, to_result
 
 if TYPE_CHECKING:
-    from lackpy_cli.core.validation import Checker
+    from lackpy_cli.core.spec.validation import Checker
 
 
 class Binding:
@@ -30,56 +29,168 @@ class Binding:
 
     def __init__(self, spec: ToolSpec, providers: Providers) -> None:
         self.spec = spec
+        self.environment = providers.environment
         self._providers = providers
-        self._resolved: tuple[object, Callable[..., Any]] | None = None
+        self._resolved: tuple[BaseProvider, Callable[..., Any]] | None = None
 
     @property
-    def provider(self) -> Any:
+    def provider(self) -> BaseProvider:
         return self._providers.require(self.spec.provider)
 
     def function(self) -> Callable[..., Any]:
         provider = self.provider
+        # Registering a provider replaces the one of its name, also for tools already called.
         if self._resolved is None or self._resolved[0] is not provider:
             self._resolved = provider, provider.resolve(self.spec)
         return self._resolved[1]
 
+    def file_arguments(self) -> Collection[str]:
+        return self.provider.file_arguments(self.spec)
+
     def timeout(self) -> float | None:
         config = (self.spec.source or self.spec).provider_config
-        seconds = config.get("timeout", getattr(self.provider, "timeout", None))
+        seconds = config.get("timeout", self.provider.timeout)
         return seconds if isinstance(seconds, int | float) else None
 
     @cached_property
     def checker(self) -> "Checker":
-        from lackpy_cli.core.validation import Checker
+        """It checks values alone: which arguments are required depends on which are fixed."""
+        from lackpy_cli.core.spec.validation import Checker
 
-        return Checker(self.spec.input_schema)
+        return Checker({**self.spec.input_schema, "required": []})
 
 
 @dataclass(frozen=True)
 class Tool:
-    """A tool under its public name. Its provider sees only the spec in `binding`."""
+    """A tool as a caller sees it. Its provider sees only the spec in `binding`."""
 
     spec: ToolSpec
     binding: Binding
     alias_of: str = ""
     """The catalog's name for it, where a kit calls it something else."""
+    fixed: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """Values that are set for this caller, beside those that the manifest fixes."""
 
     def __call__(self, /, **args: Any) -> Any:
         return invoke(self, args)
 
+    @property
+    def delegates(self) -> bool:
+        """Whether it makes all its changes by calling other tools."""
+        return self.binding.provider.delegates(self.binding.spec)
+
     def named(self, name: str) -> "Tool":
-        return self if name == self.spec.name else Tool(replace(self.spec, name=name), self.binding)
+        if name == self.spec.name:
+            return self
+        return replace(self, spec=replace(self.spec, name=name), alias_of="")
+
+    def with_fixed(self, values: Mapping[str, Any]) -> "Tool":
+        """The tool without these arguments, which are always sent with these values."""
+        if self.spec.extra_args is None:
+            values = {name: values[name] for name in values if name in self.spec.arg_names}
+        return replace(self, spec=self.spec.without_args(values), fixed={**self.fixed, **values})
 
 
-class _Callable:
+@dataclass(frozen=True)
+class ToolCall:
+    """One call on its way through the chain. A link may pass on a `replace`d copy."""
+
+    tool: Tool
+    args: Mapping[str, Any]
+    """As the caller gave them."""
+    parent: "ToolCall | None" = None
+    """The call that made this one, such as a program's."""
+    id: str = field(default_factory=lambda: os.urandom(8).hex())
+    native: dict[str, Any] = field(default_factory=dict)
+    """The reply in its protocol's own terms, by protocol, once the provider has kept it."""
+
+    @cached_property
+    def checked_args(self) -> dict[str, Any]:
+        """With defaults filled in. Raises ArgumentError."""
+        with _errors_explained(self.tool):
+            return check_arguments(self.tool, self.args)
+
+
+Proceed = Callable[[ToolCall], Any]
+"""The rest of the chain, which ends at the provider."""
+
+
+def invoke(tool: Tool, args: Mapping[str, Any]) -> Any:
+    """Send a call through the chain to its provider. Gives JSON values, or a masked error."""
+    context = current_call()
+    with tool.binding.environment.active():
+        return _proceed(context.interceptors, ToolCall(tool, args, context.tool_call))
+
+
+def _proceed(links: Sequence[Interceptor], call: ToolCall) -> Any:
+    if links:
+        return links[0](call, partial(_proceed, links[1:]))
+    return _under_deadline(call, partial(_call_provider, call.tool.binding))
+
+
+def _call_provider(binding: Binding, args: dict[str, Any]) -> Any:
+    result = binding.function()(**args)
+    if inspect.isawaitable(result):
+        result = wait_for(result)
+    return result if binding.provider.returns_json else to_result(result)
+
+
+def preview(tool: Tool, given: Mapping[str, Any]) -> Any:
+    """What `invoke` would do, with secrets masked and without doing it."""
+    call = ToolCall(tool, given)
+
+    def describe(args: dict[str, Any]) -> Any:
+        shown = tool.binding.provider.preview(tool.binding.spec, args)
+        if shown is None:
+            shown = {"tool": tool.spec.name, "args": call.checked_args}
+        return mask(to_json(shown))
+
+    with tool.binding.environment.active():
+        return _under_deadline(call, describe)
+
+
+def check_arguments(tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The caller's arguments, checked and with defaults filled in. Raises ArgumentError."""
+    args = with_defaults(tool.spec, given, fixed={*tool.fixed, *tool.binding.spec.fixed})
+    if args:
+        check_values(tool.binding.checker, args, tool.binding.file_arguments)
+    return args
+
+
+def _under_deadline(call: ToolCall, work: Callable[[dict[str, Any]], Any]) -> Any:
+    args = call.checked_args
+    with _errors_explained(call.tool), CallContext(tool_call=call).active():
+        all_args = args | _fixed_arguments(call.tool)
+        return within(call.tool.binding.timeout(), lambda: work(all_args))
+
+
+def _fixed_arguments(tool: Tool) -> dict[str, Any]:
+    fixed: dict[str, Any] = fill(tool.binding.spec.fixed) | dict(tool.fixed)
+    if fixed:
+        check_values(tool.binding.checker, fixed)
+    return fixed
+
+
+@contextmanager
+def _errors_explained(tool: Tool) -> Iterator[None]:
+    """Whatever a provider raises leaves as a masked error that names the tool."""
+    try:
+        yield
+    except ArgumentError as error:
+        raise ArgumentError(error.argument, mask(error.reason), mask(error.hint)) from None
+    except (ToolError, UsageError) as error:
+        error.reword(mask(f"{tool.spec.name}: {error.message or error}"), mask(error.hint))
+        raise error from None
+    except (Exception, SystemExit) as error:
+        raise ToolError(mask(f"{tool.spec.name}: {explain(error)}")) from None
+
+
+class _AlreadyCallable(BaseProvider):
     """The provider behind a tool that came, already callable, from someone else's source."""
 
     def __init__(self, function: Any) -> None:
-        self.name: str = function.spec.provider
+        self.name = function.spec.provider
         self._function: Callable[..., Any] = function
-
-    def available(self) -> bool:
-        return True
 
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
         return self._function
@@ -89,89 +200,6 @@ def as_tool(found: Any) -> Tool | None:
     """What a source's `get` returned, as a Tool: any callable with a `spec` will do."""
     if found is None or isinstance(found, Tool):
         return found
-    providers = Providers()
-    providers.register(_Callable(found))
+    providers = Providers(environment=current_environment())
+    providers.register(_AlreadyCallable(found))
     return Tool(found.spec, Binding(found.spec, providers))
-
-
-def bind(tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments, checked and with defaults filled in. Raises ArgumentError."""
-    spec = tool.spec
-    for name in given:
-        if name not in spec.arg_names:
-            raise ArgumentError(name, f"is unknown to {spec.name}; {suggest(name, spec.arg_names)}")
-    args = {}
-    for arg in spec.args:
-        value = given.get(arg.name, arg.default)
-        if value is not ABSENT:
-            args[arg.name] = _normalised(value, spec.input_schema["properties"][arg.name])
-        elif arg.required:
-            raise ArgumentError(arg.name, f"is required by {spec.name}")
-    for error in tool.binding.checker.errors(args) if args else ():
-        argument, *inside = error.absolute_path
-        raise _unfit(str(argument), inside, error)
-    return args
-
-
-def check_value(spec: ToolSpec, name: str, value: Any) -> None:
-    """Raises ArgumentError unless `value` suits that one argument."""
-    from lackpy_cli.core.validation import Checker
-
-    for error in Checker.of(spec.input_schema["properties"][name]).errors(to_json(value)):
-        raise _unfit(name, error.absolute_path, error)
-
-
-def _unfit(name: str, inside: Iterable[str | int], error: Any) -> ArgumentError:
-    from lackpy_cli.core.validation import complaint
-
-    place = "".join(f"[{step!r}]" for step in inside)
-    reason, hint = complaint(error)
-    reason = f"{reason}; {hint}" if error.validator == "enum" else reason
-    return ArgumentError(name, f"at {place} {reason}" if place else reason)
-
-
-def _normalised(value: Any, schema: Mapping[str, Any]) -> Any:
-    """JSON Schema takes 3.0 for an integer, but a URL or a Python function would not."""
-    if isinstance(value, float) and value.is_integer() and "integer" in json_kinds(schema):
-        return int(value)
-    return to_json(value)
-
-
-def invoke(tool: Tool, given: Mapping[str, Any], *, gate: Gate | None = None) -> Any:
-    """Check the arguments, call under the deadline, and give JSON values or a masked error."""
-
-    def call(args: dict[str, Any]) -> Any:
-        result = tool.binding.function()(**args)
-        return to_result(wait_for(result) if inspect.isawaitable(result) else result)
-
-    return _guarded(tool, given, call, gate)
-
-
-def preview(tool: Tool, given: Mapping[str, Any]) -> Any:
-    """What `invoke` would do, with secrets masked and without doing it."""
-
-    def describe(args: dict[str, Any]) -> Any:
-        show = getattr(tool.binding.provider, "preview", None)
-        shown = show(tool.binding.spec, args) if show else {"tool": tool.spec.name, "args": args}
-        return mask(to_json(shown))
-
-    return _guarded(tool, given, describe)
-
-
-def _guarded(
-    tool: Tool,
-    given: Mapping[str, Any],
-    work: Callable[[dict[str, Any]], Any],
-    gate: Gate | None = None,
-) -> Any:
-    try:
-        args = bind(tool, given)
-        return within(tool.binding.timeout(), lambda: work(args), gate)
-    except ArgumentError as error:
-        raise ArgumentError(error.argument, mask(error.reason)) from None
-    except (Exception, SystemExit) as error:
-        message = mask(f"{tool.spec.name}: {explain(error)}")
-        if isinstance(error, ToolError | UsageError):
-            error.args = (message,)
-            raise error from None
-        raise ToolError(message) from None

@@ -10,11 +10,11 @@ from lackpy_cli.catalog.providers import Providers
 from lackpy_cli.catalog.registry import CatalogWriter, Registry
 from lackpy_cli.catalog.source import Source, ToolSource, adopt
 from lackpy_cli.catalog.tool import Tool
+from lackpy_cli.core.call.notices import warn
+from lackpy_cli.core.call.threads import Task
 from lackpy_cli.core.errors import SourceError, UnknownTool, UsageError
-from lackpy_cli.core.notices import warn
-from lackpy_cli.core.provider import Provider
-from lackpy_cli.core.specs import ToolSpec
-from lackpy_cli.core.threads import Task
+from lackpy_cli.core.spec.provider import Provider
+from lackpy_cli.core.spec.specs import ToolSpec
 
 
 @dataclass(eq=False)
@@ -118,7 +118,7 @@ class Toolbox(Source):
         tool = self._find(name)
         if tool is None or (spec := self._graded(tool.spec)) is tool.spec:
             return tool
-        return Tool(spec, tool.binding)
+        return replace(tool, spec=spec)
 
     def require(self, name: str) -> Tool:
         if tool := self.get(name):
@@ -173,8 +173,8 @@ class Toolbox(Source):
 
     def _graded(self, spec: ToolSpec) -> ToolSpec:
         """A provider whose tools call other tools may raise their declared grade."""
-        regrade = getattr(self.providers.loaded(spec.provider), "grade", None)
-        if regrade is None or (grade := regrade(spec)) == spec.grade:
+        provider = self.providers.loaded(spec.provider)
+        if provider is None or (grade := provider.grade(spec)) == spec.grade:
             return spec
         return replace(spec, grade_w=grade.w, effects_ceiling=grade.d)
 

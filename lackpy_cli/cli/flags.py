@@ -9,9 +9,9 @@ from typer.core import TyperOption
 
 from lackpy_cli.cli.output import harmless
 from lackpy_cli.core.errors import ArgumentError
-from lackpy_cli.core.specs import ArgSpec
-from lackpy_cli.core.types import json_kinds
-from lackpy_cli.core.values import dumps, shorten, to_text
+from lackpy_cli.core.spec.specs import ArgSpec
+from lackpy_cli.core.spec.types import json_kinds
+from lackpy_cli.core.text.values import dumps, shorten, to_text
 
 _KINDS = {
     bool: "boolean",

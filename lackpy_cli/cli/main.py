@@ -12,11 +12,11 @@ from typing import Annotated, Any
 import typer
 from typer._click.exceptions import ClickException
 
-from lackpy_cli.cli import authoring, call, programs, serve, tools
+from lackpy_cli.cli import authoring, call, delegate, importing, programs, serve, tools
 from lackpy_cli.cli.output import ConsoleNotices, complain
 from lackpy_cli.cli.session import example, group
+from lackpy_cli.core.call.environment import Environment
 from lackpy_cli.core.errors import ApprovalDenied, LackpyError, UsageError, explain
-from lackpy_cli.core.notices import send_notices_to
 from lackpy_cli.core.version import __version__
 
 SECONDS_TO_EXIT = 10
@@ -32,7 +32,7 @@ app.add_typer(tools.tools, name="tools")
 app.add_typer(tools.kits, name="kits")
 app.add_typer(call.app, name="call")
 app.command(epilog=example('lackpy delegate "how many bugs are open?" --kit list_issues'))(
-    programs.delegate
+    delegate.delegate
 )
 app.command(epilog=example("echo 'len(list_issues())' | lackpy run - --kit list_issues"))(
     programs.run
@@ -41,7 +41,7 @@ app.command(epilog=example("lackpy serve --kit triage --http 127.0.0.1:8765"))(s
 app.command(epilog=example("lackpy test --record\nlackpy test --junit report.xml"))(authoring.test)
 app.command(epilog=example("lackpy lock --check"))(authoring.lock)
 app.command(epilog=example("lackpy schema > lackpy.schema.json"))(authoring.schema)
-app.add_typer(authoring.importing, name="import")
+app.add_typer(importing.importing, name="import")
 
 
 def _version(wanted: bool) -> None:
@@ -112,8 +112,8 @@ def main() -> None:
 
     _on_stop_signals(interrupt)
     gc.set_threshold(20_000)  # Importing makes many objects and little garbage.
-    send_notices_to(ConsoleNotices())
-    code = _run()
+    with Environment(notices=ConsoleNotices()).active():
+        code = _run()
     # Children and the model are stopped at exit. A signal only sets a limit on that.
     _on_stop_signals(lambda number, frame: signal.alarm(SECONDS_TO_EXIT))
     if received:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
-from lackpy_cli.core.notices import Advance, Notices
-from lackpy_cli.core.secrets import mask
-from lackpy_cli.core.values import dumps
+from lackpy_cli.core.call.environment import Advance, Notices
+from lackpy_cli.core.call.secrets import mask
+from lackpy_cli.core.text.values import dumps
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 

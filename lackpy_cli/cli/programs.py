@@ -1,6 +1,5 @@
-"""`lackpy delegate` and `lackpy run`."""
+"""`lackpy run`, and how any program's run is approved and shown."""
 
-import os
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
@@ -9,9 +8,8 @@ import typer
 
 from lackpy_cli.cli.output import note, print_json, print_result
 from lackpy_cli.cli.session import JsonOption, KitOption, read_input, using
-from lackpy_cli.core.errors import ApprovalDenied, LackpyError, UsageError, explain
-from lackpy_cli.core.secrets import mask
-from lackpy_cli.core.values import shorten
+from lackpy_cli.core.errors import ApprovalDenied, LackpyError
+from lackpy_cli.core.text.values import shorten
 from lackpy_cli.service import LackpyService
 
 if TYPE_CHECKING:
@@ -26,63 +24,6 @@ DryRun = Annotated[
 ]
 
 
-def delegate(
-    ctx: typer.Context,
-    intent: Annotated[str, typer.Argument(metavar="INTENT")],
-    kit: KitOption = None,
-    model: Annotated[
-        str | None,
-        typer.Option(
-            metavar="M",
-            help="FILE.gguf, openai:NAME, ollama:NAME or anthropic:NAME; else the embedded one.",
-        ),
-    ] = None,
-    yes: Yes = False,
-    dry_run: DryRun = False,
-    fresh: Annotated[
-        bool, typer.Option("--fresh", help="Ask the model even if a program is known for this.")
-    ] = False,
-    save: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Keep the program as a tool, in manifests/NAME.yaml."),
-    ] = None,
-    pattern: Annotated[
-        str | None,
-        typer.Option(
-            metavar="TEXT",
-            help='With --save: the intent with {name} for each value, as in "issues of {user}".',
-        ),
-    ] = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Say what you want, in words. A model writes a program over the kit; a sandbox runs it."""
-
-    def work(service: LackpyService) -> "Outcome":
-        if pattern and not save:
-            raise UsageError("--pattern goes with --save NAME")
-        if save:
-            service.place_to_save(save, intent, pattern)
-        drafted = None if as_json else _show_program
-        outcome = service.fulfil(
-            intent,
-            kit,
-            model=model,
-            approve=_approver(yes),
-            dry_run=dry_run,
-            fresh=fresh,
-            drafted=drafted,
-        )
-        if save and not outcome.error:
-            try:
-                path = service.save(save, intent, outcome.program, kit, pattern)
-                note(f"saved as {os.path.relpath(path)}; run it with `lackpy call {save}`")
-            except (LackpyError, OSError) as error:
-                outcome.error = LackpyError(f"the program ran, but was not saved: {explain(error)}")
-        return outcome
-
-    _conclude(ctx, work, dry_run, as_json)
-
-
 def run(
     ctx: typer.Context,
     file: Annotated[str, typer.Argument(metavar="FILE|-")],
@@ -94,12 +35,12 @@ def run(
     """Run a program of your own in the sandbox. Its last expression is the result."""
 
     def work(service: LackpyService) -> "Outcome":
-        return service.execute(read_input(file), kit, approve=_approver(yes), dry_run=dry_run)
+        return service.execute(read_input(file), kit, approve=approver(yes), dry_run=dry_run)
 
-    _conclude(ctx, work, dry_run, as_json)
+    conclude(ctx, work, dry_run, as_json)
 
 
-def _conclude(
+def conclude(
     ctx: typer.Context, work: Callable[[LackpyService], "Outcome"], dry_run: bool, as_json: bool
 ) -> None:
     from lackpy_cli.program.outcome import Outcome
@@ -121,15 +62,6 @@ def _conclude(
         raise outcome.error
 
 
-def _show_program(code: str) -> None:
-    if sys.stderr.isatty():
-        from lackpy_cli.cli.terminal import show_code
-
-        show_code(mask(code))
-    else:
-        note(code)
-
-
 def _show_calls(outcome: "Outcome") -> None:
     made = [step for step in outcome.steps if step.done]
     for step in made[:MAX_SHOWN]:
@@ -144,7 +76,7 @@ def _plan_text(title: str, plan: "Plan") -> str:
     return "\n".join([title, *(f"  {call}" for call in plan), *rest])
 
 
-def _approver(yes: bool) -> Callable[["Plan"], bool]:
+def approver(yes: bool) -> Callable[["Plan"], bool]:
     def approve(plan: "Plan") -> bool:
         if yes:
             return True

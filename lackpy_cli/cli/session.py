@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from lackpy_cli.catalog.discovery import Reuse
+from lackpy_cli.core.call.environment import current_environment
 from lackpy_cli.core.errors import LackpyError, UsageError, explain
 from lackpy_cli.service import LackpyService
 
@@ -49,7 +50,9 @@ def service_of(ctx: Any, reuse: Reuse = Reuse.ALL) -> LackpyService:
     root = ctx.find_root()
     if root.obj is None:
         root.obj = LackpyService(
-            manifest_paths(ctx), reuse=Reuse.NONE if root.params.get("refresh") else reuse
+            manifest_paths(ctx),
+            reuse=Reuse.NONE if root.params.get("refresh") else reuse,
+            environment=current_environment(),
         )
         root.call_on_close(root.obj.close)
     service: LackpyService = root.obj

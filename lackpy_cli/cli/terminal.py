@@ -11,8 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from lackpy_cli.cli.output import harmless, write
-from lackpy_cli.core.notices import Advance
-from lackpy_cli.core.values import dumps, to_text
+from lackpy_cli.core.call.environment import Advance
+from lackpy_cli.core.text.values import dumps, to_text
 
 MIN_COLUMN = 9
 MAX_UNBROKEN = 32

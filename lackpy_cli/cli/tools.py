@@ -13,8 +13,8 @@ from lackpy_cli.catalog.source import Source
 from lackpy_cli.cli.output import complain, is_for_people, note, print_json, print_table, write
 from lackpy_cli.cli.session import JsonOption, KitOption, complete_tool, example, group, using
 from lackpy_cli.core.errors import LackpyError, UnknownTool, UsageError
-from lackpy_cli.core.specs import ABSENT, Grade, ToolSpec
-from lackpy_cli.core.values import dumps, shorten
+from lackpy_cli.core.spec.specs import ABSENT, Grade, ToolSpec
+from lackpy_cli.core.text.values import dumps, shorten
 
 tools = group("List, inspect, search and rename tools.", "lackpy tools list --read-only")
 kits = group("Named selections of tools.", "lackpy kits list")

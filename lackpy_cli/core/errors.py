@@ -4,7 +4,18 @@ from collections.abc import Iterable
 
 
 class LackpyError(Exception):
-    """Something failed that lackpy can explain."""
+    """Something failed that lackpy can explain: `message` is the cause, `hint` the way out."""
+
+    message = ""
+    hint = ""
+
+    def __init__(self, message: object = "", hint: str = "") -> None:
+        super().__init__()
+        self.reword(str(message), hint)
+
+    def reword(self, message: str, hint: str) -> None:
+        self.message, self.hint = message, hint
+        self.args = (f"{message}; {hint}" if hint else message,)
 
 
 class UsageError(LackpyError):
@@ -14,20 +25,30 @@ class UsageError(LackpyError):
 class UnknownTool(UsageError):
     def __init__(self, name: str, known: Iterable[str], noun: str = "tool") -> None:
         hint = did_you_mean(name, known) or "`lackpy tools list` shows the names"
-        super().__init__(f'unknown {noun} "{name}"; {hint}')
+        super().__init__(f'unknown {noun} "{name}"', hint)
 
 
 class ArgumentError(UsageError):
     """An argument does not fit the tool."""
 
-    def __init__(self, argument: str, reason: str) -> None:
-        super().__init__(f'argument "{argument}" {reason}')
+    def __init__(self, argument: str, reason: str, hint: str = "") -> None:
+        super().__init__(f'argument "{argument}" {reason}', hint)
         self.argument = argument
         self.reason = reason
 
 
 class ToolError(LackpyError):
-    """A tool could not do its work."""
+    """A tool could not do its work. `status` is the HTTP status, where there is one."""
+
+    status: int | None = None
+
+    def __init__(self, message: object = "", hint: str = "", status: int | None = None) -> None:
+        super().__init__(message, hint)
+        self.status = status
+
+
+class AccessDenied(ToolError):
+    """The caller may not make this call, and it was not made."""
 
 
 class ToolTimeout(ToolError):
@@ -45,8 +66,8 @@ class SourceError(LackpyError):
 class ProgramError(LackpyError):
     """A program was refused, or failed as it ran."""
 
-    def __init__(self, reason: str, line: int | None = None) -> None:
-        super().__init__(f"line {line}: {reason}" if line else reason)
+    def __init__(self, reason: str, line: int | None = None, hint: str = "") -> None:
+        super().__init__(f"line {line}: {reason}" if line else reason, hint)
         self.reason = reason
         self.line = line
 

@@ -1,4 +1,5 @@
 """HTTP on httpx's transport, with the limits and the care for credentials that its client lacks."""
+# ruff: noqa: E402
 
 import json
 import socket
@@ -19,9 +20,9 @@ from httpx import URL as URL
 from httpx import Headers as Headers
 from httpx import Request as Request
 
-from lackpy_cli.core.context import current_call
+from lackpy_cli.core.call.context import current_call
+from lackpy_cli.core.call.secrets import excerpt, remember_header
 from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.secrets import excerpt, remember_header
 from lackpy_cli.core.version import __version__
 
 MAX_REPLY_BYTES = 64 * 2**20

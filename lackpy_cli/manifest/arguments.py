@@ -3,11 +3,11 @@
 from typing import Any
 
 from lackpy_cli.core.errors import UsageError, closest
-from lackpy_cli.core.names import require_name, to_name
-from lackpy_cli.core.provider import KeyPath
-from lackpy_cli.core.specs import ABSENT, ArgSpec
-from lackpy_cli.core.types import BUILTIN_TYPES, JSON_TYPES, Records, parse_type
-from lackpy_cli.core.validation import Checker, complaint
+from lackpy_cli.core.spec.names import require_name, to_name
+from lackpy_cli.core.spec.provider import KeyPath
+from lackpy_cli.core.spec.specs import ABSENT, ArgSpec
+from lackpy_cli.core.spec.types import BUILTIN_TYPES, JSON_TYPES, Records, parse_type
+from lackpy_cli.core.spec.validation import Checker, complaint
 from lackpy_cli.manifest.document import Place
 
 _JSON_SPELLINGS = {kind: name for name, kind in JSON_TYPES.items()}

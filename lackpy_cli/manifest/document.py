@@ -8,10 +8,11 @@ from operator import getitem
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lackpy_cli.core import secrets, templates, yamltext
-from lackpy_cli.core.provider import KeyPath
-from lackpy_cli.core.specs import Origin
-from lackpy_cli.core.yamltext import Span, YamlError
+from lackpy_cli.core.call import secrets, templates
+from lackpy_cli.core.spec.provider import KeyPath
+from lackpy_cli.core.spec.specs import Origin
+from lackpy_cli.core.text import yamltext
+from lackpy_cli.core.text.yamltext import Span, YamlError
 from lackpy_cli.manifest.finding import ManifestFile
 from lackpy_cli.manifest.problems import Problem
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from lackpy_cli.core.files import MAX_DOCUMENT_BYTES
+from lackpy_cli.core.call.environment import current_environment
+from lackpy_cli.core.system.files import MAX_DOCUMENT_BYTES
 
 MAIN_FILE, FOLDER = "lackpy.yaml", "manifests"
 SUFFIXES = (".yaml", ".yml")
@@ -19,7 +20,7 @@ class ManifestFile(NamedTuple):
 
 
 def project_root() -> Path:
-    here = Path.cwd()
+    here = current_environment().directory
     above = [here, *here.parents]
     top = next((depth for depth, folder in enumerate(above) if (folder / ".git").exists()), 0)
     return next((folder for folder in above[: top + 1] if default_paths(folder)), here)
@@ -32,8 +33,10 @@ def default_paths(root: Path) -> list[Path]:
 
 def chosen_paths(given: Sequence[str | os.PathLike[str]]) -> list[Path]:
     """The paths given, else those of LACKPY_MANIFEST; empty when the project root decides."""
-    paths = given or list(filter(None, os.environ.get("LACKPY_MANIFEST", "").split(os.pathsep)))
-    return [Path(os.path.abspath(Path(path).expanduser())) for path in paths]
+    environment = current_environment()
+    listed = environment.variables.get("LACKPY_MANIFEST", "").split(os.pathsep)
+    paths = [Path(path).expanduser() for path in given or filter(None, listed)]
+    return [Path(os.path.abspath(environment.directory / path)) for path in paths]
 
 
 def read_files(paths: Sequence[Path]) -> list[ManifestFile]:

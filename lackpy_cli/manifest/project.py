@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lackpy_cli.core import cache
-from lackpy_cli.core.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.table import SpecTable
+from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.core.spec.table import SpecTable
+from lackpy_cli.core.system import cache
 from lackpy_cli.manifest.finding import (
     ManifestFile,
     chosen_paths,

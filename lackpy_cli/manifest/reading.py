@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from lackpy_cli.core.provider import KeyPath
-from lackpy_cli.core.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.types import BUILTIN_TYPES, records_used
-from lackpy_cli.core.validation import Checker
+from lackpy_cli.core.spec.provider import KeyPath
+from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.core.spec.types import BUILTIN_TYPES, records_used
+from lackpy_cli.core.spec.validation import Checker
 from lackpy_cli.manifest import schema
 from lackpy_cli.manifest.arguments import check_name, checked_type, read_arguments
 from lackpy_cli.manifest.document import Document, Place, read_document

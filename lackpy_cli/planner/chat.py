@@ -3,8 +3,8 @@
 import re
 
 from lackpy_cli.catalog.kits import Kit
+from lackpy_cli.core.call.notices import working
 from lackpy_cli.core.errors import PlannerError, ProgramError
-from lackpy_cli.core.notices import working
 from lackpy_cli.planner.models.base import Chat
 from lackpy_cli.planner.shapes import Shapes
 from lackpy_cli.program.check import MODULES

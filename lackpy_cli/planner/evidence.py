@@ -4,8 +4,8 @@ import ast
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from lackpy_cli.core.specs import ABSENT
-from lackpy_cli.core.values import dumps
+from lackpy_cli.core.spec.specs import ABSENT
+from lackpy_cli.core.text.values import dumps
 from lackpy_cli.planner.doubts import MILD, STRONG, Doubt, constants
 from lackpy_cli.planner.uses import ACTION
 from lackpy_cli.program.check import parse

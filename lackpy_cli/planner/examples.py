@@ -8,8 +8,8 @@ import ast
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from lackpy_cli.core.specs import ToolSpec
-from lackpy_cli.core.types import allows_null
+from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.core.spec.types import allows_null
 from lackpy_cli.planner.uses import (
     ACTION,
     FOLDER,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.core.errors import ProgramError
-from lackpy_cli.core.specs import ToolSpec
+from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.planner import evidence, prompt
 from lackpy_cli.planner.doubts import FATAL, Doubt
 from lackpy_cli.planner.request import Request

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lackpy_cli.catalog.search import rank, terms
-from lackpy_cli.core.specs import ToolSpec
-from lackpy_cli.core.types import parse_type, records_used
+from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.core.spec.types import parse_type, records_used
 
 MAX_OPTIONAL = 8
 MAX_FIELDS = 14

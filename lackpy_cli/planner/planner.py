@@ -6,9 +6,9 @@ import threading
 from dataclasses import dataclass, field
 
 from lackpy_cli.catalog.kits import Kit
-from lackpy_cli.core import cache
+from lackpy_cli.core.call.secrets import mask
 from lackpy_cli.core.errors import PlannerError, UsageError
-from lackpy_cli.core.secrets import mask
+from lackpy_cli.core.system import cache
 from lackpy_cli.planner.models import base
 from lackpy_cli.planner.pick import pick
 from lackpy_cli.planner.saved import saved_call

@@ -10,9 +10,9 @@ import textwrap
 from collections.abc import Sequence
 
 from lackpy_cli.catalog.search import rank
+from lackpy_cli.core.call.secrets import mask
 from lackpy_cli.core.errors import ProgramError
-from lackpy_cli.core.secrets import mask
-from lackpy_cli.core.specs import ToolSpec
+from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.planner.examples import Example, examples
 from lackpy_cli.planner.uses import ACTION, Use
 from lackpy_cli.program.check import MODULES, bound_names, parse

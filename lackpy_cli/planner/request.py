@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import Any
 
 from lackpy_cli.catalog.search import FILLER, split_words, stem, terms
-from lackpy_cli.core.specs import ArgSpec, ToolSpec
-from lackpy_cli.core.types import parse_type
+from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
+from lackpy_cli.core.spec.types import parse_type
 from lackpy_cli.planner.doubts import FATAL, MILD, SLIGHT, STRONG, Doubt, constants
 from lackpy_cli.planner.evidence import Categories, among
 from lackpy_cli.planner.uses import MADE_UP

@@ -8,10 +8,10 @@ from contextlib import suppress
 from typing import Any
 
 from lackpy_cli.catalog.kits import Kit
-from lackpy_cli.catalog.tool import Tool, bind
+from lackpy_cli.catalog.tool import Tool, check_arguments
+from lackpy_cli.core.call.secrets import mask
 from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.secrets import mask
-from lackpy_cli.core.types import json_kinds
+from lackpy_cli.core.spec.types import json_kinds
 from lackpy_cli.program.check import bound_names, parse, tools_used
 from lackpy_cli.program.signatures import call_text
 
@@ -37,7 +37,7 @@ def saved_call(intent: str, tools: Iterable[Tool]) -> str | None:
             with suppress(UsageError, ValueError):
                 schemas = tool.spec.input_schema["properties"]
                 args = {name: _typed(text, schemas.get(name, {})) for name, text in texts.items()}
-                bind(tool, args)
+                check_arguments(tool, args)
                 return call_text(tool.spec.name, args)
     return None
 

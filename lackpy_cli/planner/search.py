@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.core.errors import PlannerError
-from lackpy_cli.core.specs import ToolSpec
+from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.planner import prompt
 from lackpy_cli.planner.judge import Candidate, Judge
 from lackpy_cli.planner.models.base import Completer, Token

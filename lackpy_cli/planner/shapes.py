@@ -8,12 +8,12 @@ from typing import Any
 
 from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.catalog.search import split_words
-from lackpy_cli.catalog.tool import bind
-from lackpy_cli.core import cache
+from lackpy_cli.catalog.tool import check_arguments
 from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.names import to_name
-from lackpy_cli.core.specs import ToolSpec
-from lackpy_cli.core.types import JSON_TYPES, parse_type
+from lackpy_cli.core.spec.names import to_name
+from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.core.spec.types import JSON_TYPES, parse_type
+from lackpy_cli.core.system import cache
 from lackpy_cli.program.plan import Call, Reads, Step, make
 
 SAMPLE = 50
@@ -46,7 +46,7 @@ class Shapes:
             for name, spec in self.specs.items():
                 if is_vague(spec) and (args := self._known_arguments(spec)) is not None:
                     with suppress(UsageError):
-                        call = Call(name, bind(self._kit[name], args))
+                        call = Call(name, check_arguments(self._kit[name], args))
                         if call.key not in self._reads:
                             self._reads[call.key] = make(Step(call, changes=False), self._kit[name])
                         self.learn()

@@ -4,8 +4,8 @@ from functools import cached_property
 from typing import Any
 
 from lackpy_cli.catalog.search import split_words, terms
-from lackpy_cli.core.specs import ArgSpec, ToolSpec
-from lackpy_cli.core.types import allows_null, parse_type
+from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
+from lackpy_cli.core.spec.types import allows_null, parse_type
 from lackpy_cli.program.signatures import literal, one_line, parameters, python_name
 
 WORDS = ("Zephyr", "quill", "marlow", "Tundra")

@@ -6,9 +6,10 @@ import warnings
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from lackpy_cli.catalog.tool import check_value
+from lackpy_cli.catalog.arguments import check_value
 from lackpy_cli.core.errors import ProgramError, UsageError, suggest
-from lackpy_cli.core.specs import ABSENT, ToolSpec
+from lackpy_cli.core.spec.specs import ABSENT, ToolSpec
+from lackpy_cli.program.library import FUNCTIONS
 from lackpy_cli.program.signatures import by_name, means_left_out
 
 MAX_CODE = 100_000
@@ -69,7 +70,7 @@ def mistakes(
         tree = parse(code)
     except ProgramError as error:
         return [error]
-    own = bound_names(tree) | {*variables}
+    own = bound_names(tree) | {*variables, *(FUNCTIONS.keys() - specs.keys())}
     found = {str(error): error for node in ast.walk(tree) for error in _faults(node, specs, own)}
     return sorted(found.values(), key=lambda error: error.line or 0)
 

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from lackpy_cli.program.check import BUILTINS, bound_names, parse, tools_used
+from lackpy_cli.program.library import FUNCTIONS
 
 HOST_CALL = "_lackpy_call"
 
@@ -67,6 +68,7 @@ class Translation(NamedTuple):
 def translate(code: str, tools: Collection[str], variables: Collection[str]) -> Translation:
     tree = parse(code)
     used = [name for name in tools_used(tree, tools) if name not in variables]
+    library = [name for name in tools_used(tree, FUNCTIONS) if name not in {*used, *variables}]
     own = bound_names(tree) | {*variables, *used}
     _Rewriter(own, {name for name in used if name in BUILTINS}).visit(tree)
     if tree.body and isinstance(last := tree.body[-1], ast.Expr | ast.Return) and last.value:
@@ -77,7 +79,7 @@ def translate(code: str, tools: Collection[str], variables: Collection[str]) -> 
     wrappers = [
         f"def {_safe(name) if name in BUILTINS else name}(*args, **named):\n"
         f"    return {HOST_CALL}({name!r}, _lp_plain(args), _lp_plain(named))"
-        for name in used
+        for name in used + library
     ]
     return Translation("\n".join([_HELPERS, *wrappers]), text, lines)
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from lackpy_cli.core.call.secrets import mask
 from lackpy_cli.core.errors import LackpyError
-from lackpy_cli.core.secrets import mask
-from lackpy_cli.core.specs import Grade
-from lackpy_cli.core.values import to_json
+from lackpy_cli.core.spec.specs import Grade
+from lackpy_cli.core.text.values import to_json
 from lackpy_cli.program.plan import Plan, Step
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from lackpy_cli.catalog.tool import Tool, bind, invoke
-from lackpy_cli.core.context import CallContext, Gate
+from lackpy_cli.catalog.tool import Tool, check_arguments, invoke
+from lackpy_cli.core.call.context import CallContext
+from lackpy_cli.core.call.secrets import mask
 from lackpy_cli.core.errors import LackpyError, ProgramError, ToolError, UsageError
-from lackpy_cli.core.secrets import mask
-from lackpy_cli.core.specs import ABSENT
-from lackpy_cli.core.values import dumps
+from lackpy_cli.core.spec.specs import ABSENT
+from lackpy_cli.core.text.values import dumps
 from lackpy_cli.program.signatures import call_text
 
 NOT_YET_KNOWN = "<the result of a change that has not been made>"
@@ -66,6 +66,7 @@ class Step:
         return self.result
 
 
+Gate = Callable[[Tool, dict[str, Any]], Any]
 Script = Callable[[Gate], Any]
 """Runs the program once, sending each of its calls through a gate."""
 
@@ -75,8 +76,22 @@ Reads = dict[str, Step]
 
 def delegates(tool: Tool) -> bool:
     """Whether a tool makes all its changes by calling others through the gate."""
-    asks = getattr(tool.binding.provider, "delegates", None)
-    return bool(asks and asks(tool.binding.spec))
+    return tool.delegates
+
+
+def _invoke(tool: Tool, args: dict[str, Any], gate: Gate | None) -> Any:
+    def link(call: Any, proceed: Any) -> Any:
+        if gate and call.parent and call.parent.tool is tool and not passed:
+            passed.append(call)
+            try:
+                return gate(call.tool, dict(call.args))
+            finally:
+                passed.pop()
+        return proceed(call)
+
+    passed: list[Any] = []
+    with CallContext(interceptors=[link]).active():
+        return invoke(tool, args)
 
 
 def make(step: Step, tool: Tool, gate: Gate | None = None) -> Step:
@@ -85,7 +100,7 @@ def make(step: Step, tool: Tool, gate: Gate | None = None) -> Step:
     try:
         with CallContext().active() as context:
             step.files = context.files
-            step.result = invoke(tool, step.call.args, gate=gate or invoke)
+            step.result = _invoke(tool, step.call.args, gate)
     except (ToolError, UsageError) as error:
         step.error = error
     step.seconds, step.done = perf_counter() - start, True
@@ -118,8 +133,8 @@ class Rehearsal:
 
     def _gate(self, tool: Tool, given: dict[str, Any]) -> Any:
         if delegates(tool):
-            return invoke(tool, given, gate=self._gate)
-        call = Call(tool.spec.name, bind(tool, given))
+            return _invoke(tool, given, self._gate)
+        call = Call(tool.spec.name, check_arguments(tool, given))
         if self._replayed < len(self.past):
             self._replayed += 1
             return self.past[self._replayed - 1].replay()

@@ -4,11 +4,11 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from lackpy_cli.catalog.kits import Kit, kit_grade
+from lackpy_cli.catalog.kits import Kit, kit_grade, split_members
 from lackpy_cli.catalog.tool import invoke
-from lackpy_cli.core.context import current_call
 from lackpy_cli.core.errors import LackpyError, UsageError
-from lackpy_cli.core.specs import Grade, ToolSpec
+from lackpy_cli.core.spec.provider import BaseProvider, SavedProgram
+from lackpy_cli.core.spec.specs import Grade, ToolSpec
 
 WORST = Grade(3, 3)
 
@@ -19,7 +19,7 @@ class ProgramCycle(UsageError):
         self.names = names
 
 
-class ProgramProvider:
+class ProgramProvider(BaseProvider):
     name = "program"
 
     def __init__(self, find_kit: Callable[[Any, str], Kit]) -> None:
@@ -27,8 +27,11 @@ class ProgramProvider:
         self._find_kit = find_kit
         self._visiting = threading.local()
 
-    def available(self) -> bool:
-        return True
+    def program(self, spec: ToolSpec) -> SavedProgram:
+        config = spec.provider_config
+        kit = split_members(config.get("kit", ()))
+        paths = ("provider_config", "code"), ("provider_config", "kit")
+        return SavedProgram(config.get("code", ""), kit, *paths)
 
     def kit(self, spec: ToolSpec) -> Kit:
         """Finding a kit grades the programs in it, and so walks all that this one can reach."""
@@ -64,6 +67,6 @@ class ProgramProvider:
             variables = {python_name(name): args.get(name) for name in spec.arg_names}
             program = Program(spec.provider_config["code"], self.kit(spec), variables)
             program.check()
-            return program.play(current_call().gate or invoke)
+            return program.play(invoke)
 
         return call

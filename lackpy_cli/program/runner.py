@@ -9,14 +9,23 @@ from functools import cached_property
 from typing import Any
 
 from lackpy_cli.catalog.kits import Kit, kit_grade
-from lackpy_cli.catalog.tool import Tool, bind
-from lackpy_cli.core.context import Gate
+from lackpy_cli.catalog.tool import Tool, check_arguments
+from lackpy_cli.core.call.notices import tell
 from lackpy_cli.core.errors import ApprovalDenied, LackpyError, ProgramError, explain
-from lackpy_cli.core.notices import tell
-from lackpy_cli.core.specs import ABSENT
+from lackpy_cli.core.spec.specs import ABSENT
 from lackpy_cli.program.check import mistakes, parse, tools_used
 from lackpy_cli.program.outcome import Outcome
-from lackpy_cli.program.plan import Call, Forecast, Plan, Reads, Step, delegates, forecast, make
+from lackpy_cli.program.plan import (
+    Call,
+    Forecast,
+    Gate,
+    Plan,
+    Reads,
+    Step,
+    delegates,
+    forecast,
+    make,
+)
 from lackpy_cli.program.sandbox import Moment, run_sandboxed
 
 MAX_LISTED = 20
@@ -115,7 +124,7 @@ class _Run:
             raise
 
     def _gate(self, tool: Tool, given: dict[str, Any]) -> Any:
-        call = Call(tool.spec.name, bind(tool, given))
+        call = Call(tool.spec.name, check_arguments(tool, given))
         if delegates(tool):
             self._outcome.steps.append(step := Step(call, changes=False))
             return make(step, tool, self._gate).replay()

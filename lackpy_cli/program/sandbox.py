@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 
 import pydantic_monty as monty
 
-from lackpy_cli.core.context import current_call
+from lackpy_cli.core.call.context import current_call
+from lackpy_cli.core.call.secrets import excerpt
+from lackpy_cli.core.call.threads import Task
 from lackpy_cli.core.errors import ProgramError, ToolError, UsageError
-from lackpy_cli.core.secrets import excerpt
-from lackpy_cli.core.specs import ToolSpec
-from lackpy_cli.core.threads import Task
-from lackpy_cli.core.values import to_result
+from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.core.text.values import to_result
 from lackpy_cli.program.dialect import HOST_CALL, Translation, translate
+from lackpy_cli.program.library import FUNCTIONS
 from lackpy_cli.program.signatures import by_name, means_left_out
 
 MAX_SECONDS = 10
@@ -115,12 +116,17 @@ def _drive(
             advance = step.resume
             continue
         asked = getattr(step, "function_name", "await")
-        if asked != HOST_CALL or step.args[0] not in specs:
+        if asked != HOST_CALL or step.args[0] not in {*specs, *FUNCTIONS}:
             raise ProgramError(f"{asked} is not available in the sandbox: use the kit's tools")
         if (calls := calls + 1) > MAX_CALLS:
             raise ProgramError(f"the program was stopped at its limit of {MAX_CALLS:,} tool calls")
         name, positional, named = step.args
         try:
+            if name not in specs:
+                advance = partial(
+                    step.resume, {"return_value": FUNCTIONS[name](*positional, **named)}
+                )
+                continue
             args = by_name(specs[name], positional, named)
             blank = {a.name for a in specs[name].args if means_left_out(a, args.get(a.name))}
             answer = {"return_value": call(name, {k: args[k] for k in args if k not in blank})}

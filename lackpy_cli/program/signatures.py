@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.specs import ABSENT, ArgSpec, ToolSpec
-from lackpy_cli.core.types import allows_null, parse_type
-from lackpy_cli.core.values import dumps, shorten
+from lackpy_cli.core.spec.specs import ABSENT, ArgSpec, ToolSpec
+from lackpy_cli.core.spec.types import allows_null, parse_type
+from lackpy_cli.core.text.values import dumps, shorten
 
 MAX_CHOICES = 12
 

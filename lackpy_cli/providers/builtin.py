@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.context import current_call
+from lackpy_cli.core.call.context import current_call
 from lackpy_cli.core.errors import ToolError, suggest
-from lackpy_cli.core.files import write_file
-from lackpy_cli.core.specs import ArgSpec, ToolSpec
+from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
+from lackpy_cli.core.system.files import write_file
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_FOUND = 100_000

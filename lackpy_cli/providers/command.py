@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.context import current_call
+from lackpy_cli.core.call.context import current_call
+from lackpy_cli.core.call.secrets import excerpt
+from lackpy_cli.core.call.templates import Slot, fill, parse, placeholders
+from lackpy_cli.core.call.threads import Task
 from lackpy_cli.core.errors import ArgumentError, ToolError, suggest
-from lackpy_cli.core.provider import Finding
-from lackpy_cli.core.secrets import excerpt
-from lackpy_cli.core.specs import ABSENT, ToolSpec
-from lackpy_cli.core.templates import Slot, fill, parse, placeholders
-from lackpy_cli.core.threads import Task
-from lackpy_cli.core.values import to_text
+from lackpy_cli.core.spec.provider import Finding
+from lackpy_cli.core.spec.specs import ABSENT, ToolSpec
+from lackpy_cli.core.text.values import to_text
 from lackpy_cli.providers.processes import MAX_OUTPUT_BYTES, Child, Launch
 
 Args = dict[str, Any]

@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.names import to_name
-from lackpy_cli.core.specs import ArgSpec
-from lackpy_cli.core.types import BUILTIN_TYPES, JSON_TYPES, json_kinds
+from lackpy_cli.core.spec.names import to_name
+from lackpy_cli.core.spec.specs import ArgSpec
+from lackpy_cli.core.spec.types import BUILTIN_TYPES, JSON_TYPES, json_kinds
 
 Schema = dict[str, Any]
 

@@ -12,12 +12,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
+from lackpy_cli.core.call.secrets import excerpt, is_secret_name, remember
+from lackpy_cli.core.call.templates import fill
+from lackpy_cli.core.call.threads import Task
 from lackpy_cli.core.errors import ToolError, explain
-from lackpy_cli.core.secrets import excerpt, is_secret_name, remember
-from lackpy_cli.core.specs import SourceSpec
-from lackpy_cli.core.templates import fill
-from lackpy_cli.core.threads import Task
-from lackpy_cli.core.values import to_text
+from lackpy_cli.core.spec.specs import SourceSpec
+from lackpy_cli.core.text.values import to_text
 
 MAX_OUTPUT_BYTES = 64 * 2**20
 GRACE_SECONDS = 0.5

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.cache import digest
+from lackpy_cli.core.call.templates import fill
 from lackpy_cli.core.errors import LackpyError, ToolError, explain
-from lackpy_cli.core.provider import Stamp
-from lackpy_cli.core.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.templates import fill
+from lackpy_cli.core.spec.provider import Stamp
+from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.core.system.cache import digest
 
 FILE = "SKILL.md"
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*(\n.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -53,7 +53,7 @@ def _files(source: SourceSpec) -> list[Path]:
 
 
 def _read(path: Path) -> tuple[dict[str, Any], str]:
-    from lackpy_cli.core import yamltext
+    from lackpy_cli.core.text import yamltext
 
     text = yamltext.decode(path.read_bytes()).replace("\r\n", "\n")
     front = _FRONT_MATTER.match(text)

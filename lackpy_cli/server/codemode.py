@@ -9,7 +9,7 @@ from lackpy_cli.catalog.providers import Providers
 from lackpy_cli.catalog.search import rank
 from lackpy_cli.catalog.tool import Binding, Tool
 from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.specs import ArgSpec, ToolSpec
+from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
 from lackpy_cli.program.runner import Program, run_program
 from lackpy_cli.program.signatures import stubs
 from lackpy_cli.server.offer import Offer

@@ -5,9 +5,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from lackpy_cli.core.call.templates import fill, strings_in
 from lackpy_cli.core.errors import LackpyError
-from lackpy_cli.core.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.templates import fill, strings_in
+from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.manifest.finding import FOLDER, MAIN_FILE, SUFFIXES
 from lackpy_cli.service import LackpyService
 

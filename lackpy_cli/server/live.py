@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from functools import partial
 
 from lackpy_cli.catalog.discovery import Discovered
+from lackpy_cli.core.call.threads import Task
 from lackpy_cli.core.errors import explain
-from lackpy_cli.core.threads import Task
 from lackpy_cli.providers.builtin import FileProvider
 from lackpy_cli.server.files import objection
 from lackpy_cli.server.log import log

@@ -7,9 +7,10 @@ import os
 from contextlib import suppress
 from typing import Any
 
+from lackpy_cli.core.call.environment import Notices
+from lackpy_cli.core.call.notices import send_notices_to
+from lackpy_cli.core.call.secrets import mask
 from lackpy_cli.core.errors import explain
-from lackpy_cli.core.notices import Notices, send_notices_to
-from lackpy_cli.core.secrets import mask
 
 
 def log(event: str, **facts: Any) -> None:

@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import Any
 
 from lackpy_cli.catalog.kits import Kit, flatten, resolve_kit
-from lackpy_cli.catalog.tool import Tool, invoke
+from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, invoke
+from lackpy_cli.core.call.context import CallContext
+from lackpy_cli.core.call.notices import warn
 from lackpy_cli.core.errors import LackpyError, SourceError, ToolError
-from lackpy_cli.core.notices import warn
-from lackpy_cli.core.specs import ToolSpec
+from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.server.settings import Settings
 from lackpy_cli.service import LackpyService
 
@@ -46,10 +47,15 @@ class Offer:
         return offer
 
     def call(self, tool: Tool, args: dict[str, Any]) -> Any:
-        """Also the gate for a saved program, whose kit may have been edited since this snapshot."""
-        if not (tool.spec.read_only or self.allow_changes):
-            raise ToolError(f"{tool.spec.name} is not read-only, and this server allows no changes")
-        return invoke(tool, args, gate=self.call)
+        with CallContext(interceptors=[self._refuse_changes]).active():
+            return invoke(tool, args)
+
+    def _refuse_changes(self, call: ToolCall, proceed: Proceed) -> Any:
+        """A saved program's kit may have been edited since this snapshot."""
+        spec = call.tool.spec
+        if not (spec.read_only or self.allow_changes):
+            raise ToolError(f"{spec.name} is not read-only, and this server allows no changes")
+        return proceed(call)
 
     @cached_property
     def listing(self) -> list[dict[str, Any]]:

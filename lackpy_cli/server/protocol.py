@@ -15,10 +15,10 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, Too
 from mcp.shared.exceptions import MCPError
 
 from lackpy_cli.catalog.tool import Tool
+from lackpy_cli.core.call.secrets import excerpt
+from lackpy_cli.core.call.threads import off_loop
 from lackpy_cli.core.errors import LackpyError, did_you_mean
-from lackpy_cli.core.secrets import excerpt
-from lackpy_cli.core.threads import off_loop
-from lackpy_cli.core.values import to_text
+from lackpy_cli.core.text.values import to_text
 from lackpy_cli.core.version import __version__
 from lackpy_cli.server.live import LiveCatalog
 from lackpy_cli.server.log import log

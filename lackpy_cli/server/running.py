@@ -8,7 +8,7 @@ import sys
 from importlib import import_module
 from typing import BinaryIO
 
-from lackpy_cli.core.threads import Task
+from lackpy_cli.core.call.threads import Task
 from lackpy_cli.server.imports import importing_quickly
 from lackpy_cli.server.live import LiveCatalog
 from lackpy_cli.server.log import log, take_over_logging

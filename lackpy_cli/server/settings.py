@@ -4,8 +4,8 @@ import ipaddress
 import os
 from dataclasses import dataclass, field
 
+from lackpy_cli.core.call.secrets import remember
 from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.secrets import remember
 
 LOOPBACK = "127.0.0.1"
 

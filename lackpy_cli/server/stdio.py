@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import mcp_types as types
 from mcp.server.stdio import stdio_server
 
-from lackpy_cli.core.threads import off_loop
+from lackpy_cli.core.call.threads import off_loop
 from lackpy_cli.server.protocol import Context, ToolServer
 
 LAST_ANSWERS_SECONDS = 5

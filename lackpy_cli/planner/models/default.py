@@ -7,9 +7,10 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from lackpy_cli.core.cache import cache_dir, private_dir
+from lackpy_cli.core.call.environment import Advance
+from lackpy_cli.core.call.notices import tell, working
 from lackpy_cli.core.errors import PlannerError, ToolError, explain
-from lackpy_cli.core.notices import Advance, tell, working
+from lackpy_cli.core.system.cache import cache_dir, private_dir
 
 
 class Checkpoint(NamedTuple):

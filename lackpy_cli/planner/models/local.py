@@ -11,10 +11,10 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core import cache
-from lackpy_cli.core.context import current_call
+from lackpy_cli.core.call.context import current_call
+from lackpy_cli.core.call.notices import working
 from lackpy_cli.core.errors import PlannerError
-from lackpy_cli.core.notices import working
+from lackpy_cli.core.system import cache
 from lackpy_cli.planner.models.base import Token
 
 MAX_CONTEXT = 4096

@@ -4,10 +4,10 @@ import os
 from typing import Any
 
 from lackpy_cli.core import http
-from lackpy_cli.core.context import current_call
+from lackpy_cli.core.call.context import current_call
+from lackpy_cli.core.call.secrets import mask, remember
+from lackpy_cli.core.call.threads import within
 from lackpy_cli.core.errors import PlannerError, ToolError, ToolTimeout
-from lackpy_cli.core.secrets import mask, remember
-from lackpy_cli.core.threads import within
 
 TIMEOUT = 300
 ATTEMPTS = 3

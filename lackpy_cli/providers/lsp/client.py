@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.context import current_call
+from lackpy_cli.core.call.context import current_call
+from lackpy_cli.core.call.secrets import excerpt
+from lackpy_cli.core.call.threads import Task, within
 from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.secrets import excerpt
-from lackpy_cli.core.threads import Task, within
 from lackpy_cli.providers.processes import GRACE_SECONDS, MAX_OUTPUT_BYTES, Child, Launch
 
 CAPABILITIES = {

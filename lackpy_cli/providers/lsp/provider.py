@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from lackpy_cli.core.call.templates import fill
+from lackpy_cli.core.call.threads import within
 from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.provider import Finding
-from lackpy_cli.core.specs import ArgSpec, SourceSpec, ToolSpec
-from lackpy_cli.core.templates import fill
-from lackpy_cli.core.threads import within
+from lackpy_cli.core.spec.provider import Finding
+from lackpy_cli.core.spec.specs import ArgSpec, SourceSpec, ToolSpec
 from lackpy_cli.providers.lsp.workspace import Workspace
 from lackpy_cli.providers.processes import Launch, Servers
 

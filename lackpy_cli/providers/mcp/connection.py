@@ -16,10 +16,10 @@ from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
+from lackpy_cli.core.call.notices import warn
+from lackpy_cli.core.call.secrets import excerpt
+from lackpy_cli.core.call.threads import Task, background_loop, off_loop, wait_for
 from lackpy_cli.core.errors import ToolError, explain
-from lackpy_cli.core.notices import warn
-from lackpy_cli.core.secrets import excerpt
-from lackpy_cli.core.threads import Task, background_loop, off_loop, wait_for
 from lackpy_cli.core.version import __version__
 from lackpy_cli.providers.processes import GRACE_SECONDS, MAX_OUTPUT_BYTES, Child
 

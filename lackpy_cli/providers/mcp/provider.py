@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lackpy_cli.core.cache import digest
+from lackpy_cli.core.call.secrets import excerpt
+from lackpy_cli.core.call.templates import fill
+from lackpy_cli.core.call.threads import within
 from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.names import unique_names
-from lackpy_cli.core.provider import Finding, Stamp
-from lackpy_cli.core.secrets import excerpt
-from lackpy_cli.core.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.templates import fill
-from lackpy_cli.core.threads import within
-from lackpy_cli.core.values import dumps, to_text
+from lackpy_cli.core.spec.names import unique_names
+from lackpy_cli.core.spec.provider import Finding, Stamp
+from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.core.system.cache import digest
+from lackpy_cli.core.text.values import dumps, to_text
 from lackpy_cli.providers.foreign import SchemaReader
 from lackpy_cli.providers.processes import Child, Launch, Servers
 from lackpy_cli.providers.rest.draft import filled_headers

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from lackpy_cli.core.call.templates import escape
 from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.names import to_name
-from lackpy_cli.core.specs import ArgSpec
-from lackpy_cli.core.templates import escape
+from lackpy_cli.core.spec.names import to_name
+from lackpy_cli.core.spec.specs import ArgSpec
 from lackpy_cli.providers.foreign import SchemaReader, mapping
 from lackpy_cli.providers.openapi.swagger import FORM, MULTIPART, Node
 from lackpy_cli.providers.rest.draft import WITHOUT_BODY

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urljoin
 
+from lackpy_cli.core.call.secrets import is_credential_header, is_credential_parameter
+from lackpy_cli.core.call.templates import escape
 from lackpy_cli.core.errors import ToolError, explain
-from lackpy_cli.core.secrets import is_credential_header, is_credential_parameter
-from lackpy_cli.core.specs import ArgSpec, SourceSpec, ToolSpec
-from lackpy_cli.core.templates import escape
+from lackpy_cli.core.spec.specs import ArgSpec, SourceSpec, ToolSpec
 from lackpy_cli.providers.foreign import SchemaReader, listed, mapping
 from lackpy_cli.providers.openapi import swagger
 from lackpy_cli.providers.openapi.inputs import Inputs, preferred

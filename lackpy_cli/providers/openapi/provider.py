@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.cache import digest
+from lackpy_cli.core.call.templates import fill
+from lackpy_cli.core.call.threads import within
 from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.files import MAX_DOCUMENT_BYTES
-from lackpy_cli.core.provider import Finding, Stamp
-from lackpy_cli.core.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.templates import fill
-from lackpy_cli.core.threads import within
+from lackpy_cli.core.spec.provider import Finding, Stamp
+from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.core.system.cache import digest
+from lackpy_cli.core.system.files import MAX_DOCUMENT_BYTES
 from lackpy_cli.providers.rest.checks import expression_findings
 from lackpy_cli.providers.rest.draft import Config, filled_headers
 from lackpy_cli.providers.rest.provider import RestProvider
@@ -39,7 +39,7 @@ class OpenApiProvider(RestProvider):
         return Stamp(digest(_read(place)), math.inf)
 
     def discover(self, source: SourceSpec) -> Iterator[ToolSpec | str]:
-        from lackpy_cli.core import yamltext
+        from lackpy_cli.core.text import yamltext
         from lackpy_cli.providers.openapi.operations import Document
 
         place = _place(source)

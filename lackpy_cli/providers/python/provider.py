@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
+from lackpy_cli.core.call.templates import fill
 from lackpy_cli.core.errors import ToolError, explain, suggest
-from lackpy_cli.core.provider import Finding
-from lackpy_cli.core.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.templates import fill
-from lackpy_cli.core.types import json_kinds, type_schema
+from lackpy_cli.core.spec.provider import Finding
+from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.core.spec.types import json_kinds, type_schema
 from lackpy_cli.providers.python.describe import annotations_of, describe, enum_class
 from lackpy_cli.providers.python.modules import import_beside
 

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote_plus
 
-from lackpy_cli.core import http, secrets
+from lackpy_cli.core import http
+from lackpy_cli.core.call import secrets
+from lackpy_cli.core.call.templates import falls_back_to_nothing, fill
 from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.templates import falls_back_to_nothing, fill
-from lackpy_cli.core.values import dumps
+from lackpy_cli.core.text.values import dumps
 from lackpy_cli.providers.rest.styles import percent
 
 Auth = Mapping[str, str]

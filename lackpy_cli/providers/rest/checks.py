@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from lackpy_cli.core.call.templates import literal_text, placeholders
 from lackpy_cli.core.errors import did_you_mean, suggest
-from lackpy_cli.core.provider import Finding
-from lackpy_cli.core.specs import ToolSpec
-from lackpy_cli.core.templates import literal_text, placeholders
+from lackpy_cli.core.spec.provider import Finding
+from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.providers.rest.draft import Config, method_of
 
 CHANGING = ("POST", "PUT", "PATCH", "DELETE")

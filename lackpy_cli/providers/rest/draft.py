@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote
 
-from lackpy_cli.core import secrets
+from lackpy_cli.core.call import secrets
+from lackpy_cli.core.call.templates import falls_back_to_nothing, fill, parse, placeholders
 from lackpy_cli.core.errors import ArgumentError
-from lackpy_cli.core.specs import ABSENT
-from lackpy_cli.core.templates import falls_back_to_nothing, fill, parse, placeholders
-from lackpy_cli.core.values import to_text
+from lackpy_cli.core.spec.specs import ABSENT
+from lackpy_cli.core.text.values import to_text
 from lackpy_cli.providers.rest.styles import Placement, inline, pairs, percent
 
 Config = Mapping[str, Any]

@@ -4,10 +4,11 @@ import random
 from collections.abc import Collection
 from typing import Any
 
-from lackpy_cli.core import http, secrets
-from lackpy_cli.core.context import current_call
+from lackpy_cli.core import http
+from lackpy_cli.core.call import secrets
+from lackpy_cli.core.call.context import current_call
 from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.values import dumps
+from lackpy_cli.core.text.values import dumps
 from lackpy_cli.providers.rest.auth import Tokens, credentials, signed
 from lackpy_cli.providers.rest.draft import Args, Config, draft
 from lackpy_cli.providers.rest.wire import to_request, to_value

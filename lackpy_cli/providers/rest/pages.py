@@ -3,10 +3,10 @@
 from typing import Any
 
 from lackpy_cli.core import http
-from lackpy_cli.core.cache import digest
+from lackpy_cli.core.call.notices import warn
 from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.notices import warn
-from lackpy_cli.core.values import dumps
+from lackpy_cli.core.system.cache import digest
+from lackpy_cli.core.text.values import dumps
 from lackpy_cli.providers.rest.exchange import Exchange, search
 from lackpy_cli.providers.rest.wire import to_request
 

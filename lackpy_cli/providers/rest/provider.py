@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from lackpy_cli.core.call.templates import fill
 from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.provider import Finding
-from lackpy_cli.core.specs import ToolSpec
-from lackpy_cli.core.templates import fill
+from lackpy_cli.core.spec.provider import Finding
+from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.providers.rest.checks import expression_findings, tool_findings, url_findings
 from lackpy_cli.providers.rest.draft import Args, Config
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
-from lackpy_cli.core.values import to_text
+from lackpy_cli.core.text.values import to_text
 
 Placement = Mapping[str, Any]
 Escape = Callable[[str], str]

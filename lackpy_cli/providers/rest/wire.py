@@ -8,8 +8,8 @@ from typing import Any
 
 from lackpy_cli.core import http
 from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.specs import ABSENT
-from lackpy_cli.core.values import dumps, to_text
+from lackpy_cli.core.spec.specs import ABSENT
+from lackpy_cli.core.text.values import dumps, to_text
 from lackpy_cli.providers.rest.draft import Draft
 from lackpy_cli.providers.rest.styles import pairs, percent
 

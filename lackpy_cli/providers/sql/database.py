@@ -9,12 +9,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from lackpy_cli.core.context import current_call
+from lackpy_cli.core.call.context import current_call
+from lackpy_cli.core.call.secrets import excerpt, remember
+from lackpy_cli.core.call.templates import fill
 from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.secrets import excerpt, remember
-from lackpy_cli.core.specs import ToolSpec
-from lackpy_cli.core.templates import fill
-from lackpy_cli.core.values import dumps
+from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.core.text.values import dumps
 from lackpy_cli.providers.sql.statement import bind, skeleton
 
 MAX_ROWS = 10_000

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from lackpy_cli.core.call.templates import fill
 from lackpy_cli.core.errors import ToolError, closest, suggest
-from lackpy_cli.core.provider import Finding
-from lackpy_cli.core.specs import ToolSpec
-from lackpy_cli.core.templates import fill
+from lackpy_cli.core.spec.provider import Finding
+from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.providers.sql.statement import parameters, skeleton
 
 if TYPE_CHECKING:

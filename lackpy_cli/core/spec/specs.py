@@ -1,14 +1,14 @@
 """The records that describe tools, sources and kits."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, fields, replace
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lackpy_cli.core.types import Records, allows_null, type_schema
+from lackpy_cli.core.spec.types import Records, allows_null, type_schema
 
 
 class _Absent(Enum):
@@ -150,6 +150,10 @@ class ToolSpec:
     origin: Origin | None = field(default=None, compare=False)
     source: SourceSpec | None = field(default=None, repr=False)
     """The source that discovered this tool, if one did."""
+    fixed: dict[str, Any] = field(default_factory=dict)
+    """Templates for the arguments that are always sent, and that no caller sees or sets."""
+    extra_args: dict[str, Any] | None = None
+    """The JSON Schema of arguments that are not listed. None refuses them."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "effects_ceiling", self.grade.d)
@@ -184,8 +188,13 @@ class ToolSpec:
             "type": "object",
             "properties": {arg.name: arg.json_schema(self.types) for arg in self.args},
             "required": [arg.name for arg in self.args if arg.required],
-            "additionalProperties": False,
+            "additionalProperties": False if self.extra_args is None else self.extra_args,
         }
+
+    def without_args(self, names: Collection[str]) -> "ToolSpec":
+        if not names:
+            return self
+        return replace(self, args=[arg for arg in self.args if arg.name not in names])
 
     def to_listing(self) -> dict[str, Any]:
         """What callers may see: no configuration, so no secret."""
@@ -200,7 +209,7 @@ class ToolSpec:
         }
 
     def to_record(self) -> dict[str, Any]:
-        private = ("provider_config", "types", "examples", "tests", "origin")
+        private = ("provider_config", "types", "examples", "tests", "origin", "fixed", "extra_args")
         return self.to_listing() | {name: getattr(self, name) for name in private}
 
     @classmethod

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 
-from lackpy_cli.core.specs import ToolSpec
+from lackpy_cli.core.spec.specs import ToolSpec
 
 
 class SpecTable(Mapping[str, ToolSpec]):

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import jsonschema_rs
 
+from lackpy_cli.core.call.secrets import excerpt
 from lackpy_cli.core.errors import suggest
-from lackpy_cli.core.secrets import excerpt
-from lackpy_cli.core.values import dumps
+from lackpy_cli.core.text.values import dumps
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError

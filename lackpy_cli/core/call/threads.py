@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from lackpy_cli.core.context import CallContext, Gate, current_call
+from lackpy_cli.core.call.context import CallContext, current_call
 from lackpy_cli.core.errors import ToolTimeout
 
 if TYPE_CHECKING:
@@ -68,10 +68,10 @@ def _serve(inbox: "queue.SimpleQueue[Task[Any]]") -> None:
                 continue  # Someone took this worker just now, so a task is on its way.
 
 
-def within(timeout: float | None, work: Callable[[], T], gate: Gate | None = None) -> T:
+def within(timeout: float | None, work: Callable[[], T]) -> T:
     """Run `work`; with a timeout, on another thread, since only so can every wait be cut short."""
     outer = current_call().deadline
-    with CallContext(timeout, gate).active() as context:
+    with CallContext(timeout).active() as context:
         if timeout is None or context.deadline == outer:  # Whoever set that one is waiting.
             return work()
         task = Task(work)

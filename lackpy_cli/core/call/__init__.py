@@ -1,0 +1,1 @@
+"""What a running call has: its context, variables, secrets, notices and threads."""

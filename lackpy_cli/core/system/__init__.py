@@ -1,0 +1,1 @@
+"""The machine: files, the cache, and the operating system."""

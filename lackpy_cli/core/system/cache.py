@@ -1,0 +1,92 @@
+"""A private cache of plain data. An entry that is stale, damaged or unwritable is just a miss."""
+
+import hashlib
+import math
+import os
+import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from lackpy_cli.core.system.files import write_file
+
+MAX_SECTION_BYTES = 256 * 2**20
+MAX_SECTION_FILES = 2000
+
+
+def cache_dir() -> Path:
+    if chosen := os.environ.get("LACKPY_CACHE_DIR"):
+        return Path(chosen).expanduser().absolute()
+    from platformdirs import user_cache_path
+
+    return user_cache_path("lackpy")
+
+
+def private_dir(section: str) -> Path:
+    folder = cache_dir() / section
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+def digest(*parts: str | bytes) -> str:
+    total = hashlib.sha256()
+    for part in parts:
+        data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
+        total.update(b"%d:" % len(data))
+        total.update(data)
+    return total.hexdigest()
+
+
+@cache
+def _build() -> str:
+    """Identifies this copy of lackpy, even between two commits with one version number."""
+    marks = []
+    for folder, subfolders, names in os.walk(Path(__file__).parents[2], followlinks=True):
+        subfolders[:] = sorted(name for name in subfolders if name != "__pycache__")
+        for name in sorted(names):
+            status = os.stat(f"{folder}/{name}")
+            marks.append(f"{name} {status.st_size} {status.st_ctime_ns}")
+    return digest(*marks)
+
+
+class Entry:
+    """The one slot for `subject`, which answers only while its `inputs` are the same."""
+
+    def __init__(self, section: str, subject: str, inputs: str = "") -> None:
+        self._section = section
+        self._name = digest(subject)[:32]
+        self._inputs = inputs
+
+    def read(self, max_age: float = math.inf) -> bytes | None:
+        try:
+            with open(cache_dir() / self._section / self._name, "rb") as file:
+                status = os.fstat(file.fileno())
+                seal, data = file.readline(), file.read()
+        except OSError:
+            return None
+        fresh = abs(time.time() - status.st_mtime) <= max_age
+        return data if fresh and status.st_uid == os.getuid() and seal == self._seal(data) else None
+
+    def write(self, data: bytes) -> None:
+        with suppress(OSError):
+            folder = private_dir(self._section)
+            write_file(folder / self._name, self._seal(data) + data, 0o600)
+            prune(folder, MAX_SECTION_BYTES)
+
+    def forget(self) -> None:
+        with suppress(OSError):
+            (cache_dir() / self._section / self._name).unlink()
+
+    def _seal(self, data: bytes) -> bytes:
+        return f"{digest(_build(), self._name, self._inputs, data)}\n".encode()
+
+
+def prune(folder: Path, max_bytes: int) -> None:
+    """Delete the oldest files until the rest fit."""
+    total = 0
+    newest_first = sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime)
+    for count, entry in enumerate(newest_first):
+        total += entry.stat().st_size
+        if total > max_bytes or count >= MAX_SECTION_FILES:
+            os.unlink(entry.path)
