@@ -1,14 +1,17 @@
 """Declare tools in YAML; list, call, validate and serve them, or ask for a result in words."""
 
-from lackpy_cli.catalog.events import CatalogEvent
-from lackpy_cli.catalog.registry import CatalogWriter
-from lackpy_cli.catalog.source import ToolSource
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.errors import LackpyError, ToolError
-from lackpy_cli.core.spec.provider import BaseProvider, Finding, Fingerprint, Provider, Stamp
-from lackpy_cli.core.spec.specs import ArgSpec, SourceSpec, ToolSpec
-from lackpy_cli.core.version import __version__
-from lackpy_cli.service import LackpyService
+# Each name is imported on first use: a command that the daemon runs needs none of them.
+TYPE_CHECKING = False  # Type checkers take this for true, and `typing` is slow to import.
+if TYPE_CHECKING:
+    from lackpy_cli.catalog.events import CatalogEvent
+    from lackpy_cli.catalog.registry import CatalogWriter
+    from lackpy_cli.catalog.source import ToolSource
+    from lackpy_cli.core.call.context import current_call
+    from lackpy_cli.core.errors import LackpyError, ToolError
+    from lackpy_cli.core.spec.provider import BaseProvider, Finding, Fingerprint, Provider, Stamp
+    from lackpy_cli.core.spec.specs import ArgSpec, SourceSpec, ToolSpec
+    from lackpy_cli.core.version import __version__
+    from lackpy_cli.service import LackpyService
 
 __all__ = [
     "ArgSpec",
@@ -28,3 +31,34 @@ __all__ = [
     "__version__",
     "current_call",
 ]
+
+_MODULE_OF = {
+    "ArgSpec": "core.spec.specs",
+    "BaseProvider": "core.spec.provider",
+    "CatalogEvent": "catalog.events",
+    "CatalogWriter": "catalog.registry",
+    "Finding": "core.spec.provider",
+    "Fingerprint": "core.spec.provider",
+    "LackpyError": "core.errors",
+    "LackpyService": "service",
+    "Provider": "core.spec.provider",
+    "SourceSpec": "core.spec.specs",
+    "Stamp": "core.spec.provider",
+    "ToolError": "core.errors",
+    "ToolSource": "catalog.source",
+    "ToolSpec": "core.spec.specs",
+    "__version__": "core.version",
+    "current_call": "core.call.context",
+}
+
+if not TYPE_CHECKING:  # Or a type checker would accept any misspelt name.
+
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

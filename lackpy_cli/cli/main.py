@@ -2,24 +2,28 @@
 
 import gc
 import os
-import signal
 import sys
-from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
-from types import FrameType
 from typing import Annotated, Any
 
 import typer
 from typer._click.exceptions import ClickException
 
-from lackpy_cli.cli import authoring, call, delegate, importing, programs, serve, tools
+from lackpy_cli.cli import authoring, call, daemon, delegate, importing, programs, serve, tools
+from lackpy_cli.cli.global_options import CommandLine
 from lackpy_cli.cli.output import ConsoleNotices, complain
 from lackpy_cli.cli.session import example, group
 from lackpy_cli.core.call.environment import Environment
 from lackpy_cli.core.errors import ApprovalDenied, LackpyError, UsageError, explain
+from lackpy_cli.core.system.posix.signals import StopSignals
 from lackpy_cli.core.version import __version__
+from lackpy_cli.daemon import warm
 
 SECONDS_TO_EXIT = 10
+
+# These use the daemon's servers. The others check a project as a fresh start would find it.
+WARM_COMMANDS = ("call", "run", "delegate", "apply", "tools", "kits")
 
 app = group(
     "Declare tools in YAML; list, call and serve them, or ask for what you want in words.",
@@ -42,6 +46,7 @@ app.command(epilog=example("lackpy test --record\nlackpy test --junit report.xml
 app.command(epilog=example("lackpy lock --check"))(authoring.lock)
 app.command(epilog=example("lackpy schema > lackpy.schema.json"))(authoring.schema)
 app.add_typer(importing.importing, name="import")
+app.add_typer(daemon.app, name="daemon")
 
 
 def _version(wanted: bool) -> None:
@@ -70,53 +75,68 @@ def _global_options(
     """`session` reads these from the context, since shell completion runs no callback."""
 
 
-def _exit_code(error: BaseException) -> int:
-    return 2 if isinstance(error, UsageError) else 3 if isinstance(error, ApprovalDenied) else 1
+def command_tree() -> Any:
+    return typer.main.get_command(app)
 
 
-def _run() -> int:
+def main() -> None:
+    sys.exit(run(command_tree()))
+
+
+def run(tree: Any) -> int:
+    """Run the command line in `sys.argv`, and give its exit code."""
+    signals = StopSignals()
+    with Environment(notices=ConsoleNotices()).active():
+        code = _reporting_errors(tree)
+    signals.limit_exit_to(SECONDS_TO_EXIT)  # Children and the model are stopped at exit.
+    gc.freeze()  # Or Python would search everything for garbage as it exits.
+    if signals.received:
+        complain("stopped", f"interrupted by {signals.received.name}")
+        return 128 + signals.received
+    return code
+
+
+def _dispatch(tree: Any) -> int:
+    line = CommandLine(tree, sys.argv[1:])
+    with warm.allowed() if line.command in WARM_COMMANDS else nullcontext():
+        code = tree(line.with_global_options_first(), prog_name="lackpy", standalone_mode=False)
+    sys.stdout.flush()
+    return code if isinstance(code, int) else 0
+
+
+def _reporting_errors(tree: Any) -> int:
     try:
-        code: Any = app(prog_name="lackpy", standalone_mode=False)
-        sys.stdout.flush()
-        return code if isinstance(code, int) else 0
+        return _dispatch(tree)
     except ClickException as error:
         error.show()
         return error.exit_code
     except (KeyboardInterrupt, typer.Abort):
         return 130
-    except Exception as error:
-        expected = isinstance(error, LackpyError | OSError)
-        if os.environ.get("LACKPY_DEBUG") and not expected:
-            raise
-        if not isinstance(error, BrokenPipeError):
-            complain(
-                "error", explain(error) + ("" if expected else " (LACKPY_DEBUG=1 shows where)")
-            )
-        if isinstance(error, OSError):  # Else Python would try to write the rest again as it exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    except BrokenPipeError:
+        _discard_output()  # The reader has what it wanted, as with `| head`.
+        return 1
+    except OSError as error:
+        complain("error", explain(error))
+        _discard_output()
+        return 1
+    except LackpyError as error:
+        complain("error", explain(error))
         return _exit_code(error)
+    except Exception as error:
+        if os.environ.get("LACKPY_DEBUG"):
+            raise
+        complain("error", f"{explain(error)} (LACKPY_DEBUG=1 shows where)")
+        return 1
 
 
-def _on_stop_signals(handler: Callable[[int, FrameType | None], object]) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, handler)
+def _exit_code(error: LackpyError) -> int:
+    if isinstance(error, UsageError):
+        return 2
+    if isinstance(error, ApprovalDenied):
+        return 3
+    return 1
 
 
-def main() -> None:
-    received: list[int] = []
-
-    def interrupt(number: int, frame: FrameType | None) -> None:
-        received.append(number)
-        raise KeyboardInterrupt
-
-    _on_stop_signals(interrupt)
-    gc.set_threshold(20_000)  # Importing makes many objects and little garbage.
-    with Environment(notices=ConsoleNotices()).active():
-        code = _run()
-    # Children and the model are stopped at exit. A signal only sets a limit on that.
-    _on_stop_signals(lambda number, frame: signal.alarm(SECONDS_TO_EXIT))
-    if received:
-        complain("stopped", f"interrupted by {signal.Signals(received[0]).name}")
-    gc.freeze()
-    sys.exit(128 + received[0] if received else code)
+def _discard_output() -> None:
+    """Or Python would try to write the rest again as it exits, and complain of that too."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -13,6 +13,8 @@ from lackpy_cli.core.system.files import write_file
 MAX_SECTION_BYTES = 256 * 2**20
 MAX_SECTION_FILES = 2000
 
+_PACKAGE = Path(__file__).parents[2]
+
 
 def cache_dir() -> Path:
     if chosen := os.environ.get("LACKPY_CACHE_DIR"):
@@ -39,15 +41,24 @@ def digest(*parts: str | bytes) -> str:
 
 
 @cache
-def _build() -> str:
+def build() -> str:
     """Identifies this copy of lackpy, even between two commits with one version number."""
+    return build_on_disk()
+
+
+def build_on_disk() -> str:
+    """What `build` would be for a process that started now."""
     marks = []
-    for folder, subfolders, names in os.walk(Path(__file__).parents[2], followlinks=True):
-        subfolders[:] = sorted(name for name in subfolders if name != "__pycache__")
-        for name in sorted(names):
-            status = os.stat(f"{folder}/{name}")
-            marks.append(f"{name} {status.st_size} {status.st_ctime_ns}")
-    return digest(*marks)
+    folders = [str(_PACKAGE)]
+    while folders:
+        with os.scandir(folders.pop()) as entries:
+            for entry in entries:
+                if not entry.is_dir():
+                    status = entry.stat()
+                    marks.append(f"{entry.name} {status.st_size} {status.st_ctime_ns}")
+                elif entry.name != "__pycache__":
+                    folders.append(entry.path)
+    return digest("\n".join(sorted(marks)))
 
 
 class Entry:
@@ -62,24 +73,28 @@ class Entry:
         try:
             with open(cache_dir() / self._section / self._name, "rb") as file:
                 status = os.fstat(file.fileno())
-                seal, data = file.readline(), file.read()
+                checksum, data = file.readline(), file.read()
         except OSError:
             return None
-        fresh = abs(time.time() - status.st_mtime) <= max_age
-        return data if fresh and status.st_uid == os.getuid() and seal == self._seal(data) else None
+        if abs(time.time() - status.st_mtime) > max_age:
+            return None
+        # Another user's entry could declare any tool, so it is never believed.
+        if status.st_uid != os.getuid() or checksum != self._checksum(data):
+            return None
+        return data
 
     def write(self, data: bytes) -> None:
         with suppress(OSError):
             folder = private_dir(self._section)
-            write_file(folder / self._name, self._seal(data) + data, 0o600)
+            write_file(folder / self._name, self._checksum(data) + data, 0o600)
             prune(folder, MAX_SECTION_BYTES)
 
     def forget(self) -> None:
         with suppress(OSError):
             (cache_dir() / self._section / self._name).unlink()
 
-    def _seal(self, data: bytes) -> bytes:
-        return f"{digest(_build(), self._name, self._inputs, data)}\n".encode()
+    def _checksum(self, data: bytes) -> bytes:
+        return f"{digest(build(), self._name, self._inputs, data)}\n".encode()
 
 
 def prune(folder: Path, max_bytes: int) -> None:

@@ -1,0 +1,118 @@
+"""What a process hands over so that another can act in its place. `forks.py` is the other side.
+
+Like `channel.py` it is imported by every command, so it uses `_signal`, the C half of `signal`.
+"""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+FORWARDED_SIGNALS: tuple[int, ...] = (
+    _signal.SIGHUP,
+    _signal.SIGINT,
+    _signal.SIGQUIT,
+    _signal.SIGTERM,
+    _signal.SIGUSR1,
+    _signal.SIGUSR2,
+    _signal.SIGALRM,
+)
+
+
+def confinement() -> list[Any]:
+    """What a process cannot take over from another, and so must share with it from the start.
+
+    A command in a sandbox or under a limit must not escape by handing its work to one outside.
+    """
+    found: list[Any] = [os.getegid(), sorted(os.getgroups()), os.getpriority(os.PRIO_PROCESS, 0)]
+    if os.path.exists("/proc/self/ns"):  # Linux
+        for name in ("mnt", "net", "pid", "user"):
+            if os.path.lexists(f"/proc/self/ns/{name}"):
+                found.append(os.readlink(f"/proc/self/ns/{name}"))
+        found += [_read("/proc/self/cgroup"), _read("/proc/self/limits")]
+        for line in _read("/proc/self/status").splitlines():
+            if line.startswith((b"CapEff", b"NoNewPrivs", b"Seccomp", b"Cpus_allowed:")):
+                found.append(line)
+    return found
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def terminal_session() -> int | None:
+    """The session of this process, if that has a terminal. Only its members can use /dev/tty."""
+    try:
+        os.close(os.open("/dev/tty", os.O_RDONLY | os.O_NONBLOCK))
+    except OSError:
+        return None
+    return os.getsid(0)
+
+
+def umask() -> int:
+    mask = os.umask(0o077)
+    os.umask(mask)
+    return mask
+
+
+def process_state() -> tuple[dict[str, Any], list[int]]:
+    """A description for `forks.take_over`, and the open files that go with it.
+
+    The first file is the working directory, for the caller to close.
+    """
+    inherited = _inherited_files()
+    if inherited[:3] != [0, 1, 2]:
+        raise OSError("a standard stream is closed")
+    state = {
+        "variables": dict(os.environb),
+        "umask": umask(),
+        "descriptors": inherited,
+        "group": os.getpgrp() if terminal_session() else None,
+        "ignored": [number for number in FORWARDED_SIGNALS if _is_ignored(number)],
+    }
+    return state, [os.open(".", os.O_RDONLY), *inherited]
+
+
+def _inherited_files() -> list[int]:
+    """More than the standard three: a shell passes `<(command)` as /dev/fd/63."""
+    found = []
+    for number in sorted(map(int, os.listdir("/dev/fd"))):
+        try:
+            if os.get_inheritable(number):
+                found.append(number)
+        except OSError:
+            continue  # The listing's own descriptor, which is closed by now.
+    return found
+
+
+def _is_ignored(number: int) -> bool:
+    return bool(_signal.getsignal(number) == _signal.SIG_IGN)
+
+
+def forward_signals(pid: int) -> None:
+    def forward(number: int, frame: object) -> None:
+        try:
+            os.kill(pid, number)
+        except ProcessLookupError:
+            return  # It has just ended.
+
+    for number in FORWARDED_SIGNALS:
+        if not _is_ignored(number):
+            _signal.signal(number, forward)
+
+
+def exit_as(code: int) -> NoReturn:
+    """End as another process did: with its exit code or, if that is negative, by its signal."""
+    if code < 0:
+        if -code != _signal.SIGKILL:
+            _signal.signal(-code, _signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    os._exit(code)

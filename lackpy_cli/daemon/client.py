@@ -1,0 +1,100 @@
+"""Hand the command line to a launcher's worker, and end as that does. Imports almost nothing."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from lackpy_cli.core.system.posix import handover
+from lackpy_cli.core.system.posix.channel import MAX_FILES, Channel
+from lackpy_cli.daemon import address
+
+LAUNCHER = "lackpy_cli.cli.preloaded"
+PACKAGE = os.path.dirname(os.path.dirname(__file__))
+
+# These run for long or manage the daemon. The word may be a mere argument: that costs only speed.
+PLAIN_COMMANDS = {"daemon", "serve", "login"}
+
+# Python and its libraries read these as they load, so a worker cannot take them over later.
+STARTUP_PREFIXES = ("PYTHON", "LC_", "LD_", "DYLD_", "OPENSSL_", "MALLOC_")
+STARTUP_NAMES = ("LANG", "LANGUAGE", "HOME")
+
+LOST = "error: the process that ran this command was lost, outcome unknown; it was not repeated\n"
+
+
+def hand_over() -> None:
+    """Returns only if the command has not begun, so that the caller may run it."""
+    if PLAIN_COMMANDS.intersection(sys.argv[1:]) or not address.is_wanted():
+        return
+    try:
+        channel = reach_launcher(address.START_FOR_LATER)
+        if channel is None:
+            return
+        with channel:
+            worker = _offer(channel)
+            handover.exit_as(_follow(channel, worker))
+    except OSError:
+        return
+
+
+def reach_launcher(if_absent: str) -> Channel | None:
+    """One launcher serves the commands that agree in all that a worker cannot take over."""
+    variables = startup_variables()
+    session = handover.terminal_session()
+    key = [PACKAGE, python_command(), sorted(variables.items()), session, handover.confinement()]
+
+    def start(lifeline: Channel) -> None:
+        from lackpy_cli.daemon.lifeline import start_member
+
+        start_member(LAUNCHER, lifeline, variables, same_session=session is not None)
+
+    label = "commands" if session is None else f"commands of terminal session {session}"
+    return address.reach(repr(key), "", label, if_absent, start)
+
+
+def startup_variables() -> dict[str, str]:
+    return {
+        name: os.environ[name]
+        for name in os.environ
+        if name.startswith(STARTUP_PREFIXES) or name in STARTUP_NAMES
+    }
+
+
+def python_command() -> list[str]:
+    """The interpreter and the options that it was given, such as the -E of pipx's launchers."""
+    options = sys.orig_argv[1 : len(sys.orig_argv) - len(sys.argv)]
+    return [sys.executable, *(option for option in options if option not in ("-m", "-c"))]
+
+
+def _offer(channel: Channel) -> int:
+    """Describe this process. Gives the pid of a worker that is ready to act for it."""
+    state, files = handover.process_state()
+    try:
+        if len(files) > MAX_FILES:
+            raise OSError("too many open files to pass")
+        python = {"argv": sys.argv, "orig_argv": sys.orig_argv, "path": sys.path}
+        channel.send({"package": PACKAGE, "process": state, "python": python}, files)
+    finally:
+        os.close(files[0])
+    kind, pid = channel.receive()
+    if kind != "ready":
+        raise OSError("the worker ended before it was ready")
+    return int(pid)
+
+
+def _follow(channel: Channel, worker: int) -> int:
+    """Tell the worker to begin, and give its exit code. From here on, nothing is tried again."""
+    code = None
+    try:
+        handover.forward_signals(worker)
+        channel.set_timeout(None)
+        channel.send("begin")
+        kind = "exiting"
+        while kind == "exiting":  # Then "ended", once nothing of the command is left to do.
+            kind, code = channel.receive()
+    except OSError:
+        pass
+    if code is None:
+        sys.stderr.write(LOST)
+        return 1
+    return int(code)

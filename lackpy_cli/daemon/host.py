@@ -1,0 +1,166 @@
+"""A process that keeps one object, such as a provider with its server, and takes calls to it."""
+
+import copy
+import itertools
+import os
+import pickle
+import queue
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from lackpy_cli.core.call.context import CallContext
+from lackpy_cli.core.call.environment import Advance, Environment, Notices
+from lackpy_cli.core.call.threads import Task
+from lackpy_cli.core.errors import ToolError
+from lackpy_cli.core.system.posix import background
+from lackpy_cli.core.system.posix.channel import Channel
+from lackpy_cli.daemon.lifeline import Lifeline
+from lackpy_cli.daemon.messages import Callback, Failure, Reply, Request, Setup
+
+WIND_DOWN_SECONDS = 2
+"""How long work may go on once its command has gone, before the host stops waiting for it."""
+EXIT_SECONDS = 8
+
+
+class _Command(Notices):
+    """The command at the other end of a connection. It may go at any time."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._sending = threading.Lock()
+        self._asking = threading.Lock()
+        self._answers: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._step_numbers = itertools.count()
+
+    def send(self, message: object) -> None:
+        data = pickle.dumps(message)
+        with self._sending, suppress(OSError):
+            self._channel.send(data)
+
+    def warn(self, message: str) -> None:
+        self.send(("warn", message))
+
+    def tell(self, message: str) -> None:
+        self.send(("tell", message))
+
+    def progress(self, done: float, total: float | None, message: str | None) -> None:
+        self.send(("progress", done, total, message))
+
+    @contextmanager
+    def working(self, label: str) -> Iterator[Advance]:
+        number = next(self._step_numbers)
+        self.send(("step begins", number, label))
+        try:
+            yield lambda done, total: self.send(("step advances", number, done, total))
+        finally:
+            self.send(("step ends", number))
+
+    def received(self, argument: Any) -> Any:
+        if isinstance(argument, Callback):
+            return partial(self._call_back, argument.number)
+        return argument
+
+    def listen_until_gone(self) -> None:
+        with suppress(OSError):
+            while True:
+                self._answers.put(self._channel.receive())
+        self._answers.put(None)
+
+    def _call_back(self, number: int, *args: Any) -> Any:
+        with self._asking:
+            self.send(("call back", number, args))
+            answer = self._answers.get()
+            if answer is None:
+                self._answers.put(None)  # For the next to ask.
+                raise ToolError("the call was cancelled")
+            return pickle.loads(answer)
+
+
+class _Host:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._environment: Environment | None = None
+        self._object: Any = None
+
+    def serve(self, channel: Channel) -> None:
+        """One call. When its command hangs up, for whatever reason, the call is cancelled."""
+        with channel, suppress(OSError):
+            channel.send("listening")
+            request: Request = pickle.loads(channel.receive())
+            command = _Command(channel)
+            context = CallContext(
+                request.timeout,
+                caller=request.caller,
+                settings=request.settings,
+                headers=request.headers,
+                progress=command.progress if request.wants_progress else None,
+                tool_call=SimpleNamespace(native={}),
+            )
+            work = Task(partial(self._answer, request, command, context))
+            command.listen_until_gone()
+            if not work.wait(0):
+                context.cancel()
+                work.wait(WIND_DOWN_SECONDS)
+
+    def close(self) -> None:
+        if self._environment:
+            with self._environment.active():
+                if hasattr(self._object, "close"):
+                    self._object.close()
+            self._environment.close()
+
+    def _answer(self, request: Request, command: _Command, context: CallContext) -> None:
+        secrets = []
+        value = failure = None
+        try:
+            environment = copy.copy(self._prepare(request.setup))
+            environment.notices = command
+            for secret in request.secrets:
+                environment.secrets.remember(secret)
+            args = [command.received(each) for each in request.args]
+            keywords = {name: command.received(each) for name, each in request.keywords.items()}
+            try:
+                with environment.active(), context.active():
+                    value = getattr(self._object, request.method)(*args, **keywords)
+            finally:
+                secrets = list(environment.secrets.known())
+        except (Exception, SystemExit) as error:
+            failure = Failure.of(error)
+        native = context.tool_call.native
+        try:
+            command.send(Reply(value, failure, native, context.warnings, context.files, secrets))
+        except Exception as error:  # What pickle cannot write.
+            command.send(Reply(None, Failure.of(error), {}, [], {}, secrets))
+
+    def _prepare(self, setup: Setup) -> Environment:
+        with self._lock:
+            if self._environment is None:
+                os.chdir(setup.directory)
+                environment = Environment(setup.variables, setup.directory)
+                environment.profile, environment.private = setup.profile, setup.private
+                with environment.active():
+                    self._object = setup.make()
+                self._environment = environment
+            return self._environment
+
+
+def main() -> None:
+    lifeline = Lifeline()
+    lifeline.announce()
+    host = _Host()
+    calls: list[Task[None]] = []
+    while caller := lifeline.next_caller():
+        calls = [call for call in calls if not call.wait(0)]
+        calls.append(Task(partial(host.serve, caller)))
+    for call in calls:
+        call.wait(None)
+    background.end_within(EXIT_SECONDS)
+    host.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,159 @@
+"""Under a daemon, a provider that has servers or connections makes its calls in a host process."""
+
+import inspect
+import os
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from lackpy_cli.catalog.providers import Providers
+from lackpy_cli.core.call import templates
+from lackpy_cli.core.call.environment import current_environment
+from lackpy_cli.core.call.threads import wait_for
+from lackpy_cli.core.spec.provider import BaseProvider, Fingerprint
+from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.core.system.posix import handover
+from lackpy_cli.core.text.values import to_result
+from lackpy_cli.daemon import address, warm
+from lackpy_cli.providers import bundled, plugins
+
+if TYPE_CHECKING:
+    from lackpy_cli.daemon.remote import Host
+
+# A shell or terminal changes these by itself. If they counted, `cd` would start another browser.
+INCIDENTAL_VARIABLES = frozenset(
+    {"_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "GPG_TTY", "WINDOWID", "TMUX_PANE"}
+    | {"SSH_TTY", "SSH_CLIENT", "SSH_CONNECTION", "XDG_SESSION_ID", "TERM_SESSION_ID"}
+)
+
+
+def kept_warm(provider: BaseProvider) -> BaseProvider:
+    return _Resident(provider) if warm.is_available() else provider
+
+
+class _Resident(BaseProvider):
+    """Has a host do what reaches a server. The rest, or all if no host is there, is done here."""
+
+    def __init__(self, local: BaseProvider) -> None:
+        self._local = local
+        for member in ("name", *vars(BaseProvider)):
+            if not member.startswith("_") and member not in vars(_Resident):
+                setattr(self, member, getattr(local, member))
+
+    def resolve(self, spec: ToolSpec, /) -> Callable[..., Any]:
+        function = self._local.resolve(spec)
+        if self.keeps_state:
+            if_absent = address.START_AND_WAIT
+        elif self.keeps_connections(spec):
+            if_absent = address.START_FOR_LATER
+        else:
+            return function
+
+        def call(**args: Any) -> Any:
+            return self._ask(spec, if_absent, "call", spec, args, instead=partial(function, **args))
+
+        return call
+
+    def discover(self, source: SourceSpec, /) -> Iterable[ToolSpec | str]:
+        here = partial(self._local.discover, source)
+        if not self.keeps_state:
+            return here()
+        found: list[ToolSpec | str] = self._ask(
+            source, address.START_AND_WAIT, "discover", source, instead=here
+        )
+        return found
+
+    def fingerprint(self, source: SourceSpec, /) -> Fingerprint:
+        fingerprint = self._local.fingerprint(source)
+        if not (self.keeps_state and fingerprint.keep_for):
+            return fingerprint
+        revision = self._ask(source, address.DO_NOT_START, "revision", source, instead=lambda: 0)
+        if revision:  # The running server has changed its tools, so no stored listing will do.
+            return Fingerprint(fingerprint.digest, keep_for=0, revision=revision)
+        return fingerprint
+
+    def _ask(
+        self,
+        spec: ToolSpec | SourceSpec,
+        if_absent: str,
+        method: str,
+        *args: Any,
+        instead: Callable[[], Any],
+    ) -> Any:
+        from lackpy_cli.daemon.remote import NoHost
+
+        try:
+            return self._host(spec).call(if_absent, method, *args)
+        except NoHost:
+            pass
+        return instead()
+
+    def _host(self, spec: ToolSpec | SourceSpec) -> "Host":
+        """A host serves one folder's source, or its declared tools, with one set of variables."""
+        from lackpy_cli.daemon.remote import Host
+
+        environment = current_environment()
+        source = spec if isinstance(spec, SourceSpec) else spec.source
+        owner = source or spec
+        settled = dict(environment.variables)
+        for name in INCIDENTAL_VARIABLES:
+            settled.pop(name, None)
+        # A profile's secrets are read on demand, which may need this command's terminal.
+        named = {}
+        for name in templates.variables([owner.provider_config, spec.provider_config]):
+            if name not in settled and (value := environment.variables.get(name)) is not None:
+                named[name] = value
+
+        label = f'source "{source.name}"' if source else f"{self.name} tools"
+        identity = [
+            label,
+            owner.folder,
+            sorted(settled.items()),
+            sorted(named),
+            sorted(environment.private),
+            environment.profile,
+            handover.umask(),
+        ]
+        # A folder that was deleted and made again is not the one that the host is in.
+        version: list[Any] = [named, os.stat(owner.folder).st_ino]
+        if source:
+            version += [self.name, source.provider_config]
+        if source and self.keeps_state:
+            version.append(self._local.fingerprint(source).digest)
+        else:
+            identity += [environment.directory, _file_marks(self.named_paths(spec))]
+        return Host(
+            f"{label} in {owner.folder}",
+            repr(identity),
+            repr(version),
+            partial(_Hosted, self.name),
+            environment.with_variables(named),
+            os.environ,
+        )
+
+
+def _file_marks(paths: Iterable[os.PathLike[str]]) -> list[int]:
+    """A renewed certificate must not be hidden behind a connection that used the old one."""
+    return [os.stat(path).st_ctime_ns for path in paths if os.path.isfile(path)]
+
+
+class _Hosted:
+    """The provider in the host, with methods that give only what can be pickled."""
+
+    def __init__(self, name: str) -> None:
+        self._provider = Providers(bundled, plugins.installed).require(name)
+
+    def call(self, spec: ToolSpec, args: dict[str, Any]) -> Any:
+        result = self._provider.resolve(spec)(**args)
+        if inspect.isawaitable(result):
+            result = wait_for(result)
+        return result if self._provider.returns_json else to_result(result)
+
+    def discover(self, source: SourceSpec) -> list[ToolSpec | str]:
+        return list(self._provider.discover(source))
+
+    def revision(self, source: SourceSpec) -> int:
+        return self._provider.fingerprint(source).revision
+
+    def close(self) -> None:
+        self._provider.close()
