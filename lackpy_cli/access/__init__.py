@@ -1,0 +1,1 @@
+"""Who a caller of `serve` is, and what their roles let them do."""

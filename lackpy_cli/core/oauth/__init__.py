@@ -1,0 +1,1 @@
+"""OAuth as a client: logins, token exchange, and finding an issuer."""
