@@ -1,67 +1,74 @@
 """Warnings about credentials: one written in the file, or one that would go to two origins."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from lackpy_cli.core.call import secrets
 from lackpy_cli.core.call.templates import literal_text
 from lackpy_cli.core.spec.provider import KeyPath
-from lackpy_cli.manifest.document import Place
-from lackpy_cli.manifest.reading import Declared
+from lackpy_cli.manifest.parsed import ParsedManifest, Place
+from lackpy_cli.manifest.reading import Declared, Reading
+from lackpy_cli.providers.conventions import credentials_in, credentials_in_address, origin_of
 
-_ADDRESSES = ("url", "base_url", "document")
-_ORIGIN = re.compile(r"(?:\w+://)?(?:\$\{[^}]*\}|[^/?])*")
-_JUDGES = {
-    "headers": secrets.is_credential_header,
-    "params": secrets.is_credential_parameter,
-    "body": secrets.is_credential_parameter,
-    "env": secrets.is_secret_name,
-    "auth": secrets.AUTH_SECRETS.__contains__,
-}
+_FROM_A_VARIABLE = 'read it from the environment, as "${API_TOKEN}"'
+_FROM_A_STORE = "read it with {command: [...]}, {file: PATH} or {env: NAME}"
 
 
-def check_credentials(everything: Sequence[Declared[Any]]) -> None:
-    destinations: dict[tuple[object, KeyPath], dict[str, Place]] = {}
-    for each in everything:
+def check_credentials(reading: Reading) -> None:
+    for each in reading.declarations:
+        _check_settings(each.spec.provider_config, each.place, ("provider_config",))
+    for source in reading.sources:
+        for pattern, override in source.spec.overrides.items():
+            path = ("overrides", pattern, "provider_config")
+            _check_settings(override.get("provider_config", {}), source.place, path)
+    for (profile, name), place in reading.profiles.places.items():
+        setting = reading.profiles.settings[profile][name]
+        if setting.kind != "text":
+            continue
+        if secrets.is_secret_name(name) and not _says_where(name):
+            _check_literal(setting.template, place, (), _FROM_A_STORE)
+        for credential in credentials_in_address(setting.template):
+            _check_literal(credential, place, (), _FROM_A_STORE)
+    for name, entry in (reading.access.settings or {}).get("tokens", {}).items():
+        place, path = reading.access.place_of(("tokens", name, "token"))
+        # Unlike an upstream's, this is known to be a credential, however short it is.
+        _check_literal(entry["token"], place, path, _FROM_A_VARIABLE, shortest=1)
+    _check_shared(reading.declarations)
+
+
+def _says_where(variable: str) -> bool:
+    """As TOKEN_URL and KEY_FILE do, which hold no secret themselves."""
+    return variable.upper().endswith(("_URL", "_FILE", "_PATH"))
+
+
+def _check_settings(config: dict[str, Any], place: Place, at: KeyPath) -> None:
+    for path, template in credentials_in(config):
+        _check_literal(template, place, (*at, *path), _FROM_A_VARIABLE)
+
+
+def _check_literal(
+    template: str, place: Place, path: KeyPath, hint: str, shortest: int = secrets.MIN_LENGTH
+) -> None:
+    words = literal_text(template, fallbacks=True).split()
+    literal = " ".join(word for word in words if word not in secrets.SCHEMES)
+    if len(literal) >= shortest:
+        secrets.remember(literal)  # So that the warning does not print it.
+        place.report(path, "literal-secret", "a credential is written in the file", hint)
+
+
+def _check_shared(declarations: Sequence[Declared[Any]]) -> None:
+    receivers: dict[tuple[ParsedManifest, KeyPath], dict[str, Place]] = {}
+    for each in declarations:
         config, place = each.spec.provider_config, each.place
-        for path, template in _credentials(config):
-            words = literal_text(template, fallbacks=True).split()
-            if (
-                len(text := " ".join(word for word in words if word not in secrets.SCHEMES))
-                >= secrets.MIN_LENGTH
-            ):
-                secrets.remember(text)
-                hint = 'read it from the environment, as "${API_TOKEN}"'
-                place.report(path, "literal-secret", "a credential is written in the file", hint)
-            address = next(
-                (config[key] for key in _ADDRESSES if isinstance(config.get(key), str)), ""
-            )
-            if (written := place.written_at(path))[0] == "defaults" and (
-                origin := _ORIGIN.match(address)
-            ):
-                destinations.setdefault((place.document, written), {}).setdefault(
-                    origin[0].lower(), place
-                )
-    for (_, written), places in destinations.items():
-        if len(places) > 1:
-            (first, _), (second, place), *_ = places.items()
+        for path, _ in credentials_in(config):
+            written = place.written_at(("provider_config", *path))
+            if written[0] == "defaults":
+                by_origin = receivers.setdefault((place.manifest, written), {})
+                by_origin.setdefault(origin_of(config), place)
+    for (manifest, written), by_origin in receivers.items():
+        if len(by_origin) > 1:
+            first, second, *_ = by_origin
+            label = by_origin[second].label
             message = f"this credential would go to both {first} and {second}"
-            hint = f"move it to the tools that need it, or remove it with null in {place.label}"
-            Place(place.document).report(written, "shared-credential", message, hint, key=True)
-
-
-def _credentials(config: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
-    for section, is_credential in _JUDGES.items():
-        entries = config.get(section)
-        for name, value in entries.items() if isinstance(entries, dict) else ():
-            if is_credential(name) and isinstance(value, str | int) and not isinstance(value, bool):
-                yield ("provider_config", section, name), str(value)
-    for key in _ADDRESSES:
-        address = str(config.get(key, ""))
-        in_query = re.findall(r"[?&]([\w-]+)=([^&]+)", address)
-        for value in [
-            *secrets.URL_PASSWORD.findall(address),
-            *(v for k, v in in_query if secrets.is_credential_parameter(k)),
-        ]:
-            yield ("provider_config", key), value
+            hint = f"move it to the tools that need it, or remove it with null in {label}"
+            Place(manifest).report(written, "shared-credential", message, hint, key=True)

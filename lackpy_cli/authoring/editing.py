@@ -11,7 +11,7 @@ from typing import Any
 from lackpy_cli.core.errors import UsageError
 from lackpy_cli.core.spec.provider import KeyPath
 from lackpy_cli.core.text import yamltext
-from lackpy_cli.manifest.document import Document
+from lackpy_cli.manifest.parsed import ParsedManifest
 
 
 class Editor:
@@ -23,7 +23,7 @@ class Editor:
         self._mark = codecs.BOM_UTF8 if raw.startswith(codecs.BOM_UTF8) else b""
         self._text = yamltext.decode(raw)
         parsed = yamltext.parse(self._text)
-        self._document = Document(path, self._text, parsed.documents[0], parsed.spans)
+        self._document = ParsedManifest(path, self._text, parsed.documents[0], parsed.spans)
         self._starts = [0, *accumulate(map(len, self._document.lines))]
         self._newline = "\r\n" if "\r\n" in self._text else "\n"
         self._edits: dict[tuple[int, int], str] = {}

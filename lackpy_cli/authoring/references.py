@@ -1,16 +1,16 @@
-"""Check what names tools: kits, saved programs, examples and tests."""
+"""Check what names tools: kits, roles, saved programs, examples and tests."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from typing import Any
 
-from lackpy_cli.catalog.kits import KitCycle, flatten, resolve_kit, split_members
-from lackpy_cli.core.call.templates import placeholders
-from lackpy_cli.core.errors import LackpyError, ProgramError, UsageError, suggest
-from lackpy_cli.core.spec.names import is_glob
-from lackpy_cli.core.spec.provider import KeyPath
+from lackpy_cli.access import checks
+from lackpy_cli.catalog.kits import AliasTaken, Kit, KitCycle, flatten, resolve_kit, split_members
+from lackpy_cli.core.errors import LackpyError, ProgramError, suggest
+from lackpy_cli.core.spec.names import is_glob, may_have_prefix
+from lackpy_cli.core.spec.provider import KeyPath, SavedProgram
 from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.core.text.yamltext import Span
-from lackpy_cli.manifest.document import Place
+from lackpy_cli.manifest.parsed import Place
 from lackpy_cli.manifest.reading import Declared, Reading
 from lackpy_cli.program.provider import ProgramCycle
 from lackpy_cli.service import LackpyService
@@ -22,114 +22,147 @@ class References:
     ) -> None:
         """Names that could come from an `unseen` source are left unjudged."""
         self._reading = reading
-        self._service = service
+        self._toolbox = service.toolbox
+        self._kits = service.project.kits
         self._unseen = unseen
-        self._cycles: set[frozenset[str]] = set()
+        self._all_seen = reading.complete and not unseen
+        self._reported_cycles: set[frozenset[str]] = set()
 
     def check(self) -> None:
         for name, (members, place) in self._reading.kits.items():
             self._check_members(members, place, (), name)
         for tool in self._reading.tools:
-            self._check_cases(tool)
-            if tool.spec.provider == "program" and "code" in tool.spec.provider_config:
-                self._check_program(tool)
+            self._check_examples(tool)
+            self._check_cases(tool.spec.tests, tool.place, ("tests",))
+            if tool.intact("args"):
+                _check_arguments_of_cases(tool)
+            program = self._program(tool.spec)
+            if program and tool.intact(*program.code_path):
+                self._check_program(tool, program)
+        for source in self._reading.sources:
+            for pattern, override in source.spec.overrides.items():
+                path = ("overrides", pattern, "tests")
+                self._check_cases(override.get("tests", ()), source.place, path)
+        self._check_access()
 
-    def _may_exist(self, name: str) -> bool:
-        """Whether a name or glob could mean a tool that is out of sight."""
-        start = name.partition("*")[0].partition("?")[0].partition("[")[0]
-        prefixes = [f"{spec.prefix}_" if spec.prefix else "" for spec in self._unseen]
-        fits = any(start.startswith(p) or (is_glob(name) and p.startswith(start)) for p in prefixes)
-        return fits or not self._reading.complete
+    def _program(self, spec: ToolSpec) -> SavedProgram | None:
+        provider = self._toolbox.providers.loaded(spec.provider)
+        return provider.program(spec) if provider else None
+
+    def _out_of_sight(self, name: str) -> bool:
+        """Whether a name or glob could mean a tool that is not known here."""
+        from_unseen = any(may_have_prefix(name, spec.prefix) for spec in self._unseen)
+        if self._reading.complete and not from_unseen:
+            return False
+        return is_glob(name) or self._toolbox.get(name) is None
 
     def _check_members(
-        self, members: str | list[str], place: Place, path: KeyPath, owner: str
+        self, written: str | list[str], place: Place, path: KeyPath, kit_name: str = ""
     ) -> bool:
         """Returns whether all are known. A mistake within another kit is reported there alone."""
-        kits, toolbox = self._service.project.kits, self._service.toolbox
+        if isinstance(written, str):
+            texts = {path: written}
+        else:
+            texts = {(*path, index): text for index, text in enumerate(written)}
         known = True
         aliases: dict[str, str] = {}
-        for index, text in enumerate([members] if isinstance(members, str) else members):
-            at = path if isinstance(members, str) else (*path, index)
+        for at, text in texts.items():
             for member in split_members(text):
                 try:
-                    for alias, name in flatten([member], kits):
-                        hidden = self._may_exist(name) and (
-                            is_glob(name) or toolbox.get(name) is None
-                        )
-                        known &= not hidden
-                        if aliases.setdefault(alias, name) != name:
-                            raise UsageError(
-                                f'the kit has two tools named "{alias}"; choose another alias'
-                            )
-                    if member not in kits and not hidden:
-                        resolve_kit([member], toolbox, kits)
+                    known &= self._check_member(member, aliases)
                 except LackpyError as error:
                     known = False
-                    if not isinstance(error, KitCycle) or self._is_news(error.names, owner):
-                        message, _, hint = str(error).partition("; ")
-                        place.report(at, "bad-kit", message, hint or "remove or mend this member")
+                    if not isinstance(error, KitCycle) or self._reports(kit_name, error.names):
+                        hint = error.hint or "remove or mend this member"
+                        place.report(at, "bad-kit", error.message, hint)
         return known
 
-    def _is_news(self, cycle: list[str], name: str) -> bool:
-        """A cycle is one mistake, so only its first member reports it."""
-        news = name in cycle and frozenset(cycle) not in self._cycles
-        self._cycles |= {frozenset(cycle)} if news else set()
-        return news
+    def _check_member(self, member: str, aliases: dict[str, str]) -> bool:
+        """Returns whether all its tools are in sight. Raises LackpyError."""
+        in_sight = True
+        for alias, name in flatten([member], self._kits):
+            if self._out_of_sight(name):
+                in_sight = False
+            if aliases.setdefault(alias, name) != name:
+                raise AliasTaken(alias)
+        if in_sight and member not in self._kits:
+            resolve_kit([member], self._toolbox, self._kits)
+        return in_sight
 
-    def _check_program(self, tool: Declared[ToolSpec]) -> None:
-        spec, place, path = tool.spec, tool.place, ("provider_config", "kit")
-        members = spec.provider_config.get("kit", [])
-        known = (
-            self._check_members(members, place, path, "")
-            and tool.intact(*path)
-            and tool.intact("args")
+    def _reports(self, name: str, cycle: list[str]) -> bool:
+        """A cycle is one mistake, so only the first of its members reports it."""
+        if name not in cycle or frozenset(cycle) in self._reported_cycles:
+            return False
+        self._reported_cycles.add(frozenset(cycle))
+        return True
+
+    def _check_access(self) -> None:
+        section = self._reading.access
+        if section.settings is None:
+            return
+        for name, role in section.settings.get("roles", {}).items():
+            self._check_members(role["kit"], *section.place_of(("roles", name, "kit")))
+        for finding in checks.findings(
+            section.settings, self._toolbox, self._kits, complete=self._all_seen
+        ):
+            place, path = section.place_of(finding.path)
+            place.report(path, finding.code, finding.message, finding.hint)
+
+    def _check_program(self, tool: Declared[ToolSpec], program: SavedProgram) -> None:
+        spec, place = tool.spec, tool.place
+        known = tool.intact(*program.kit_path) and tool.intact("args")
+        if program.kit:
+            known &= self._check_members(tool.value(program.kit_path), place, program.kit_path)
+        cycle = self._cycle_through([spec.name], program, set())
+        if cycle and self._reports(spec.name, cycle):
+            hint = "take one of them out of the other's kit"
+            place.report(program.kit_path, "bad-program", str(ProgramCycle(cycle)), hint)
+        kit, whole = self._kit_of(spec.name, program)
+        specs = {name: each.spec for name, each in kit.items()}
+        self._check_code(
+            program.code, place, program.code_path, specs, spec.arg_names, known=known and whole
         )
-        specs, absent = {}, list[LackpyError]()
-        try:
-            self._service.toolbox.providers.require("program").kit(spec)
-        except ProgramCycle as cycle:
-            if self._is_news(cycle.names, spec.name):
-                place.report(
-                    path, "bad-program", str(cycle), "take one of them out of the other's kit"
-                )
-        except LackpyError:
-            known = False
-        with suppress(LackpyError):
-            kit = resolve_kit(
-                members,
-                self._service.toolbox,
-                self._service.project.kits,
-                without=spec.name,
-                missing=absent.append,
-            )
-            specs = {name: each.spec for name, each in kit.items()}
-        code, path = spec.provider_config["code"], ("provider_config", "code")
-        self._check_code(code, place, path, specs, spec.arg_names, known=known)
-        for name in placeholders(spec.provider_config.get("intent")):
-            if name not in spec.arg_names and tool.intact("args"):
-                place.report(
-                    ("provider_config", "intent"),
-                    "unknown-argument",
-                    f'"{{{name}}}" is not an argument',
-                    suggest(name, spec.arg_names),
-                )
 
-    def _check_cases(self, tool: Declared[ToolSpec]) -> None:
-        spec = tool.spec
-        for index, example in enumerate(spec.examples):
-            specs = {each.name: each for each in self._service.toolbox.specs()}
-            known = self._reading.complete and not self._unseen
-            path: KeyPath = ("examples", index, "code")
-            self._check_code(example["code"], tool.place, path, specs, (), known=known)
-        for index, case in enumerate(spec.tests if tool.intact("args") else ()):
-            for name in (
-                case.get("args", {}).keys() - {*spec.arg_names} if "error" not in case else ()
-            ):
-                path = ("tests", index, "args", name)
-                message = f'{tool.place.label} has no argument "{name}"'
-                tool.place.report(
-                    path, "unknown-argument", message, suggest(name, spec.arg_names), key=True
-                )
+    def _kit_of(self, name: str, program: SavedProgram) -> tuple[Kit, bool]:
+        """The tools that could be found, and whether those are all."""
+        absent: list[LackpyError] = []
+        try:
+            kit = resolve_kit(
+                program.kit, self._toolbox, self._kits, without=name, missing=absent.append
+            )
+        except LackpyError:
+            return {}, False
+        return kit, not absent
+
+    def _cycle_through(self, trail: list[str], program: SavedProgram, seen: set[str]) -> list[str]:
+        """A way back to the first program on the trail, from `program`, which is the last."""
+        kit, _ = self._kit_of(trail[-1], program)
+        for tool in kit.values():
+            spec = tool.binding.spec
+            inner = self._program(spec)
+            if inner is None or spec.name in seen:
+                continue
+            if spec.name == trail[0]:
+                return [*trail, spec.name]
+            seen.add(spec.name)
+            if cycle := self._cycle_through([*trail, spec.name], inner, seen):
+                return cycle
+        return []
+
+    def _check_examples(self, tool: Declared[ToolSpec]) -> None:
+        for index, example in enumerate(tool.spec.examples):
+            specs = {each.name: each for each in self._toolbox.specs()}
+            path = ("examples", index, "code")
+            self._check_code(example["code"], tool.place, path, specs, (), known=self._all_seen)
+
+    def _check_cases(self, cases: Sequence[dict[str, Any]], place: Place, at: KeyPath) -> None:
+        if self._reading.access.settings is not None or not self._reading.complete:
+            return
+        for index, case in enumerate(cases):
+            if "as" in case:
+                message = "`as` names a caller, but no manifest has `access`"
+                hint = "add the roles, or name their manifest in the same run"
+                place.report((*at, index, "as"), "bad-access", message, hint, key=True)
 
     def _check_code(
         self,
@@ -141,9 +174,11 @@ class References:
         *,
         known: bool,
     ) -> None:
+        """Unless all its tools are `known`, a name that the code does not define may be one."""
         from lackpy_cli.program.check import UnknownName, mistakes
         from lackpy_cli.program.signatures import python_name
 
+        # As plain variables, tools whose arguments are at fault may be called in any way.
         faulty = {each.spec.name for each in self._reading.tools if not each.intact("args")}
         variables = [*map(python_name, arguments), *faulty]
         for error in mistakes(code, specs, variables):
@@ -151,15 +186,29 @@ class References:
                 _report_in_code(place, path, error)
 
 
+def _check_arguments_of_cases(tool: Declared[ToolSpec]) -> None:
+    spec, place = tool.spec, tool.place
+    for index, case in enumerate(spec.tests):
+        if "error" in case:
+            continue  # A wrong argument may be the very thing that it tests.
+        for name in case.get("args", {}):
+            path = ("tests", index, "args", name)
+            if name not in spec.arg_names:
+                message = f'{place.label} has no argument "{name}"'
+                hint = suggest(name, spec.arg_names)
+                place.report(path, "unknown-argument", message, hint, key=True)
+            elif name in spec.fixed:
+                message = f'the argument "{name}" of {place.label} is fixed'
+                place.report(path, "unknown-argument", message, "leave it out", key=True)
+
+
 def _report_in_code(place: Place, path: KeyPath, error: ProgramError) -> None:
     """In a block of code, at the very line."""
-    document = place.document
-    message, _, hint = error.reason.partition("; ")
-    span = document.locate(place.written_at(path))[1]
-    if error.line and document.lines[span.line - 1][span.column - 1 :].startswith("|"):
-        line = min(span.line + error.line, len(document.lines))
-        text = document.lines[line - 1].rstrip()
+    manifest = place.manifest
+    span = manifest.locate(place.written_at(path)).value
+    if error.line and manifest.lines[span.line - 1][span.column - 1 :].startswith("|"):
+        line = min(span.line + error.line, len(manifest.lines))
+        text = manifest.lines[line - 1].rstrip()
         span = Span(line, len(text) - len(text.lstrip()) + 1, line, len(text) + 1)
-    document.add(
-        span, "bad-program", message, hint or "`lackpy tools show NAME` gives a tool's arguments"
-    )
+    hint = error.hint or "`lackpy tools show NAME` gives a tool's arguments"
+    manifest.add(span, "bad-program", error.reason, hint)

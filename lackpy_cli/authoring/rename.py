@@ -14,7 +14,7 @@ from lackpy_cli.core.spec.names import is_glob, matches, require_name, to_name
 from lackpy_cli.core.spec.provider import KeyPath
 from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.core.system.files import rewrite_files
-from lackpy_cli.manifest.document import Place
+from lackpy_cli.manifest.parsed import Place
 from lackpy_cli.manifest.reading import Declared, read_manifests
 from lackpy_cli.program.check import bound_names, parse
 from lackpy_cli.service import LackpyService
@@ -43,7 +43,10 @@ class _Renaming:
         self._done: set[tuple[Path, KeyPath]] = set()
 
     def contents(self, tool: Tool) -> dict[Path, bytes]:
-        self._in_source(tool) if tool.spec.source else self._in_declaration()
+        if tool.spec.source:
+            self._in_source(tool, tool.spec.source.name)
+        else:
+            self._in_declaration()
         for _, place in self._reading.kits.values():
             self._in_members(place, ())
         for each in self._reading.tools:
@@ -59,7 +62,7 @@ class _Renaming:
 
     def _open(self, place: Place, path: KeyPath) -> tuple[Editor, KeyPath, bool]:
         """The editor, the whole path, and whether it is a first visit: `defaults` are shared."""
-        key = place.document.path, place.written_at(path)
+        key = place.manifest.path, place.written_at(path)
         first = key not in self._done
         self._done.add(key)
         return self._editor_of(key[0]), key[1], first
@@ -69,8 +72,8 @@ class _Renaming:
         editor, path, _ = self._open(declared.place, ("name",))
         editor.replace(path, [0], self._old, self._new)
 
-    def _in_source(self, tool: Tool) -> None:
-        source = next(each for each in self._reading.sources if each.spec == tool.spec.source)
+    def _in_source(self, tool: Tool, source_name: str) -> None:
+        source = next(each for each in self._reading.sources if each.spec.name == source_name)
         start = f"{source.spec.prefix}_" if source.spec.prefix else ""
         if not self._new.startswith(start):
             raise UsageError(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from lackpy_cli.core.errors import ArgumentError, suggest
+from lackpy_cli.core.spec.names import to_name
 from lackpy_cli.core.spec.specs import ABSENT, ToolSpec
 from lackpy_cli.core.spec.types import json_kinds
 from lackpy_cli.core.text.values import to_json
@@ -18,7 +19,8 @@ def with_defaults(
     """The arguments as JSON values, in declared order. Raises ArgumentError for a wrong name."""
     unlisted = [name for name in given if name not in spec.arg_names]
     for name in unlisted:
-        if spec.extra_args is None or name in fixed:
+        # Under its name on the wire, an extra argument could take a fixed one's place.
+        if spec.extra_args is None or to_name(name, keywords=True) in fixed:
             raise ArgumentError(name, f"is unknown to {spec.name}", suggest(name, spec.arg_names))
     args = {}
     for arg in spec.args:

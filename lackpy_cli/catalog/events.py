@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from weakref import WeakSet
 
 MAX_QUEUED = 256
@@ -38,17 +39,20 @@ def translate(event: CatalogEvent, rename: Callable[[str], str | None]) -> Catal
     return CatalogEvent.between(event.source, list(before), list(after))
 
 
-def net_effect(events: Iterable[CatalogEvent]) -> dict[str, tuple[bool, bool]]:
-    """For each touched name: whether it existed before these events, and whether it does after."""
-    effect: dict[str, tuple[bool, bool]] = {}
+class Presence(NamedTuple):
+    """Whether a name existed before some events, and whether it does after them."""
+
+    before: bool
+    after: bool
+
+
+def net_effect(events: Iterable[CatalogEvent]) -> dict[str, Presence]:
+    effect: dict[str, Presence] = {}
     for event in events:
-        for names, was, now in (
-            (event.removed, True, False),
-            (event.added, False, True),
-            (event.changed, True, True),
-        ):
-            for name in names:
-                effect[name] = (effect.get(name, (was,))[0], now)
+        existed, exists = {*event.removed, *event.changed}, {*event.added, *event.changed}
+        for name in existed | exists:
+            before = effect[name].before if name in effect else name in existed
+            effect[name] = Presence(before, name in exists)
     return effect
 
 
@@ -61,8 +65,10 @@ class Broadcast:
         self._queues: WeakSet[_Queue] = WeakSet()
 
     def publish(self, event: CatalogEvent) -> None:
+        if not event:
+            return
         with self._lock:
-            for queue in self._queues if event else ():
+            for queue in self._queues:
                 queue.put(event)
 
     def subscribe(self) -> Drain:
@@ -88,6 +94,6 @@ class _Queue:
         if len(self.events) > MAX_QUEUED:
             # A reader that never asks must not hold memory without bound: keep the net effect.
             effect = net_effect(self.events)
-            before = [name for name, (was, _) in effect.items() if was]
-            after = [name for name, (_, now) in effect.items() if now]
+            before = [name for name, presence in effect.items() if presence.before]
+            after = [name for name, presence in effect.items() if presence.after]
             self.events = [CatalogEvent.between(event.source, before, after)]

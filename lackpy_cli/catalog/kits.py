@@ -8,7 +8,7 @@ from lackpy_cli.catalog.events import Drain
 from lackpy_cli.catalog.source import Source
 from lackpy_cli.catalog.tool import Tool
 from lackpy_cli.catalog.toolbox import Toolbox
-from lackpy_cli.core.errors import LackpyError, UsageError, did_you_mean
+from lackpy_cli.core.errors import LackpyError, UsageError
 from lackpy_cli.core.spec.names import is_glob, matches, require_name
 from lackpy_cli.core.spec.specs import Grade, ToolSpec
 
@@ -20,6 +20,11 @@ class KitCycle(UsageError):
     def __init__(self, names: list[str]) -> None:
         super().__init__(f"the kit includes itself: {' -> '.join(names)}")
         self.names = names
+
+
+class AliasTaken(UsageError):
+    def __init__(self, alias: str) -> None:
+        super().__init__(f'the kit has two tools named "{alias}"', "choose another alias")
 
 
 def split_members(members: str | Iterable[str]) -> list[str]:
@@ -57,7 +62,7 @@ def resolve_kit(
 ) -> Kit:
     """The tools that `members` select, by the names they go by. Globs pass over `without`."""
     if not (members := split_members(members)) and not without:
-        raise UsageError("the kit is empty; name at least one tool")
+        raise UsageError("the kit is empty", "name at least one tool")
     pairs = []
     for alias, name in flatten(members, named):
         if not is_glob(alias):
@@ -66,17 +71,18 @@ def resolve_kit(
         names = toolbox.names()
         found = [(each, each) for each in names if each != without and matches(each, [name])]
         if not found:
-            hint = did_you_mean(name, names) or "`lackpy tools list` shows the names"
-            missing(UsageError(f'"{name}" matches no tool; {hint}'))
+            missing(toolbox.not_found(name))
         pairs += found
     kit: Kit = {}
     for alias, name in pairs:
         if (tool := toolbox.get(name)) is None:
             missing(toolbox.not_found(name, named))
         elif alias in kit and (kit[alias].alias_of or alias) != name:
-            raise UsageError(f'the kit has two tools named "{alias}"; choose another alias')
+            raise AliasTaken(alias)
+        elif alias == name:
+            kit[alias] = tool
         else:
-            kit[alias] = tool if alias == name else replace(tool.named(alias), alias_of=name)
+            kit[alias] = replace(tool.named(alias), alias_of=name)
     return kit
 
 

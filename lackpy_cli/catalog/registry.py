@@ -37,7 +37,9 @@ class CatalogWriter:
         """Swap the whole content. Readers see the old or the new, never a mixture."""
         with self._lock:
             old, self.specs = self.specs, specs
-            same = {n for n in old if n in specs and (old[n] is specs[n] or old[n] == specs[n])}
+            kept = [name for name in old if name in specs]
+            # Identity first: a dataclass compares every field even with itself.
+            same = {name for name in kept if old[name] is specs[name] or old[name] == specs[name]}
             self.events.publish(CatalogEvent.between(self.name, {*old} - same, {*specs} - same))
 
 
@@ -63,9 +65,11 @@ class Registry(Source):
         specs = self._writer.specs
         if name not in specs:
             return None
+        # The pair is swapped as one, so no thread files a tool under newer specs than its own.
         made_from, tools = self._tools
         if made_from is not specs:
-            self._tools = (specs, tools := {})
+            tools = {}
+            self._tools = (specs, tools)
         if name not in tools:
             spec = specs[name]
             tools[name] = Tool(spec.without_args(spec.fixed), Binding(spec, self._writer.providers))

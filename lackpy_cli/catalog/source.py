@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 from lackpy_cli.catalog.events import Broadcast, CatalogEvent, Drain, translate
 from lackpy_cli.catalog.tool import Tool, as_tool
 from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.spec.names import MAX_NAME, require_name, to_name
+from lackpy_cli.core.spec.names import KEPT_OF_LONG_NAME, MAX_NAME, require_name, to_name
 from lackpy_cli.core.spec.specs import ToolSpec
 
 
@@ -109,9 +109,7 @@ class _View(Source):
                 raise _collision(name, found[name], spec)
             if name:
                 found[name] = spec
-        return [
-            spec if spec.name == name else replace(spec, name=name) for name, spec in found.items()
-        ]
+        return [_named(spec, name) for name, spec in found.items()]
 
     def get(self, name: str) -> Tool | None:
         originals = [original for original in self._inward(name) if self._outward(original) == name]
@@ -125,25 +123,32 @@ class _View(Source):
         return lambda: [seen for event in drain() if (seen := translate(event, self._outward))]
 
 
+def _named(spec: ToolSpec, name: str) -> ToolSpec:
+    return spec if spec.name == name else replace(spec, name=name)
+
+
 def _collision(name: str, first: ToolSpec, second: ToolSpec) -> UsageError:
     return UsageError(
-        f'"{first.name}" and "{second.name}" would both be named "{name}"; '
-        "choose another name, or exclude one of them"
+        f'"{first.name}" and "{second.name}" would both be named "{name}"',
+        "choose another name, or exclude one of them",
     )
 
 
 class Prefixed(_View):
     def __init__(self, inner: Source, prefix: str) -> None:
-        self._start = require_name(f"{prefix}_") if prefix else require_name(prefix)
+        self._start = require_name(prefix and f"{prefix}_")  # An empty prefix is refused.
         super().__init__(inner)
 
     def _outward(self, name: str) -> str:
         return to_name(self._start + name)
 
     def _inward(self, name: str) -> list[str]:
-        if len(name) == MAX_NAME:  # It may have been shortened to fit.
-            return self._inner.names() if name[:50].startswith(self._start[:50]) else []
-        return [name.removeprefix(self._start)]
+        if len(name) < MAX_NAME:
+            return [name.removeprefix(self._start)]
+        # It may have been shortened to fit, and then only its start is sure.
+        if name.startswith(self._start[:KEPT_OF_LONG_NAME]):
+            return self._inner.names()
+        return []
 
 
 class Filtered(_View):

@@ -1,58 +1,20 @@
 """Every source as one: which tool a name means, and what changed overall."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from lackpy_cli.catalog.events import Broadcast, CatalogEvent, Drain, net_effect
+from lackpy_cli.catalog.mount import Mount as Mount
+from lackpy_cli.catalog.mount import list_together
 from lackpy_cli.catalog.providers import Providers
 from lackpy_cli.catalog.registry import CatalogWriter, Registry
 from lackpy_cli.catalog.source import Source, ToolSource, adopt
 from lackpy_cli.catalog.tool import Tool
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.threads import Task
-from lackpy_cli.core.errors import SourceError, UnknownTool, UsageError
+from lackpy_cli.core.errors import SourceError, UnknownTool, UsageError, did_you_mean
+from lackpy_cli.core.spec.names import is_glob, may_have_prefix
 from lackpy_cli.core.spec.provider import Provider
 from lackpy_cli.core.spec.specs import ToolSpec
-
-
-@dataclass(eq=False)
-class Mount:
-    """A source's place in the toolbox."""
-
-    source: Source
-    name: str
-    on_collision: str = "error"
-    prefix: str = ""
-    failure: str = ""
-    drain: Drain = field(init=False)
-
-    def __post_init__(self) -> None:
-        if self.on_collision not in ("error", "keep", "replace"):
-            raise UsageError(f'on_collision is error, keep or replace, not "{self.on_collision}"')
-        self.drain = self.source.subscribe()
-
-    def specs(self) -> list[ToolSpec]:
-        """A dead source has no tools, and is one warning."""
-        try:
-            specs, self.failure = self.source.specs(), ""
-        except SourceError as error:
-            self._failed(error)
-            return []
-        return specs
-
-    def get(self, name: str) -> Tool | None:
-        try:
-            return self.source.get(name)
-        except SourceError as error:
-            self._failed(error)
-            return None
-
-    def _failed(self, error: SourceError) -> None:
-        if self.failure != str(error):
-            self.failure = str(error)
-            warn(self.failure)
 
 
 class Toolbox(Source):
@@ -95,18 +57,20 @@ class Toolbox(Source):
     ) -> None:
         """Swap the mounted sources and the declared tools, and announce the difference."""
         with self._lock:
-            moves = {
-                mount: [CatalogEvent(mount.name, **{kind: [spec.name for spec in specs]})]
-                for kind, moved in (
-                    ("removed", [mount for mount in self.mounts if mount not in mounts]),
-                    ("added", [mount for mount in mounts if mount not in self.mounts]),
-                )
-                for mount, specs in zip(moved, _list_together(moved), strict=True)
-            }
+            removed = [mount for mount in self.mounts if mount not in mounts]
+            added = [mount for mount in mounts if mount not in self.mounts]
+            events: dict[Mount, list[CatalogEvent]] = {}
+            for mount, specs in list_together([*removed, *added]).items():
+                names = [spec.name for spec in specs]
+                if mount in removed:
+                    events[mount] = [CatalogEvent(mount.name, removed=names)]
+                else:
+                    events[mount] = [CatalogEvent(mount.name, added=names)]
             self.mounts = list(mounts)
             if declared is not None:
                 self._declared_writer.replace(declared)
-            self._announce({mount: mount.drain() for mount in self._layers()} | moves)
+            drained = {mount: events.pop(mount, []) + mount.drain() for mount in self._layers()}
+            self._announce(drained | events)
 
     def specs(self) -> list[ToolSpec]:
         return [self._graded(spec) for spec in self._merged().values()]
@@ -115,22 +79,36 @@ class Toolbox(Source):
         return list(self._merged())
 
     def get(self, name: str) -> Tool | None:
-        tool = self._find(name)
-        if tool is None or (spec := self._graded(tool.spec)) is tool.spec:
-            return tool
-        return replace(tool, spec=spec)
+        """Starts no more sources than it must: a view that rules a name out asks nothing inside."""
+        for mount in _by_precedence(self._layers()):
+            # A dead source that replaces others fails the call: its tool might be the one meant.
+            tool = mount.source.get(name) if mount.on_collision == "replace" else mount.get(name)
+            if tool is not None:
+                spec = self._graded(tool.spec)
+                return tool if spec is tool.spec else replace(tool, spec=spec)
+        return None
 
     def require(self, name: str) -> Tool:
         if tool := self.get(name):
             return tool
         raise self.not_found(name)
 
-    def not_found(self, name: str, others: Iterable[str] = ()) -> SourceError | UnknownTool:
-        suspects = [m.name for m in self.mounts if m.failure and m.prefix and _fits(name, m)]
-        if suspects:
-            return SourceError(f'"{name}" would come from the source "{suspects[0]}", which failed')
-        noun = "tool or kit" if others else "tool"
-        return UnknownTool(name, [*self.names(), *others], noun)
+    def not_found(self, name: str, others: Iterable[str] = ()) -> SourceError | UsageError:
+        """Why a name or a glob means no tool. `others` are further names to suggest."""
+        dead = [mount for mount in self.mounts if _failed_to_give(mount, name)]
+        if dead and dead[0].prefix:
+            return SourceError(
+                f'"{name}" would come from the source "{dead[0].name}", which failed'
+            )
+        known = [*self.names(), *others]
+        if dead:
+            sources = " or ".join(f'"{mount.name}"' for mount in dead)
+            message = f'"{name}" may come from the source {sources}, which failed'
+            return SourceError(message, did_you_mean(name, known))
+        if is_glob(name):
+            hint = did_you_mean(name, known) or "`lackpy tools list` shows the names"
+            return UsageError(f'"{name}" matches no tool', hint)
+        return UnknownTool(name, known, "tool or kit" if others else "tool")
 
     def subscribe(self) -> Drain:
         return self._events.subscribe()
@@ -141,35 +119,22 @@ class Toolbox(Source):
             self._announce({mount: mount.drain() for mount in self._layers()})
 
     def _layers(self) -> list[Mount]:
+        """In the order in which they are listed, and in which they take names."""
         return [self._declared, *self.mounts, self._registered, self._builtins]
-
-    def _find(self, name: str) -> Tool | None:
-        """Starts no more sources than it must: a view that rules a name out asks nothing inside."""
-        mounts = self.mounts
-        replacing = [m for m in reversed(mounts) if m.on_collision == "replace"]
-        others = sorted((m for m in mounts if m not in replacing), key=lambda m: not m.prefix)
-        lookups: list[Callable[[str], Tool | None]] = [
-            self._registered.get,
-            # A dead one fails the call: its tool might have been the one to run.
-            *(mount.source.get for mount in replacing),
-            *(mount.get for mount in (self._declared, *others, self._builtins)),
-        ]
-        return next(filter(None, (lookup(name) for lookup in lookups)), None)
 
     def _merged(self) -> dict[str, ToolSpec]:
         layers = self._layers()
-        merged: dict[str, tuple[Mount, ToolSpec]] = {}
-        for mount, specs in zip(layers, _list_together(layers), strict=True):
+        rank = {mount: index for index, mount in enumerate(_by_precedence(layers))}
+        owners: dict[str, Mount] = {}
+        merged: dict[str, ToolSpec] = {}
+        for mount, specs in list_together(layers).items():
             for spec in specs:
-                if spec.name not in merged or mount.on_collision == "replace":
-                    merged[spec.name] = (mount, spec)
-                elif mount.on_collision == "error":
-                    raise UsageError(
-                        f'two tools are named "{spec.name}": one from {_place(*merged[spec.name])} '
-                        f"and one from {_place(mount, spec)}; give the source a `prefix`, "
-                        "`rename` or `exclude` the tool, or set `on_collision: keep` or `replace`"
-                    )
-        return {name: spec for name, (_, spec) in merged.items()}
+                owner = owners.get(spec.name)
+                if owner and mount.on_collision == "error":
+                    raise _collision(owner, merged[spec.name], mount, spec)
+                if owner is None or rank[mount] < rank[owner]:
+                    owners[spec.name], merged[spec.name] = mount, spec
+        return merged
 
     def _graded(self, spec: ToolSpec) -> ToolSpec:
         """A provider whose tools call other tools may raise their declared grade."""
@@ -178,32 +143,58 @@ class Toolbox(Source):
             return spec
         return replace(spec, grade_w=grade.w, effects_ceiling=grade.d)
 
-    def _announce(self, news: Mapping[Mount, list[CatalogEvent]]) -> None:
-        """Publish each source's events as they look from outside, where names can be shadowed."""
-        effects = {mount: net_effect(events) for mount, events in news.items() if events}
+    def _announce(self, events: Mapping[Mount, list[CatalogEvent]]) -> None:
+        """Publish each source's events as they look from outside.
+
+        A tool that leaves one source while another has its name is changed, not removed; so is
+        one that arrives under a name that was there already.
+        """
+        effects = {mount: net_effect(own) for mount, own in events.items()}
         announced: set[str] = set()
-
-        def existed(moment: int, name: str) -> bool:
-            return any(
-                effects[mount][name][moment] if name in effects.get(mount, ()) else mount.get(name)
-                for mount in news
-            )
-
         for mount, effect in effects.items():
-            names = effect.keys() - announced
-            announced |= names
-            before, after = (list(filter(partial(existed, moment), names)) for moment in (0, 1))
-            self._events.publish(CatalogEvent.between(news[mount][0].source, before, after))
+            before, after = [], []
+            for name in effect.keys() - announced:
+                touched = [other[name] for other in effects.values() if name in other]
+                was = any(change.before for change in touched)
+                now = any(change.after for change in touched)
+                untouched = (other for other in effects if name not in effects[other])
+                elsewhere = not (was and now) and any(other.get(name) for other in untouched)
+                if was or elsewhere:
+                    before.append(name)
+                if now or elsewhere:
+                    after.append(name)
+            announced.update(effect)
+            if effect:
+                self._events.publish(CatalogEvent.between(events[mount][0].source, before, after))
 
 
-def _list_together(mounts: Sequence[Mount]) -> list[list[ToolSpec]]:
-    """Sources start side by side, so the slowest alone sets the wait."""
-    tasks = {mount: Task(mount.specs) for mount in mounts if not isinstance(mount.source, Registry)}
-    return [tasks[mount].result() if mount in tasks else mount.specs() for mount in mounts]
+def _by_precedence(layers: Sequence[Mount]) -> list[Mount]:
+    """Of the layers that have a name, the first in this order gives its tool."""
+    replacing = [mount for mount in reversed(layers) if mount.on_collision == "replace"]
+    declared, *exclusive = [mount for mount in layers if mount.on_collision == "error"]
+    # No two of these may share a name, so those that rule names out unstarted can be asked first.
+    exclusive.sort(key=lambda mount: not mount.prefix)
+    yielding = [mount for mount in layers if mount.on_collision == "keep"]
+    return [*replacing, declared, *exclusive, *yielding]
 
 
-def _fits(name: str, mount: Mount) -> bool:
-    return name.startswith(f"{mount.prefix}_")
+def _failed_to_give(mount: Mount, name: str) -> bool:
+    if is_glob(name):
+        return bool(mount.failure) and may_have_prefix(name, mount.prefix)
+    try:
+        mount.source.get(name)
+    except SourceError:
+        return True
+    return False
+
+
+def _collision(owner: Mount, first: ToolSpec, mount: Mount, second: ToolSpec) -> UsageError:
+    return UsageError(
+        f'two tools are named "{first.name}": one from {_place(owner, first)} '
+        f"and one from {_place(mount, second)}",
+        "give the source a `prefix`, `rename` or `exclude` the tool, "
+        "or set `on_collision: keep` or `replace`",
+    )
 
 
 def _place(mount: Mount, spec: ToolSpec) -> str:

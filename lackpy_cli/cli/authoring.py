@@ -11,7 +11,7 @@ import typer
 
 from lackpy_cli.catalog.discovery import Reuse
 from lackpy_cli.cli.output import note, write
-from lackpy_cli.cli.session import manifest_paths, stdout_diverted, using
+from lackpy_cli.cli.session import chosen_profile, manifest_paths, stdout_diverted, using
 from lackpy_cli.core.system.files import write_file
 from lackpy_cli.manifest.project import Manifests
 
@@ -53,6 +53,9 @@ def validate(
     resolve: Annotated[
         bool, typer.Option("--resolve", help="Also import modules, start servers and connect.")
     ] = False,
+    advice: Annotated[
+        bool, typer.Option("--advice", help="Also warn of what works but could be better.")
+    ] = False,
 ) -> None:
     """Report every problem in the manifests. Only --resolve imports or contacts anything."""
     from lackpy_cli.authoring.formats import FORMATS
@@ -60,7 +63,9 @@ def validate(
 
     given = manifest_paths(ctx)
     with stdout_diverted():
-        problems, files = validate_manifests(Manifests(paths or given), resolve=resolve)
+        problems, files = validate_manifests(
+            Manifests(paths or given), resolve=resolve, advice=advice, profile=chosen_profile(ctx)
+        )
     report = FORMATS[output_format](problems)
     if output_format is Format.text and sys.stdout.isatty():
         from lackpy_cli.cli import terminal

@@ -10,8 +10,10 @@ from typing import Annotated, Any
 import typer
 
 from lackpy_cli.catalog.discovery import Reuse
+from lackpy_cli.cli.env_files import apply_env_files
 from lackpy_cli.core.call.environment import current_environment
 from lackpy_cli.core.errors import LackpyError, UsageError, explain
+from lackpy_cli.core.profiles.choosing import export_profile
 from lackpy_cli.service import LackpyService
 
 
@@ -34,15 +36,22 @@ def group(purpose: str, commands: str, *, completion: bool = False, **options: A
 
 def manifest_paths(ctx: Any) -> list[Path]:
     """Apply --env-file, and give the paths of --manifest."""
-    options = ctx.find_root().params
-    if options.get("env_file"):
-        from io import StringIO
+    root = ctx.find_root()
+    if "env_files_applied" not in root.meta:
+        root.meta["env_files_applied"] = True
+        root.with_resource(_variables_restored())
+        files = root.params.get("env_file") or ()
+        if not isinstance(files, list | tuple):
+            files = [files]
+        apply_env_files((str(path), read_input(path)) for path in files)
+    return list(root.params.get("manifest") or ())
 
-        from dotenv import dotenv_values
 
-        values = dotenv_values(stream=StringIO(read_input(options["env_file"])), interpolate=False)
-        os.environ.update({k: v for k, v in values.items() if v and not os.environ.get(k)})
-    return list(options.get("manifest") or ())
+def chosen_profile(ctx: Any) -> str | None:
+    profile: str | None = ctx.find_root().params.get("profile")
+    if profile == "":  # From `--profile "$STAGE"` with nothing set, which must not mean production.
+        raise UsageError("--profile is empty", "name a profile, or leave the option out")
+    return profile
 
 
 def service_of(ctx: Any, reuse: Reuse = Reuse.ALL) -> LackpyService:
@@ -55,8 +64,25 @@ def service_of(ctx: Any, reuse: Reuse = Reuse.ALL) -> LackpyService:
             environment=current_environment(),
         )
         root.call_on_close(root.obj.close)
+        root.obj.project.configure(root.obj.environment, chosen_profile(ctx))
+        export_profile(root.obj.environment)
     service: LackpyService = root.obj
     return service
+
+
+@contextmanager
+def _variables_restored() -> Iterator[None]:
+    """One process may parse several command lines, and none may see another's variables."""
+    environment = current_environment()
+    variables, profile, exported = environment.variables, environment.profile, dict(os.environ)
+    try:
+        yield
+    finally:
+        environment.variables, environment.profile = variables, profile
+        if os.environ != exported:
+            for name in os.environ.keys() - exported.keys():
+                del os.environ[name]
+            os.environ.update(exported)
 
 
 @contextmanager
@@ -88,7 +114,7 @@ def read_input(source: str | Path) -> str:
     except OSError as error:
         raise UsageError(f"cannot read {explain(error)}") from None
     except UnicodeDecodeError:
-        raise UsageError(f"{source} is not UTF-8; save it as UTF-8") from None
+        raise UsageError(f"{source} is not UTF-8", "save it as UTF-8") from None
 
 
 def complete_tool(ctx: typer.Context, incomplete: str) -> list[str]:

@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from lackpy_cli.core.errors import UsageError, closest
+from lackpy_cli.core.call.templates import fill, strings_in, variables
+from lackpy_cli.core.errors import ToolError, UsageError, closest, did_you_mean
+from lackpy_cli.core.spec.fixed import fixed_value
 from lackpy_cli.core.spec.names import require_name, to_name
 from lackpy_cli.core.spec.provider import KeyPath
-from lackpy_cli.core.spec.specs import ABSENT, ArgSpec
-from lackpy_cli.core.spec.types import BUILTIN_TYPES, JSON_TYPES, Records, parse_type
+from lackpy_cli.core.spec.specs import ABSENT, ArgSpec, ToolSpec
+from lackpy_cli.core.spec.types import BUILTIN_TYPES, JSON_TYPES, Records, Type, parse_type
 from lackpy_cli.core.spec.validation import Checker, complaint
-from lackpy_cli.manifest.document import Place
+from lackpy_cli.manifest.parsed import Place
 
 _JSON_SPELLINGS = {kind: name for name, kind in JSON_TYPES.items()}
 _TYPE_FORMS = "write str, int, float, bool, dict, list, Any, list[T], dict[str, T] or T | None"
@@ -18,25 +20,59 @@ def check_name(name: str, place: Place, path: KeyPath, *, key: bool = False) -> 
     try:
         require_name(name)
     except UsageError as error:
-        message, _, hint = str(error).rpartition(": ")
-        place.report(path, "invalid-name", message, hint, key=key)
+        place.report(path, "invalid-name", error.message, error.hint, key=key)
         return False
     return True
 
 
-def checked_type(text: str, records: Records, place: Place, path: KeyPath) -> str:
-    """The expression if it is sound, else `Any`, so that nothing else stumbles on it."""
+def parsed_type(text: str, place: Place, path: KeyPath) -> Type | None:
     try:
-        names = list(parse_type(text).names())
+        return parse_type(text)
     except ValueError as error:
         place.report(path, "unknown-type", str(error), _TYPE_FORMS)
+        return None
+
+
+def type_meant(name: str, records: Records) -> str | None:
+    return _JSON_SPELLINGS.get(name) or closest(name, [*BUILTIN_TYPES, *records])
+
+
+def refuse_claims(fixed: dict[str, Any], place: Place) -> None:
+    """Outside a role nothing would fill one in, and the text itself would be sent."""
+    for name, value in fixed.items():
+        if any("${caller." in text for text in strings_in(value)):
+            hint = "move it to the `fixed` of a role under `access`"
+            place.report(("fixed", name), "invalid-value", "only a role knows its caller", hint)
+
+
+def checked_type(text: str, records: Records, place: Place, path: KeyPath) -> str:
+    """The expression if it is sound, else `Any`, so that nothing else stumbles on it."""
+    parsed = parsed_type(text, place, path)
+    if parsed is None:
         return "Any"
-    unknown = [name for name in names if name not in BUILTIN_TYPES and name not in records]
+    unknown = [name for name in parsed.names() if name not in BUILTIN_TYPES and name not in records]
     for name in unknown:
-        meant = _JSON_SPELLINGS.get(name) or closest(name, [*BUILTIN_TYPES, *records])
+        meant = type_meant(name, records)
         hint = f'did you mean "{meant}"?' if meant else f"declare {name} under `types`"
         place.report(path, "unknown-type", f'there is no type "{name}"', hint)
     return "Any" if unknown else text
+
+
+def check_fixed(spec: ToolSpec, place: Place) -> None:
+    refuse_claims(spec.fixed, place)
+    for name, value in spec.fixed.items():
+        path = ("fixed", name)
+        if name not in spec.arg_names:
+            message = f'{place.label} has no argument "{name}" to fix'
+            hint = did_you_mean(name, spec.arg_names) or "declare it under `args` too"
+            place.report(path, "unknown-argument", message, hint, key=True)
+        elif not variables(value):  # A variable's value is checked when it is read.
+            try:
+                fixed_value(spec, name, fill(value))
+            except ToolError as error:
+                place.report(path, "invalid-value", error.message, "mend it, or the argument")
+            except ValueError:
+                pass  # The argument's own schema is wrong, and has been reported.
 
 
 def read_arguments(entries: list[dict[str, Any]], records: Records, place: Place) -> list[ArgSpec]:
@@ -50,6 +86,7 @@ def read_arguments(entries: list[dict[str, Any]], records: Records, place: Place
         elif name and any(arg.name == name for arg in args):
             message = f'{place.label} has two arguments named "{name}"'
             place.report((*path, "name"), "duplicate-name", message, "remove or rename one")
+        # A `type` that was written but set aside must not be taken for the default one.
         declared = entry.get("type", "Any" if place.has((*path, "type")) else "str")
         kind = checked_type(declared, records, place, (*path, "type"))
         args.append(ArgSpec(**{**entry, "name": name, "type": kind}))

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from lackpy_cli.core.errors import UsageError
 
 ERROR, WARNING = "error", "warning"
+ADVICE = "advice"
+"""The code of every warning that only `validate --advice` shows, a provider's too."""
 
 CODES: dict[str, tuple[str, str]] = {
     "no-manifest": (ERROR, "A path matches no manifest."),
@@ -27,6 +29,7 @@ CODES: dict[str, tuple[str, str]] = {
     "unused-argument": (ERROR, "Nothing in a query or command uses this argument."),
     "bad-rename": (ERROR, "A rename hits nothing, or collides."),
     "bad-program": (ERROR, "A saved program or an example does not fit its tools."),
+    "bad-access": (ERROR, "A role, a token or the issuer cannot work as it is written."),
     "unresolved": (ERROR, "With `--resolve`: it cannot be imported, started or reached."),
     "signature-mismatch": (ERROR, "With `--resolve`: a function differs from its declaration."),
     "unmatched-pattern": (WARNING, "With `--resolve`: a filter or override matches no tool."),
@@ -35,6 +38,7 @@ CODES: dict[str, tuple[str, str]] = {
     "missing-grade": (WARNING, "A tool has no `grade_w`, so it counts as changing things."),
     "shared-credential": (WARNING, "A credential in `defaults` would go to two origins."),
     "unsafe-grade": (WARNING, "A POST, PUT, PATCH or DELETE is graded read-only."),
+    ADVICE: (WARNING, "With `--advice`: it works, but could be safer or clearer."),
 }
 
 

@@ -3,9 +3,19 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from lackpy_cli.core.call import templates
+from lackpy_cli.core.call.environment import Environment
+from lackpy_cli.core.profiles.choosing import (
+    Profiles,
+    Setting,
+    profile_name,
+    use_profile,
+    with_origins,
+)
 from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.core.spec.table import SpecTable
 from lackpy_cli.core.system import cache
@@ -25,6 +35,16 @@ class Project:
     sources: list[SourceSpec]
     kits: dict[str, list[str]]
     digest: str
+    profiles: Profiles = field(default_factory=dict)
+    access: dict[str, Any] | None = None
+    """As it is written, with no variable read."""
+
+    def configure(self, environment: Environment, profile: str | None = None) -> None:
+        """Choose the profile, by default LACKPY_PROFILE's, and keep callers' tokens private."""
+        use_profile(environment, self.profiles, profile_name(environment, profile))
+        tokens = [entry["token"] for entry in (self.access or {}).get("tokens", {}).values()]
+        # Only ever added to: a token that is withdrawn here may still be good on another replica.
+        environment.private.update(with_origins(templates.variables(tokens), self.profiles))
 
 
 class Manifests:
@@ -53,10 +73,7 @@ class Manifests:
         digest = self.digest(files)
         entry = cache.Entry("manifests", str(self.chosen or self.root), digest)
         if stored := entry.read():
-            head, _, table = stored.partition(b"\n")
-            records, kits = json.loads(head)
-            sources = [SourceSpec.from_record(record) for record in records]
-            return Project(SpecTable.decode(table), sources, kits, digest)
+            return _decoded(stored, digest)
 
         from lackpy_cli.manifest.reading import read_manifests
 
@@ -66,6 +83,18 @@ class Manifests:
         tools = SpecTable(tool.spec for tool in reading.tools)
         sources = [source.spec for source in reading.sources]
         kits = {name: members for name, (members, _) in reading.kits.items()}
-        head = json.dumps([[source.to_record() for source in sources], kits]).encode()
-        entry.write(head + b"\n" + tools.encode())
-        return Project(tools, sources, kits, digest)
+        profiles, access = reading.profiles.settings, reading.access.settings
+        head = json.dumps([[source.to_record() for source in sources], kits, profiles, access])
+        entry.write(head.encode() + b"\n" + tools.encode())
+        return Project(tools, sources, kits, digest, profiles, access)
+
+
+def _decoded(stored: bytes, digest: str) -> Project:
+    """One line for all but the tools, which are decoded one by one as they are used."""
+    head, _, table = stored.partition(b"\n")
+    source_records, kits, profiles, access = json.loads(head)
+    sources = [SourceSpec.from_record(record) for record in source_records]
+    for settings in profiles.values():
+        for name, record in settings.items():
+            settings[name] = Setting(*record)
+    return Project(SpecTable.decode(table), sources, kits, digest, profiles, access)

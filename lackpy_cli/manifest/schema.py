@@ -6,6 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from lackpy_cli.core.spec.validation import Checker
+
 FOLDER = Path(__file__).parents[1] / "schemas"
 MANIFEST = "manifest.schema.json"
 KINDS = ("tool", "source")
@@ -23,6 +25,44 @@ def manifest_schema() -> dict[str, Any]:
     return schema
 
 
+class ProviderSchemas:
+    """What the providers' schemas say. Reading them imports no provider."""
+
+    def __init__(self, parts: dict[str, Path]) -> None:
+        self._parts = parts
+        self._schemas: dict[str, dict[str, Any]] = {}
+        self._checkers: dict[str, Checker] = {}
+
+    def covers(self, provider: str, kind: str) -> bool:
+        return f"{provider}.{kind}" in self._parts
+
+    def checker(self, provider: str, kind: str) -> Checker | None:
+        """For the `provider_config` of a tool or of a source."""
+        name = f"{provider}.{kind}"
+        if name in self._parts and name not in self._checkers:
+            self._checkers[name] = Checker(config_schema(name, self._parts))
+        return self._checkers.get(name)
+
+    def tool_defaults(self, provider: str) -> dict[str, Any]:
+        """The tool's own keys for which this provider has other defaults, such as `grade_w`."""
+        if provider == "program":
+            return {"grade_w": 0}
+        defaults: dict[str, Any] = self._schema(f"{provider}.tool").get("x-tool-defaults", {})
+        return defaults
+
+    def whole_source_settings(self, provider: str) -> list[str]:
+        """Those that no override may set, such as the command of the server that tools share."""
+        schema = self._schema(f"{provider}.source")
+        settings = list(schema.get("properties", ()))
+        overridable = schema.get("x-overridable", settings)
+        return [key for key in settings if key not in overridable]
+
+    def _schema(self, name: str) -> dict[str, Any]:
+        if name in self._parts and name not in self._schemas:
+            self._schemas[name] = json.loads(self._parts[name].read_bytes())
+        return self._schemas.get(name, {})
+
+
 def config_schema(name: str, parts: dict[str, Path]) -> dict[str, Any]:
     return {"$ref": f"#/$defs/{name}", "$defs": _definitions(parts, {name, *bundled_parts()})}
 
@@ -36,9 +76,12 @@ def editor_schema(parts: dict[str, Path]) -> dict[str, Any]:
         definitions[f"{name}.partial"] = _partial(name, definitions[name])
         partial = {"$ref": f"#/$defs/{name}.partial"}
         defaults[provider] = partial
+        settings: dict[str, Any] = {"provider_config": partial}
+        if kind == "source":
+            settings["overrides"] = {"additionalProperties": {"properties": dict(settings)}}
         rule = {
             "if": {"required": ["provider"], "properties": {"provider": {"const": provider}}},
-            "then": {"properties": {"provider_config": partial}},
+            "then": {"properties": settings},
         }
         entry = definitions[kind]
         choice = entry["properties"]["provider"]

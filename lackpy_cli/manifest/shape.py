@@ -10,83 +10,94 @@ from lackpy_cli.core.call.secrets import is_credential_header
 from lackpy_cli.core.errors import closest, suggest
 from lackpy_cli.core.spec.provider import KeyPath
 from lackpy_cli.core.spec.validation import Checker, complaint
-from lackpy_cli.manifest.document import Place
+from lackpy_cli.manifest.parsed import Place
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
 _NOUNS = {"tools": "tool", "sources": "source", "args": "argument"}
-_NAMED_PARTS: dict[str, type] = {"types": dict, "kits": list, "defaults": dict}
+_EMPTIED: dict[str, type] = {"types": dict, "kits": list, "defaults": dict}
+"""A faulty entry of these keeps its name, since other parts refer to it."""
 
 
 def conform(value: Any, checker: Checker, place: Place, at: KeyPath = ()) -> list[KeyPath]:
     """Report what is wrong with `value`, which stands `at` that place. Returns the faulty paths."""
-    respelt: set[KeyPath] = set()
+    corrected: set[KeyPath] = set()
     errors = list(checker.errors(value))
-    while strays := [e for e in errors if e.validator == "additionalProperties"]:
-        if not [
-            key for error in strays for key in _respell(error, errors, value, place, at, respelt)
-        ]:
-            break
+    # A corrected key brings its value under a schema, where more keys may be unknown.
+    while _correct_keys(errors, value, place, at, corrected):
         errors = list(checker.errors(value))
     faults: list[KeyPath] = []
     for error in errors:
         path = tuple(error.absolute_path)
+        subject = _subject(value, path, place, at)
         if error.validator == "required":
             for key in _missing(error):
-                subject = _subject(value, path, place, at)
-                place.report(
-                    (*at, *path),
-                    "missing-key",
-                    f'{subject} needs "{key}"',
-                    _adding(key, error),
-                    key=True,
-                )
+                message, hint = f'{subject} needs "{key}"', _adding(key, error)
+                place.report((*at, *path), "missing-key", message, hint, key=True)
                 faults.append((*path, key))
         elif path not in faults:
             faults.append(path)
-            if path not in respelt:
-                _report_value(error, _subject(value, path, place, at), place, (*at, *path))
+            # A guess at a key is no ground for blaming its value, or the mapping that it left.
+            if path not in corrected and not _emptied(error, place):
+                _report_value(error, subject, place, (*at, *path))
     return faults
 
 
-def _respell(
-    error: "ValidationError",
+def _correct_keys(
     errors: Sequence["ValidationError"],
     value: Any,
     place: Place,
     at: KeyPath,
-    respelt: set[KeyPath],
-) -> list[str]:
-    """Report the unknown keys of one mapping, and move each to the key that was meant."""
-    mapping: Any = error.instance
-    schema: Any = error.schema
-    path = tuple(error.absolute_path)
-    known = list(schema.get("properties", ()))
-    strays = [key for key in mapping if key not in known]
-    needed = [
-        key
-        for other in errors
-        if other.validator == "required" and other.instance is mapping
-        for key in _missing(other)
-    ]
-    for stray in strays:
-        meant = closest(stray, (key for key in known if key not in mapping))
-        if not meant and len({*needed}) == 1 and stray == strays[-1] and needed[0] not in mapping:
-            meant = needed[0]
-        hint = f'did you mean "{meant}"?' if meant else suggest(stray, known)
-        if mapping[stray] is None and not meant:
-            hint = "if this is part of the value before it, put that whole value in quotes"
-        message = f'{_subject(value, path, place, at)} has no setting "{stray}"'
-        place.report((*at, *path, stray), "unknown-key", message, hint, key=True)
-        setting = mapping.pop(stray)
-        if meant:
-            mapping[meant] = setting
-            respelt.add((*path, meant))
-        spans = place.document.spans.get(id(mapping), {})
-        if meant and stray in spans:
-            spans[meant] = spans[stray]
-    return strays
+    corrected: set[KeyPath],
+) -> bool:
+    """Report each unknown key, and move it to the one that was meant. Returns whether any was."""
+    found = False
+    for error in errors:
+        if error.validator != "additionalProperties":
+            continue
+        mapping: Any = error.instance
+        schema: Any = error.schema
+        path = tuple(error.absolute_path)
+        known = list(schema.get("properties", ()))
+        unknown = [key for key in mapping if key not in known]
+        for key in unknown:
+            found = True
+            meant = closest(key, (name for name in known if name not in mapping))
+            if not meant and key == unknown[-1]:
+                meant = _only_missing_key(mapping, errors)
+            message = f'{_subject(value, path, place, at)} has no setting "{key}"'
+            hint = _unknown_key_hint(key, mapping[key], meant, known)
+            place.report((*at, *path, key), "unknown-key", message, hint, key=True)
+            setting = mapping.pop(key)
+            if meant:
+                mapping[meant] = setting
+                corrected.add((*path, meant))
+                spans = place.manifest.spans.get(id(mapping), {})
+                if key in spans:
+                    spans[meant] = spans[key]
+    return found
+
+
+def _only_missing_key(mapping: dict[str, Any], errors: Sequence["ValidationError"]) -> str | None:
+    missing: set[str] = set()
+    for error in errors:
+        if error.validator == "required" and error.instance is mapping:
+            missing.update(_missing(error))
+    return missing.pop() if len(missing) == 1 else None
+
+
+def _unknown_key_hint(key: str, value: Any, meant: str | None, known: list[str]) -> str:
+    if meant:
+        return f'did you mean "{meant}"?'
+    if value is None:  # In `{description: one, two}`, YAML reads "two" as a key.
+        return "if this is part of the value before it, put that whole value in quotes"
+    return suggest(key, known)
+
+
+def _emptied(error: "ValidationError", place: Place) -> bool:
+    """Whether a mapping is empty only because its unknown keys were removed."""
+    return error.validator == "minProperties" and bool(place.manifest.spans.get(id(error.instance)))
 
 
 def _missing(error: "ValidationError") -> list[str]:
@@ -102,12 +113,8 @@ def _adding(key: str, error: "ValidationError") -> str:
 
 
 def _report_value(error: "ValidationError", subject: str, place: Place, path: KeyPath) -> None:
-    reason, hint = complaint(error)
-    if (
-        any(step == "auth" or is_credential_header(str(step)) for step in path)
-        and "type" not in path
-    ):
-        reason = reason.partition(", not ")[0]
+    in_credential = any(step == "auth" or is_credential_header(str(step)) for step in path)
+    reason, hint = complaint(error, show_value="type" in path or not in_credential)
     place.report(path, "invalid-value", f"{subject} {reason}", hint or "see docs/manifests.md")
 
 
@@ -126,12 +133,18 @@ def _subject(value: Any, path: KeyPath, place: Place, at: KeyPath) -> str:
 
 def set_aside(record: dict[str, Any], path: KeyPath) -> None:
     """Remove the setting that holds a fault. Lists of records keep their positions."""
-    key, *rest = path
-    if key in _NOUNS and rest and rest[1:]:
-        set_aside(record[str(key)][rest[0]], tuple(rest[1:]))
-    elif key in _NOUNS and rest:
-        record[str(key)][rest[0]] = {}
-    elif key in _NAMED_PARTS and rest:
-        record[str(key)][rest[0]] = _NAMED_PARTS[str(key)]()
-    else:
-        record.pop(str(key), None)
+    match path:
+        case [str(key), int(index), _, *_] if key in _NOUNS:
+            set_aside(record[key][index], path[2:])
+        case [str(key), int(index)] if key in _NOUNS:
+            record[key][index] = {}
+        case [str(key), name, *_] if key in _EMPTIED:
+            record[key][name] = _EMPTIED[key]()
+        case ["profiles" | "overrides" as key, name, inner, *_]:
+            record[key][name].pop(inner, None)
+        case ["access", "roles" | "tokens" as part, name, *_]:
+            record["access"][part].pop(name, None)
+        case ["access" | "profiles" | "overrides" as key, name, *_]:
+            record[key].pop(name, None)
+        case _:
+            record.pop(str(path[0]), None)

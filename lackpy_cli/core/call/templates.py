@@ -15,6 +15,15 @@ _TOKEN = re.compile(
     r"|\$\{(?P<variable>[A-Za-z_]\w*)(?::-(?P<fallback>(?:\$\{[^{}]*\}|[^}])*+))?\}"
     r"|\{(?P<argument>\w+)\}"
 )
+_WORD = re.compile(r"[A-Za-z_]\w*")
+
+
+class UnsetVariable(KeyError):
+    """A mapping of variables may raise this, to say how the missing one can be set."""
+
+    def __init__(self, name: str, hint: str) -> None:
+        super().__init__(name)
+        self.hint = hint
 
 
 class Slot(NamedTuple):
@@ -42,12 +51,16 @@ def parse(template: str, declared: Collection[str] = ()) -> list[str | Slot]:
 
 def _read_variable(token: re.Match[str]) -> str:
     name = token["variable"]
-    value = current_environment().variables.get(name, "")
+    value, hint = "", "export it, or use --env-file"
+    try:
+        value = current_environment().variables[name]
+    except UnsetVariable as unset:
+        hint = unset.hint or hint
+    except KeyError:
+        pass
     if not value:
         if token["fallback"] is None:
-            raise ToolError(
-                f"the environment variable {name} is not set; export it, or use --env-file"
-            )
+            raise ToolError(f"the environment variable {name} is not set", hint)
         value = fill(token["fallback"])
     if secrets.is_secret_variable(name):
         secrets.remember(value)
@@ -102,7 +115,30 @@ def placeholders(template: Any) -> list[str]:
 
 
 def variables(template: Any) -> list[str]:
-    return [token["variable"] for token in _tokens(template) if token["variable"]]
+    """The name in every `${NAME}`, those inside fallbacks too. Reads no variable."""
+    names = []
+    for token in _tokens(template):
+        if token["variable"]:
+            names += [token["variable"], *variables(token["fallback"])]
+    return names
+
+
+def required_variables(template: Any) -> list[str]:
+    """Those that have no fallback."""
+    tokens = _tokens(template)
+    return [
+        token["variable"] for token in tokens if token["variable"] and token["fallback"] is None
+    ]
+
+
+def read_mentioned(text: str) -> dict[str, str]:
+    """The variables whose names are words of `text`, such as a command line or a module.
+
+    A profile's secret is read only for a tool that needs it, and this is how a program that
+    takes it from its own environment is known to.
+    """
+    known = current_environment().variables
+    return {word: known[word] for word in set(_WORD.findall(text)) if word in known}
 
 
 def falls_back_to_nothing(template: Any) -> bool:

@@ -1,4 +1,4 @@
-"""What a tool may be called, and how a foreign name becomes one."""
+"""What a tool may be called, and how a name from elsewhere becomes one."""
 
 import hashlib
 import keyword
@@ -10,6 +10,8 @@ from fnmatch import fnmatchcase
 from lackpy_cli.core.errors import UsageError
 
 MAX_NAME = 64
+TAG_LENGTH = 6
+KEPT_OF_LONG_NAME = MAX_NAME - TAG_LENGTH - 1
 
 
 def is_name(text: str) -> bool:
@@ -18,10 +20,8 @@ def is_name(text: str) -> bool:
 
 def require_name(text: str) -> str:
     if not is_name(text):
-        raise UsageError(
-            f'"{text}" cannot be a name: use a Python identifier of at most {MAX_NAME} '
-            f'characters, such as "{to_name(text)}"'
-        )
+        rule = f"use a Python identifier of at most {MAX_NAME} characters"
+        raise UsageError(f'"{text}" cannot be a name', f'{rule}, such as "{to_name(text)}"')
     return text
 
 
@@ -48,8 +48,8 @@ def unique_names(texts: Sequence[str], *, keywords: bool = False) -> list[str]:
 
 
 def _tagged(name: str, seed: str) -> str:
-    tag = hashlib.sha256(seed.encode(errors="replace")).hexdigest()[:6]
-    return f"{name[: MAX_NAME - len(tag) - 1]}_{tag}"
+    tag = hashlib.sha256(seed.encode(errors="replace")).hexdigest()[:TAG_LENGTH]
+    return f"{name[:KEPT_OF_LONG_NAME]}_{tag}"
 
 
 def is_glob(text: str) -> bool:
@@ -60,8 +60,16 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
+def may_have_prefix(name_or_glob: str, prefix: str) -> bool:
+    """Whether it could mean a tool of a source with this prefix. With none, any name could."""
+    start = f"{prefix}_" if prefix else ""
+    literal = re.split(r"[*?[]", name_or_glob, maxsplit=1)[0]
+    return literal.startswith(start) or (is_glob(name_or_glob) and start.startswith(literal))
+
+
 def to_pattern(text: str) -> str:
-    """A pattern over foreign names (`auth.*`) as one over the names made from them."""
+    """A pattern over original names (`auth.*`) as one over the names made from them."""
     if not is_glob(text):
         return to_name(text)
+    # A [class] is kept whole; any other character that no name can hold becomes _.
     return re.sub(r"\[.*?\]|([^\w*?])", lambda m: "_" if m[1] else m[0], text)

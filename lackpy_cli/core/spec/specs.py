@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from lackpy_cli.core.spec.names import matches, to_pattern
+from lackpy_cli.core.spec.settings import merge_settings
 from lackpy_cli.core.spec.types import Records, allows_null, type_schema
 
 
@@ -114,6 +116,8 @@ class SourceSpec:
     trust_hints: bool = False
     overrides: dict[str, dict[str, Any]] = field(default_factory=dict)
     origin: Origin | None = field(default=None, compare=False)
+    declared: "SourceSpec | None" = field(default=None, compare=False, repr=False)
+    """The source as the manifest has it, where this is one tool's view of it."""
     folder: Path = field(init=False)
     """What relative paths in `provider_config` start from."""
 
@@ -122,8 +126,27 @@ class SourceSpec:
 
     @property
     def server_key(self) -> str:
-        """Equal for two sources that differ at most in how they are mounted."""
-        return repr((self.name, self.provider, self.folder, self.provider_config))
+        """Equal for two sources that differ at most in how they are mounted and overridden."""
+        config = (self.declared or self).provider_config
+        return repr((self.name, self.provider, self.folder, config))
+
+    def overrides_of(self, name: str) -> list[dict[str, Any]]:
+        """Those that match a tool's original name, in the order in which they apply."""
+        return [
+            override
+            for pattern, override in self.overrides.items()
+            if matches(name, [to_pattern(pattern)])
+        ]
+
+    def for_tool(self, name: str) -> "SourceSpec":
+        """The source with the `provider_config` that its overrides give one tool."""
+        config = self.provider_config
+        for override in self.overrides_of(name):
+            if override.get("provider_config"):
+                config = merge_settings(config, override["provider_config"])
+        if config is self.provider_config:
+            return self
+        return replace(self, provider_config=config, declared=self)
 
     def to_record(self) -> dict[str, Any]:
         return {f.name: getattr(self, f.name) for f in fields(self) if f.init}

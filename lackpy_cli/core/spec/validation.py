@@ -79,11 +79,12 @@ def _most_specific(error: "ValidationError") -> Iterator["ValidationError"]:
         yield error
 
 
-def complaint(error: "ValidationError") -> tuple[str, str]:
+def complaint(error: "ValidationError", *, show_value: bool = True) -> tuple[str, str]:
     """What is wrong with a value, to follow its name in a sentence, and a hint."""
     rule: Any = error.validator_value
     schema: Any = error.schema
     shown = excerpt(dumps(error.instance), 60)
+    instead = f", not {shown}" if show_value else ""
     hint = schema.get("description", "") if isinstance(schema, dict) else ""
     kinds = _kinds_wanted(error)
     if kinds:
@@ -93,17 +94,19 @@ def complaint(error: "ValidationError") -> tuple[str, str]:
             hint = "put it in quotes: YAML reads braces and colons as a mapping"
         elif "integer" in kinds and isinstance(error.instance, str) and error.instance.isdecimal():
             hint = "remove the quotes"
-        return f"must be {' or '.join(_NOUNS[kind] for kind in kinds)}, not {shown}", hint
+        return f"must be {' or '.join(_NOUNS[kind] for kind in kinds)}{instead}", hint
     match error.validator:
         case "enum":
             return f"cannot be {shown}", suggest(str(error.instance), map(str, rule))
         case "const":
-            return f"must be {dumps(rule)}, not {shown}", hint
+            return f"must be {dumps(rule)}{instead}", hint
         case "minimum" | "maximum" | "exclusiveMinimum":
             bound = {"minimum": "at least", "maximum": "at most"}.get(error.validator, "more than")
-            return f"must be {bound} {rule}, not {shown}", hint
+            return f"must be {bound} {rule}{instead}", hint
         case "minItems" | "minLength" | "minProperties" if rule == 1:
             return "cannot be empty", hint
+        case "maxProperties" if rule == 1:
+            return "can have only one key", hint
         case "pattern":
             return f"cannot be {shown}", hint or f"it must match {rule}"
     return f"is not valid: {excerpt(error.message, 200)}", hint

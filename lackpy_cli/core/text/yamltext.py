@@ -46,8 +46,8 @@ Spans = dict[int, dict[Any, tuple[Span, Span]]]
 
 class YamlError(LackpyError):
     def __init__(self, code: str, reason: str, hint: str, span: Span) -> None:
-        super().__init__(f"line {span.line}: {reason}; {hint}")
-        self.code, self.reason, self.hint, self.span = code, reason, hint, span
+        super().__init__(f"line {span.line}: {reason}", hint)
+        self.code, self.reason, self.span = code, reason, span
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Parsed:
     documents: list[Any] = field(default_factory=list)
     starts: list[Span] = field(default_factory=list)
     spans: Spans = field(default_factory=dict)
-    slips: list[YamlError] = field(default_factory=list)
+    errors: list[YamlError] = field(default_factory=list)
     """Mistakes that reading went on past, such as a repeated key."""
 
 
@@ -96,7 +96,7 @@ def parse(text: str, *, positions: bool = True) -> Parsed:
 
 
 @dataclass(slots=True)
-class _Open:
+class _Unfinished:
     """A mapping or list whose end has not been read yet."""
 
     value: Any
@@ -112,7 +112,7 @@ class _Composer:
     def __init__(self, positions: bool) -> None:
         self._positions = positions
         self._parsed = Parsed()
-        self._stack: list[_Open] = []
+        self._stack: list[_Unfinished] = []
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._aliased = 0
 
@@ -134,7 +134,7 @@ class _Composer:
         if event.tag and event.tag not in _CORE_TAGS:
             if event.tag not in _TEXT_TAGS:
                 hint = "remove it, or put the value in quotes"
-                self._slip("syntax", f'the tag "{event.tag}" means nothing here', hint, event)
+                self._note_error("syntax", f'the tag "{event.tag}" means nothing here', hint, event)
         elif not event.style or event.tag:
             if text in _CONSTANTS:
                 value = _CONSTANTS[text]
@@ -147,11 +147,11 @@ class _Composer:
 
     def _open(self, value: Any, event: Any) -> None:
         self._limit_depth(1, event)
-        self._stack.append(_Open(value, event))
+        self._stack.append(_Unfinished(value, event))
         if self._positions:
             self._parsed.spans[id(value)] = {}
 
-    def _close(self, node: _Open) -> None:
+    def _close(self, node: _Unfinished) -> None:
         spans = self._parsed.spans
         for base in node.merges or ():
             for key in base:
@@ -201,7 +201,7 @@ class _Composer:
             self._set(node, value, event)
             node.key = ABSENT
 
-    def _set(self, node: _Open, value: Any, event: Any) -> None:
+    def _set(self, node: _Unfinished, value: Any, event: Any) -> None:
         if node.key == _MERGE and not getattr(node.key_event, "style", None):
             bases = value if isinstance(value, list) else [value]
             if not all(isinstance(base, dict) for base in bases):
@@ -215,13 +215,13 @@ class _Composer:
             first = self._parsed.spans[id(node.value)][node.key][0].line
             again = _span(node.key_event).line
             reason = f'the key "{node.key}" is given twice, on line {first} and line {again}'
-            self._slip("duplicate-key", reason, "keep one of them", node.key_event)
+            self._note_error("duplicate-key", reason, "keep one of them", node.key_event)
         else:
             node.value[node.key] = value
             self._parsed.spans[id(node.value)][node.key] = (_span(node.key_event), _span(event))
 
-    def _slip(self, code: str, reason: str, hint: str, event: Any) -> None:
-        self._parsed.slips.append(YamlError(code, reason, hint, _span(event)))
+    def _note_error(self, code: str, reason: str, hint: str, event: Any) -> None:
+        self._parsed.errors.append(YamlError(code, reason, hint, _span(event)))
 
 
 def _too_deep(span: Span) -> YamlError:

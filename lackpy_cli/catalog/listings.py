@@ -1,0 +1,71 @@
+"""What a source was found to have, kept in the cache for later runs."""
+
+import json
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from lackpy_cli.core.call import templates
+from lackpy_cli.core.call.environment import current_environment
+from lackpy_cli.core.call.secrets import MIN_LENGTH, mask
+from lackpy_cli.core.profiles.variables import without_reading_secrets
+from lackpy_cli.core.spec.names import unique_names
+from lackpy_cli.core.spec.provider import Fingerprint
+from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.core.spec.table import SpecTable
+from lackpy_cli.core.system import cache
+
+# These tell of the shell, the terminal or lackpy itself, and differ from one command to the next.
+_INCIDENTAL = re.compile(r"(_|COMP_|LACKPY_|TERM|TMUX|SSH_).*|SHLVL|(OLD)?PWD|COLUMNS|LINES")
+
+
+class Listing(NamedTuple):
+    specs: SpecTable
+    skipped: list[str]
+    """A note on each thing that could not be made a tool."""
+
+    @classmethod
+    def of(cls, discovered: Iterable[ToolSpec | str]) -> "Listing":
+        """Takes what a provider's `discover` gives, and makes each name valid and unique."""
+        items = list(discovered)
+        specs = [item for item in items if not isinstance(item, str)]
+        names = unique_names([spec.name for spec in specs])
+        table = SpecTable(replace(spec, name=name) for spec, name in zip(specs, names, strict=True))
+        return cls(table, [item for item in items if isinstance(item, str)])
+
+
+class CachedListing:
+    """One source's place in the cache. It answers only for the same profile and variables."""
+
+    def __init__(self, source: SourceSpec, fingerprint: Fingerprint) -> None:
+        environment = current_environment()
+        self._keep_for = fingerprint.keep_for
+        self._named = templates.variables(source.provider_config)
+        variables = without_reading_secrets(environment.variables)
+        deciding = {name: variables.get(name) for name in self._named}
+        if fingerprint.keep_for != math.inf:
+            # It comes from a server, which may have inherited any variable at all.
+            deciding |= {k: v for k, v in variables.items() if not _INCIDENTAL.fullmatch(k)}
+        inputs = [fingerprint.digest, source.provider_config, source.trust_hints, deciding]
+        subject = json.dumps([str(source.folder), source.name, environment.profile])
+        self._entry = cache.Entry("sources", subject, json.dumps(inputs, sort_keys=True))
+
+    def read(self) -> Listing | None:
+        stored = self._entry.read(self._keep_for)
+        if not stored:
+            return None
+        skipped, _, table = stored.partition(b"\n")
+        return Listing(SpecTable.decode(table), json.loads(skipped))
+
+    def write(self, listing: Listing) -> None:
+        data = json.dumps(listing.skipped).encode() + b"\n" + listing.specs.encode()
+        if not self._reveals_a_variable(data.decode()):
+            self._entry.write(data)
+
+    def _reveals_a_variable(self, text: str) -> bool:
+        """A server may echo a credential in a description, and that must not reach the disk."""
+        plain = dict(current_environment().variables)
+        values = [plain.get(name, "") for name in self._named]
+        return mask(text) != text or any(len(v) >= MIN_LENGTH and v in text for v in values)

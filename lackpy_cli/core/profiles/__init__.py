@@ -1,0 +1,1 @@
+"""Profiles: named sets of variables, such as staging and production, and their secrets."""

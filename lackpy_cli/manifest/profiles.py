@@ -1,0 +1,58 @@
+"""Read `profiles`. Several files may each add their variables to a profile."""
+
+import re
+from typing import Any
+
+from lackpy_cli.core.profiles.choosing import Setting
+from lackpy_cli.core.spec.provider import KeyPath
+from lackpy_cli.core.text.values import to_text
+from lackpy_cli.manifest.parsed import Names, ParsedManifest, Place
+
+_VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*")
+
+
+class ProfilesSection:
+    def __init__(self) -> None:
+        self.settings: dict[str, dict[str, Setting]] = {}
+        self.places: dict[tuple[str, str], Place] = {}
+        """By profile and variable."""
+        self._names = Names()
+
+    def read(self, manifest: ParsedManifest) -> None:
+        for profile, variables in manifest.section("profiles").items():
+            settings = self.settings.setdefault(profile, {})
+            for name, value in (variables or {}).items():
+                place = Place(manifest, ("profiles", profile, name), f'profile "{profile}"')
+                if not _VARIABLE_NAME.fullmatch(name):
+                    message = f'"{name}" cannot name a variable'
+                    hint = "use letters, digits and _, with no $ or braces"
+                    place.report((), "invalid-name", message, hint, key=True)
+                elif self._names.claim("variable", name, place, within=profile):
+                    settings[name] = _setting(value, place)
+                    self.places[profile, name] = place
+
+
+def _setting(value: Any, place: Place) -> Setting:
+    folder = str(place.manifest.path.parent)
+    match value:
+        case None:
+            return Setting("unset", None, folder)
+        case {"command": argv}:
+            texts = [_text(item, place, ("command", index)) for index, item in enumerate(argv)]
+            return Setting("command", texts, folder)
+        case {"file": path}:
+            return Setting("file", path, folder)
+        case {"env": name}:
+            return Setting("text", f"${{{name}}}", folder)
+    return Setting("text", _text(value, place, ()), folder)
+
+
+def _text(value: Any, place: Place, path: KeyPath) -> str:
+    """A variable is text, so `1.10` and `007` stay as they are written."""
+    if isinstance(value, str):
+        return value
+    span = place.manifest.locate((*place.path, *path)).value
+    written = place.manifest.lines[span.line - 1][span.column - 1 : span.end_column - 1]
+    if written.startswith(("*", "&", "!")):  # An alias, an anchor or a tag.
+        return to_text(value)
+    return written
