@@ -16,7 +16,7 @@ def fixed_value(spec: ToolSpec, name: str, value: Any) -> Any:
     """The value as its argument's type. Raises ToolError: the fault is not the caller's."""
     from lackpy_cli.core.spec.validation import Checker, complaint
 
-    schema = spec.input_schema["properties"][name]
+    schema = spec.input_schema["properties"].get(name, spec.extra_args or {})
     value = _converted(value, json_kinds(schema))
     for error in Checker.of(schema).errors(value):
         reason, _ = complaint(error, show_value=False)
