@@ -78,3 +78,18 @@ def test_paths_start_at_the_manifest_and_cwd_at_the_caller(project):
 def test_a_child_does_not_get_lackpys_stdin(project, command):
     command(["cat"])
     assert project.run("call", "t", stdin="private").out == ""
+
+
+def test_output_that_is_not_utf8_is_kept_or_comes_with_a_warning(project, command):
+    command(["printf", "caf\\351"])
+    done = project.run("call", "t")
+    assert done.out == "caf\ufffd" and "parse: bytes" in done.err
+    command(["printf", "caf\\351"], parse="bytes")
+    done = project.run("call", "t")
+    assert (done.raw, done.err) == (b"caf\xe9", "")
+
+
+def test_a_callers_argument_never_becomes_a_secret(command):
+    call = command(["sh", "-c", "echo no $SORT_KEY >&2; exit 1"], ["by"], env={"SORT_KEY": "{by}"})
+    with pytest.raises(ToolError, match="no colour"):
+        call(by="colour")

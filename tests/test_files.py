@@ -1,6 +1,8 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support import eventually
 
 from lackpy_cli import ToolError
 
@@ -39,3 +41,17 @@ def test_nothing_outside_is_reached(project, tmp_path, path):
         project.call("find_files", pattern="*/*") == project.call("find_files", pattern="*") == []
     )
     assert outside.read_text() == "private"
+
+
+def test_no_edit_is_lost_to_another_thread_or_process(project):
+    lines = range(40)
+    path = project.write("f.txt", "".join(f"line {n}: old\n" + "filler\n" * 500 for n in lines))
+    program = "for n in range(20, 40): edit_file('f.txt', f'line {n}: old', f'line {n}: new')"
+    other = project.start("run", project.write("p.py", program), "--yes", "--kit", "edit_file")
+    edit = project.service().toolbox.require("edit_file")
+    eventually(lambda: "new" in path.read_text())
+    with ThreadPoolExecutor(8) as pool:
+        for n in range(20):
+            pool.submit(edit, path="f.txt", old_str=f"line {n}: old", new_str=f"line {n}: new")
+    assert other.wait(60) == 0
+    assert path.read_text().count("new") == len(lines)

@@ -2,14 +2,18 @@
 
 import glob
 import os
+import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from lackpy_cli.core.call.context import current_call
 from lackpy_cli.core.errors import ToolError, suggest
-from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
+from lackpy_cli.core.spec.provider import BaseProvider
+from lackpy_cli.core.spec.specs import ArgSpec, Grade, ToolSpec
 from lackpy_cli.core.system.files import write_file
+from lackpy_cli.core.system.posix.folders import folder_locked
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_FOUND = 100_000
@@ -17,28 +21,29 @@ MAX_FOUND = 100_000
 Guard = Callable[[Path, bool], str | None]
 """Given a path within the directory and whether it is to be written: why not, if not."""
 
+_READS, _WRITES = Grade(1, 0), Grade(3, 3)
 _PATH = ArgSpec("path", description="File path")
 
 
-def _spec(name: str, description: str, args: list[ArgSpec], returns: str, reach: int) -> ToolSpec:
-    return ToolSpec(name, "builtin", {}, description, args, returns, reach, 3 if reach == 3 else 0)
+def _spec(name: str, description: str, args: list[ArgSpec], returns: str, grade: Grade) -> ToolSpec:
+    return ToolSpec(name, "builtin", {}, description, args, returns, grade.w, grade.d)
 
 
 SPECS = (
-    _spec("read_file", "Read a text file", [_PATH], "str", 1),
+    _spec("read_file", "Read a text file", [_PATH], "str", _READS),
     _spec(
         "find_files",
         "Find the paths of files that match a glob pattern",
         [ArgSpec("pattern", description='Such as "lib/*.c", or "**/*.c" for every folder')],
         "list[str]",
-        1,
+        _READS,
     ),
     _spec(
         "write_file",
         "Create or overwrite a text file",
         [_PATH, ArgSpec("content", description="The whole text")],
         "bool",
-        3,
+        _WRITES,
     ),
     _spec(
         "edit_file",
@@ -49,76 +54,86 @@ SPECS = (
             ArgSpec("new_str", description="Its replacement"),
         ],
         "bool",
-        3,
+        _WRITES,
     ),
 )
 
 
-class FileProvider:
+# An edit reads and then writes, so two at once would lose one of them.
+_writing = threading.Lock()
+
+
+class FileProvider(BaseProvider):
     name = "builtin"
+    reaches_files = True
 
     def __init__(self, guard: Guard = lambda path, writing: None) -> None:
         self._guard = guard
 
-    def available(self) -> bool:
-        return True
-
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
-        wanted, known = spec.provider_config.get("function", spec.name), [s.name for s in SPECS]
+        wanted = spec.provider_config.get("function", spec.name)
+        known = [each.name for each in SPECS]
         if wanted not in known:
-            raise ToolError(f'no builtin is named "{wanted}"; {suggest(wanted, known)}')
+            raise ToolError(f'no builtin is named "{wanted}"', suggest(wanted, known))
         function: Callable[..., Any] = getattr(self, wanted)
         return function
 
     def read_file(self, path: str) -> str:
         file = self._confined(path)
         text = _text_of(file)
-        current_call().note_file(str(file))
+        current_call().note_file(_shown(file))
         return text
 
     def find_files(self, pattern: str) -> list[str]:
+        root = current_call().directory
         if os.path.isabs(pattern):
-            pattern = os.path.relpath(pattern)
+            pattern = os.path.relpath(pattern, root)
         if ".." in Path(pattern).parts:
             raise ToolError(f'"{pattern}" reaches outside the current directory')
         found: set[str] = set()
-        for path in _matches(Path(), Path(pattern).parts):
-            try:
+        for path in _matches(root, Path(pattern).parts):
+            with suppress(ToolError):  # What may not be read is not listed either.
                 if self._confined(str(path)).is_file():
-                    found.add(str(path))
-            except ToolError:
-                continue
+                    found.add(_shown(path))
             if len(found) > MAX_FOUND:
-                raise ToolError(f"more than {MAX_FOUND:,} files match; narrow the pattern")
+                raise ToolError(f"more than {MAX_FOUND:,} files match", "narrow the pattern")
         return sorted(found)
 
     def write_file(self, path: str, content: str) -> bool:
         file = self._confined(path, writing=True)
         if file.is_dir():
             raise ToolError(f'"{path}" is a folder')
-        if file.is_file() and _has_crlf(file.read_bytes()):
-            content = _with_crlf(content)
-        return _store(file, content)
+        with _writing, folder_locked(file.parent):
+            if file.is_file() and _has_crlf(file.read_bytes()):
+                content = _with_crlf(content)
+            _store(file, content)
+        return True
 
     def edit_file(self, path: str, old_str: str, new_str: str) -> bool:
         if not old_str:
-            raise ToolError("old_str is empty; give the text to replace")
+            raise ToolError("old_str is empty", "give the text to replace")
         file = self._confined(path, writing=True)
-        text = _text_of(file)
-        if _has_crlf(text.encode()):
-            new_str = _with_crlf(new_str)
-            old_str = _with_crlf(old_str)
-        return old_str in text and _store(file, text.replace(old_str, new_str, 1))
+        with _writing, folder_locked(file.parent):
+            text = _text_of(file)
+            if _has_crlf(text.encode()):
+                new_str = _with_crlf(new_str)
+                old_str = _with_crlf(old_str)
+            if old_str not in text:
+                return False
+            _store(file, text.replace(old_str, new_str, 1))
+        return True
 
     def _confined(self, path: str, *, writing: bool = False) -> Path:
-        """The real file behind `path`, relative to the current directory."""
-        here, real = Path.cwd(), Path(os.path.realpath(path))
-        if not real.is_relative_to(here):
+        """The real file behind `path`, if it is within the current directory."""
+        root = current_call().directory
+        real = Path(os.path.realpath(root / path))
+        if not real.is_relative_to(root):
             raise ToolError(f'"{path}" is outside the current directory')
-        for name in (real.relative_to(here), Path(os.path.relpath(path or "."))):
+        # A link is judged by its own name as well as by its target's.
+        for name in (real.relative_to(root), Path(os.path.relpath(root / path, root))):
             if reason := self._guard(name, writing):
                 raise ToolError(f'"{path}" is refused: {reason}')
-        return real.relative_to(here)
+        return real
 
 
 def _matches(folder: Path, parts: tuple[str, ...]) -> Iterator[Path]:
@@ -134,21 +149,27 @@ def _matches(folder: Path, parts: tuple[str, ...]) -> Iterator[Path]:
             yield from _matches(Path(inner), parts[1:] or ("*",))
 
 
+def _shown(file: Path) -> str:
+    return str(file.relative_to(current_call().directory))
+
+
 def _text_of(file: Path) -> str:
-    if file.stat().st_size > MAX_FILE_BYTES:
-        raise ToolError(f'"{file}" is larger than {MAX_FILE_BYTES // 2**20} MiB')
-    if not file.is_file():
-        raise ToolError(f'"{file}" is not a file')
+    name = _shown(file)
     try:
+        if file.stat().st_size > MAX_FILE_BYTES:
+            raise ToolError(f'"{name}" is larger than {MAX_FILE_BYTES // 2**20} MiB')
+        if not file.is_file():
+            raise ToolError(f'"{name}" is not a file')
         return file.read_bytes().decode()
+    except OSError as error:
+        raise ToolError(f"{name}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise ToolError(f'"{file}" is not UTF-8 text') from None
+        raise ToolError(f'"{name}" is not UTF-8 text') from None
 
 
-def _store(file: Path, text: str) -> bool:
+def _store(file: Path, text: str) -> None:
     write_file(file, text.encode())
-    current_call().note_file(str(file), modified=True)
-    return True
+    current_call().note_file(_shown(file), modified=True)
 
 
 def _has_crlf(data: bytes) -> bool:

@@ -2,37 +2,48 @@
 
 import json
 import os
-import select
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from lackpy_cli.core.call.context import current_call
+from lackpy_cli.core.call.notices import warn
 from lackpy_cli.core.call.secrets import excerpt
 from lackpy_cli.core.call.templates import Slot, fill, parse, placeholders
 from lackpy_cli.core.call.threads import Task
 from lackpy_cli.core.errors import ArgumentError, ToolError, suggest
-from lackpy_cli.core.spec.provider import Finding
-from lackpy_cli.core.spec.specs import ABSENT, ToolSpec
+from lackpy_cli.core.spec.provider import BaseProvider, Finding
+from lackpy_cli.core.spec.specs import ABSENT, SourceSpec, ToolSpec
+from lackpy_cli.core.system.posix.processes import is_readable
 from lackpy_cli.core.text.values import to_text
 from lackpy_cli.providers.processes import MAX_OUTPUT_BYTES, Child, Launch
+from lackpy_cli.providers.scripts import files_named, filled_texts
 
 Args = dict[str, Any]
 QUIET_SECONDS = 0.2
 
 
-class CommandProvider:
+class CommandProvider(BaseProvider):
     name = "command"
     timeout = 60
 
-    def available(self) -> bool:
-        return True
-
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
-        return lambda **args: _parsed(_run(spec, args), spec.provider_config.get("parse", "text"))
+        form = spec.provider_config.get("parse", "text")
+        return lambda **args: _parsed(_run(spec, args), form)
 
     def preview(self, spec: ToolSpec, args: Args) -> dict[str, Any]:
-        return _launch(spec, args)._asdict() | {"stdin": _stdin(spec, args)}
+        launch = _launch(spec, args)
+        return {
+            "argv": launch.argv,
+            "cwd": launch.cwd,
+            "env": launch.env,
+            "stdin": _stdin(spec, args),
+        }
+
+    def named_paths(self, spec: ToolSpec | SourceSpec) -> Iterable[Path]:
+        config = spec.provider_config
+        folders = [spec.folder / cwd for cwd in filled_texts(config.get("cwd"))]
+        return files_named(config.get("argv"), [*folders, spec.folder, current_call().directory])
 
     def check(self, spec: ToolSpec) -> Iterator[Finding]:
         config = spec.provider_config
@@ -40,9 +51,9 @@ class CommandProvider:
         spare = [name for name in used if name not in spec.arg_names]
         for index, name in enumerate(spec.arg_names):
             if name not in used:
-                hint = (
-                    f'is "{{{spare[0]}}}" meant for it?' if spare else f'add "{{{name}}}" to argv'
-                )
+                hint = f'add "{{{name}}}" to argv'
+                if spare:
+                    hint = f'is "{{{spare[0]}}}" meant for it?'
                 message = f'nothing in the command uses argument "{name}"'
                 yield Finding(("args", index, "name"), "unused-argument", message, hint)
         for index, name in enumerate(config.get("allow_options", ())):
@@ -54,12 +65,7 @@ class CommandProvider:
     def verify(self, spec: ToolSpec) -> list[Finding]:
         program = spec.provider_config["argv"][:1]
         if not placeholders(program):
-            Launch.of(
-                _argv(spec, program, {}),
-                spec.folder,
-                Path.cwd(),
-                fill(spec.provider_config.get("env", {})),
-            ).check()
+            Launch.of(spec, _argv(spec, program, {}), current_call().directory).executable()
         return []
 
 
@@ -69,9 +75,8 @@ def _launch(spec: ToolSpec, args: Args) -> Launch:
         if name not in placeholders(config.get("stdin")) and "\0" in "".join(_items(value)):
             raise ArgumentError(name, "holds a NUL character, which no command can take")
     folder = fill(config.get("cwd", ABSENT), spec.arg_names, args)
-    cwd = Path.cwd() if folder is ABSENT else spec.folder / to_text(folder)
-    env = fill(config.get("env", {}), spec.arg_names, args)
-    return Launch.of(_argv(spec, config["argv"], args), spec.folder, cwd, env)
+    cwd = current_call().directory if folder is ABSENT else spec.folder / to_text(folder)
+    return Launch.of(spec, _argv(spec, config["argv"], args), cwd, args)
 
 
 def _items(value: Any) -> list[str]:
@@ -82,34 +87,48 @@ def _items(value: Any) -> list[str]:
 def _argv(spec: ToolSpec, templates: list[Any], args: Args) -> list[str]:
     argv: list[str] = []
     options_ended = False
-    for entry in templates:
-        grouped = isinstance(entry, list)
-        values = [args.get(name) for name in placeholders(entry) if name in spec.arg_names]
-        if grouped and any(value is None or value is False or value == [] for value in values):
-            continue
-        for template in entry if grouped else [entry]:
-            value = fill(template, spec.arg_names, args)
-            if grouped and value is True and template is not True:
-                continue  # A switch: the rest of its group is all that it adds.
-            for item in _items(value):
-                if item.startswith("-") and not options_ended:
-                    _refuse_option(spec, to_text(template), args)
-                argv.append(item)
-            options_ended |= template == "--"
+    for template, value in _filled_entries(spec, templates, args):
+        for item in _items(value):
+            if item.startswith("-") and not options_ended:
+                _refuse_option(spec, to_text(template), args)
+            argv.append(item)
+        options_ended |= template == "--"
     return argv
+
+
+def _filled_entries(spec: ToolSpec, templates: list[Any], args: Args) -> Iterator[tuple[Any, Any]]:
+    """Each template that stays in the argv, with its value. A list among them is a group."""
+    for entry in templates:
+        if not isinstance(entry, list):
+            yield entry, fill(entry, spec.arg_names, args)
+            continue
+        values = [args.get(name) for name in placeholders(entry) if name in spec.arg_names]
+        if any(value is None or value is False or value == [] for value in values):
+            continue
+        for template in entry:
+            value = fill(template, spec.arg_names, args)
+            # For a switch, the rest of its group is all that is added.
+            is_switch = value is True and template is not True
+            if not is_switch:
+                yield template, value
 
 
 def _refuse_option(spec: ToolSpec, template: str, args: Args) -> None:
     """Raises if the dash that starts an item came from the caller and not from the manifest."""
-    parts = parse(template, spec.arg_names)
-    first = next(p for p in parts if isinstance(p, str) or "".join(_items(args.get(p.name))))
-    if isinstance(first, Slot) and first.name not in spec.provider_config.get("allow_options", ()):
-        arg = next(arg for arg in spec.args if arg.name == first.name)
-        if not arg.enum and args[arg.name] != arg.default:
-            way_out = "the manifest can put `--` before it, or list it in `allow_options`"
-            raise ArgumentError(
-                arg.name, f"starts with a dash, so it would be an option; {way_out}"
-            )
+    for part in parse(template, spec.arg_names):
+        if not isinstance(part, Slot):
+            return
+        if not "".join(_items(args.get(part.name))):
+            continue  # An empty value leaves the start of the item to the next part.
+        arg = next(arg for arg in spec.args if arg.name == part.name)
+        chosen_by_manifest = arg.enum or args[arg.name] == arg.default
+        if chosen_by_manifest or arg.name in spec.provider_config.get("allow_options", ()):
+            return
+        raise ArgumentError(
+            arg.name,
+            "starts with a dash, so it would be an option",
+            "the manifest can put `--` before it, or list it in `allow_options`",
+        )
 
 
 def _stdin(spec: ToolSpec, args: Args) -> str:
@@ -132,18 +151,19 @@ def _run(spec: ToolSpec, args: Args) -> bytes:
         raise
     child.disown()  # What it left running in the background is its own affair.
     if code not in config.get("ok_codes", [0]):
-        printed = excerpt(output.decode(errors="replace"), 500)
-        raise ToolError(child.last_words() + (f"\nit printed: {printed}" if printed else ""))
+        report = child.exit_report()
+        if printed := excerpt(output.decode(errors="replace"), 500):
+            report += f"\nit printed: {printed}"
+        raise ToolError(report)
     return output
 
 
 def _collect(child: Child, limit: int) -> bytes:
     """Until the output closes, or falls quiet after the exit: a daemon may hold it open."""
-    output, waiting = bytearray(), select.poll()
-    waiting.register(child.stdout, select.POLLIN)
+    output = bytearray()
     while True:
-        exited = child.process.poll() is not None
-        if waiting.poll(QUIET_SECONDS * 1000):
+        exited = not child.running  # Asked first, so that no last write is missed.
+        if is_readable(child.stdout, QUIET_SECONDS):
             if not (chunk := os.read(child.stdout.fileno(), 2**20)):
                 return bytes(output)
             output += chunk
@@ -154,12 +174,28 @@ def _collect(child: Child, limit: int) -> bytes:
 
 
 def _parsed(output: bytes, form: str) -> Any:
-    text = output.decode(errors="replace")
+    if form == "bytes":
+        return output
+    text = _decoded(output)
+    if form == "text":
+        return text
     if form == "lines":
+        # Not the text's own `splitlines`, which also splits at a form feed or U+2028.
         return [line.decode(errors="replace") for line in output.splitlines()]
-    if form == "json" and text.strip():
-        try:
-            return json.loads(output)
-        except (ValueError, RecursionError) as error:
-            raise ToolError(f"its output is not JSON ({error}): {excerpt(text, 200)}") from None
-    return text if form == "text" else None
+    if not text.strip():
+        return None
+    try:
+        return json.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        raise ToolError(f"its output is not JSON ({error}): {excerpt(text, 200)}") from None
+
+
+def _decoded(output: bytes) -> str:
+    try:
+        return output.decode()
+    except UnicodeDecodeError:
+        warn(
+            "a command's output is not UTF-8, so some bytes were replaced by \ufffd; "
+            "`parse: bytes` keeps them"
+        )
+        return output.decode(errors="replace")

@@ -1,90 +1,141 @@
 """Child processes: the one way to start them, and the one way to end them."""
 
-import atexit
+import io
 import os
 import shlex
 import shutil
-import signal
 import subprocess
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Generic, NamedTuple, Protocol, TypeVar, cast
+from typing import IO, Any, cast
 
+from lackpy_cli.core.call.environment import current_environment
 from lackpy_cli.core.call.secrets import excerpt, is_secret_name, remember
-from lackpy_cli.core.call.templates import fill
+from lackpy_cli.core.call.templates import fill, placeholders
 from lackpy_cli.core.call.threads import Task
 from lackpy_cli.core.errors import ToolError, explain
-from lackpy_cli.core.spec.specs import SourceSpec
+from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.core.system.posix import processes as posix
 from lackpy_cli.core.text.values import to_text
 
 MAX_OUTPUT_BYTES = 64 * 2**20
 GRACE_SECONDS = 0.5
 KEPT_OF_STDERR = 2**16
+SHOWN_OF_STDERR = 2000
 
-_running: set["Child"] = set()
 
+@dataclass(frozen=True)
+class Launch:
+    """How to start a program."""
 
-class Launch(NamedTuple):
     argv: list[str]
     cwd: Path
-    env: dict[str, str]
-    """What is added to lackpy's own environment."""
+    env: dict[str, str | None]
+    """What is laid over the inherited variables. None withholds one."""
+    inherit_env: bool | list[str] = True
 
     @classmethod
-    def of(cls, argv: list[str], folder: Path, cwd: Path, env: Mapping[str, Any]) -> "Launch":
-        """A program named by a path is looked for from the manifest's `folder`."""
+    def of(
+        cls,
+        spec: ToolSpec | SourceSpec,
+        argv: list[str],
+        cwd: Path,
+        args: Mapping[str, Any] | None = None,
+    ) -> "Launch":
+        """With the spec's `env` and `inherit_env`. A path to the program starts at its folder."""
         if not argv:
-            raise ToolError("the command is empty")
-        variables = {name: to_text(value) for name, value in env.items()}
-        for name in filter(is_secret_name, variables):
-            remember(variables[name])
-        program = str(folder / os.path.expanduser(argv[0])) if "/" in argv[0] else argv[0]
-        return cls([program, *argv[1:]], cwd, variables)
+            raise ToolError("the command is empty", "name a program")
+        program = argv[0]
+        if "/" in program:
+            program = str(spec.folder / os.path.expanduser(program))
+        env = _configured_variables(spec, args or {})
+        return cls([program, *argv[1:]], cwd, env, spec.provider_config.get("inherit_env", True))
 
     @classmethod
     def of_server(cls, source: SourceSpec, cwd: Path) -> "Launch":
-        """From `command`, `args` and `env`, as a desktop client's file has them."""
-        config = source.provider_config
-        command = config["command"]
-        if isinstance(command, str):
-            command = [command] if "args" in config else shlex.split(command)
-        argv = [to_text(item) for item in fill([*command, *config.get("args", ())])]
-        return cls.of(argv, source.folder, cwd, fill(config.get("env", {})))
+        return cls.of(source, [to_text(item) for item in fill(server_argv(source))], cwd)
 
-    def check(self) -> None:
+    def executable(self) -> str:
+        """The program's file. Raises ToolError if it could not be started."""
         if not self.cwd.is_dir():
             raise ToolError(f"the folder to run in, {self.cwd}, does not exist")
-        if not shutil.which(self.argv[0], path=self.env.get("PATH")):
-            raise ToolError(f'"{self.argv[0]}" is not an executable; install it, or check PATH')
+        # lackpy's own PATH finds the program even when the program is not to see that PATH.
+        search = self.env.get("PATH") or current_environment().variables.get("PATH", os.defpath)
+        if found := shutil.which(self.argv[0], path=search):
+            return os.path.abspath(found)
+        raise ToolError(f'"{self.argv[0]}" is not an executable', "install it, or check PATH")
+
+    def variables(self) -> dict[str, str]:
+        """The program's whole environment."""
+        environment = current_environment()
+        names = self.inherit_env or []
+        variables: dict[str, str | None] = {}
+        for name in list(environment.variables) if names is True else names:
+            if name not in environment.private and name not in self.env:
+                variables[name] = environment.variables.get(name)
+        variables |= self.env
+        return {name: value for name, value in variables.items() if value is not None}
+
+
+def server_argv(source: SourceSpec) -> list[Any]:
+    """The unfilled argv, from `command` and `args` as a desktop client's file has them."""
+    config = source.provider_config
+    command = config["command"]
+    if not isinstance(command, str):
+        return [*command, *config.get("args", ())]
+    if "args" in config:
+        return [command, *config["args"]]  # The program's path may then hold a space.
+    try:
+        return shlex.split(command)
+    except ValueError:
+        raise ToolError("`command` has a quote that is not closed", "write it as a list") from None
+
+
+def _configured_variables(
+    spec: ToolSpec | SourceSpec, args: Mapping[str, Any]
+) -> dict[str, str | None]:
+    templates = spec.provider_config.get("env", {})
+    declared = spec.arg_names if isinstance(spec, ToolSpec) else ()
+    variables: dict[str, str | None] = {}
+    for name, value in fill(templates, declared, args).items():
+        if value is None:
+            variables[name] = None
+            continue
+        variables[name] = to_text(value)
+        # A caller's argument is never a secret: it would be masked in everyone's messages.
+        from_caller = set(placeholders(templates[name])) & set(declared)
+        if is_secret_name(name) and not from_caller:
+            remember(to_text(value))
+    return variables
 
 
 class Child:
     """A process in a group of its own, on pipes of its own: it never sees lackpy's streams."""
 
     def __init__(self, launch: Launch) -> None:
-        launch.check()
-        pipe = subprocess.PIPE
+        argv, variables = launch.argv, launch.variables()
+        executable = launch.executable()
+        if "PATH" not in variables:
+            argv = [executable, *argv[1:]]
         try:
-            self.process = subprocess.Popen(
-                launch.argv,
-                cwd=launch.cwd,
-                env=os.environ | launch.env,
-                stdin=pipe,
-                stdout=pipe,
-                stderr=pipe,
-                start_new_session=True,
-            )
+            self.process = posix.start_group(argv, launch.cwd, variables)
         except OSError as error:
             raise ToolError(f"cannot run {explain(error)}") from None
-        _running.add(self)
+        posix.end_with_us(self.process.pid, group=True)
         self.name = Path(launch.argv[0]).name
-        self.stdout = cast(IO[bytes], self.process.stdout)
+        self.stdout = cast(io.BufferedReader, self.process.stdout)
         self._stdin = cast(IO[bytes], self.process.stdin)
         self._writing = threading.Lock()
+        self._owned = True
         self._stderr = b""
-        self._listener = Task(self._listen)
+        self._stderr_reader = Task(self._read_stderr)
+
+    @property
+    def running(self) -> bool:
+        return self.process.poll() is None
 
     def send(self, data: bytes, *, last: bool = False) -> None:
         """A child that has stopped reading shows that by its exit, not here."""
@@ -96,82 +147,43 @@ class Child:
                 if last:
                     self._stdin.close()
 
-    def last_words(self) -> str:
+    def exit_report(self) -> str:
         """How it ended, with the end of its stderr."""
-        self._exits_within(GRACE_SECONDS)
-        self._listener.wait(GRACE_SECONDS)
+        self._wait(GRACE_SECONDS)
+        self._stderr_reader.wait(GRACE_SECONDS)
         code = self.process.returncode
-        ending = "closed its output" if code is None else f"exited with code {code}"
-        ending = f"was killed by signal {-code}" if code and code < 0 else ending
-        said = excerpt(self._stderr.decode(errors="replace"), KEPT_OF_STDERR)[-2000:]
-        return f"{self.name} {ending}" + (f": {said}" if said else "")
+        if code is None:
+            report = f"{self.name} closed its output"
+        elif code < 0:
+            report = f"{self.name} was killed by signal {-code}"
+        else:
+            report = f"{self.name} exited with code {code}"
+        if said := excerpt(self._stderr.decode(errors="replace"), KEPT_OF_STDERR):
+            report += f": {said[-SHOWN_OF_STDERR:]}"
+        return report
 
     def stop(self, patience: float = 0) -> None:
         """End the whole group: by closing stdin for `patience` seconds, then SIGTERM, SIGKILL."""
-        if self not in _running:
+        if not self._owned:
             return
-        Task(lambda: self.send(b"", last=True))
-        self._exits_within(patience)
-        for number in (signal.SIGTERM, signal.SIGKILL):
-            with suppress(OSError):
-                os.killpg(self.process.pid, number)
-            self._exits_within(GRACE_SECONDS)
+        Task(lambda: self.send(b"", last=True))  # A write in progress would block this thread.
+        self._wait(patience)
+        posix.terminate_group(self.process.pid)
+        self._wait(GRACE_SECONDS)
+        posix.kill_group(self.process.pid)
+        self._wait(GRACE_SECONDS)
         self.disown()
 
     def disown(self) -> None:
-        _running.discard(self)
+        """Leave whatever remains of the group running."""
+        self._owned = False
+        posix.forget(self.process.pid)
 
-    def _exits_within(self, seconds: float) -> None:
+    def _wait(self, seconds: float) -> None:
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(seconds)
 
-    def _listen(self) -> None:
+    def _read_stderr(self) -> None:
         with cast(IO[bytes], self.process.stderr) as stream:
             while chunk := os.read(stream.fileno(), KEPT_OF_STDERR):
                 self._stderr = (self._stderr + chunk)[-KEPT_OF_STDERR:]
-
-
-@atexit.register
-def _stop_stragglers() -> None:
-    for child in list(_running):
-        with suppress(OSError):
-            os.killpg(child.process.pid, signal.SIGKILL)
-
-
-class _Connection(Protocol):
-    @property
-    def alive(self) -> bool: ...
-
-    def close(self) -> None: ...
-
-
-Connection = TypeVar("Connection", bound=_Connection)
-
-
-class Servers(Generic[Connection]):
-    """A connection for each source, opened on first use and again after a crash."""
-
-    def __init__(self, connect: Callable[[SourceSpec], Connection]) -> None:
-        self._connect = connect
-        self._open: dict[str, Connection] = {}
-        self._locks: dict[str, threading.Lock] = {}
-
-    def get(self, source: SourceSpec) -> Connection:
-        key = source.server_key
-        with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._open or not self._open[key].alive:
-                self.release(source)
-                self._open[key] = self._connect(source)
-            return self._open[key]
-
-    def peek(self, source: SourceSpec) -> Connection | None:
-        return self._open.get(source.server_key)
-
-    def release(self, source: SourceSpec) -> None:
-        if connection := self._open.pop(source.server_key, None):
-            connection.close()
-
-    def close(self) -> None:
-        connections, self._open = self._open, {}
-        for task in [Task(connection.close) for connection in connections.values()]:
-            task.result()

@@ -76,7 +76,7 @@ class Client:
             self._news.wait_for(lambda: ready() or call.cancelled or not self.alive)
         call.check()
         if not ready():
-            raise ToolError(self._child.last_words())
+            raise ToolError(self._child.exit_report())
 
     def close(self) -> None:
         with suppress(ToolError):

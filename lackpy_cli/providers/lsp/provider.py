@@ -1,15 +1,18 @@
 """The provider itself. Its five tools are always the same, so listing them starts no server."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from lackpy_cli.core.call.templates import fill
 from lackpy_cli.core.call.threads import within
 from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.spec.provider import Finding
+from lackpy_cli.core.spec.provider import BaseProvider, Finding
 from lackpy_cli.core.spec.specs import ArgSpec, SourceSpec, ToolSpec
+from lackpy_cli.providers.connections import Connections
 from lackpy_cli.providers.lsp.workspace import Workspace
-from lackpy_cli.providers.processes import Launch, Servers
+from lackpy_cli.providers.processes import Launch
+from lackpy_cli.providers.scripts import files_of_server
 
 _FILE = [ArgSpec("path", description="File path, from the root")]
 _POSITION = [
@@ -32,21 +35,20 @@ _TOOLS = (
 )
 
 
-class LspProvider:
+class LspProvider(BaseProvider):
     name = "lsp"
     timeout = 30
+    discovers = True
+    keeps_state = True
 
     def __init__(self) -> None:
-        self._servers = Servers(
+        self._servers = Connections(
             lambda source: Workspace(_launch(source), source.provider_config.get("language"))
         )
 
-    def available(self) -> bool:
-        return True
-
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
         if (source := spec.source) is None:
-            raise ToolError("`lsp` gives a whole catalog; declare it under `sources`")
+            raise ToolError("`lsp` gives a whole catalog", "declare it under `sources`")
 
         def call(**args: Any) -> Any:
             workspace = self._servers.get(source)
@@ -56,7 +58,7 @@ class LspProvider:
         return call
 
     def discover(self, source: SourceSpec) -> Iterator[ToolSpec]:
-        _launch(source).check()
+        _launch(source).executable()
         for name, description, args, record in _TOOLS:
             returns, types = (
                 (f"list[{record}]", {record: _RECORDS[record]}) if record else ("str | None", {})
@@ -68,6 +70,9 @@ class LspProvider:
             source.provider_config.get("timeout", self.timeout), lambda: self._servers.get(source)
         )
         return []
+
+    def named_paths(self, spec: ToolSpec | SourceSpec) -> Iterable[Path]:
+        return files_of_server(spec, spec.provider_config.get("root"))
 
     def release(self, source: SourceSpec) -> None:
         self._servers.release(source)

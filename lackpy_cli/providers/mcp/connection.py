@@ -100,7 +100,7 @@ class Connection:
             return f"the server says: {excerpt(error.message)}"
         if isinstance(self._peer, Child) and (isinstance(error, MCPError) or not self.alive):
             self._broken = True
-            return self._peer.last_words()
+            return self._peer.exit_report()
         return f"the connection to the server failed: {excerpt(explain(error))}"
 
     async def _live(self) -> None:

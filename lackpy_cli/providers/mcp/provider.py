@@ -3,7 +3,7 @@
 import base64
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,13 +12,15 @@ from lackpy_cli.core.call.templates import fill
 from lackpy_cli.core.call.threads import within
 from lackpy_cli.core.errors import ToolError
 from lackpy_cli.core.spec.names import unique_names
-from lackpy_cli.core.spec.provider import Finding, Stamp
+from lackpy_cli.core.spec.provider import BaseProvider, Finding, Stamp
 from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.core.system.cache import digest
 from lackpy_cli.core.text.values import dumps, to_text
-from lackpy_cli.providers.foreign import SchemaReader
-from lackpy_cli.providers.processes import Child, Launch, Servers
+from lackpy_cli.providers.connections import Connections
+from lackpy_cli.providers.jsonschemas import SchemaReader
+from lackpy_cli.providers.processes import Child, Launch
 from lackpy_cli.providers.rest.draft import filled_headers
+from lackpy_cli.providers.scripts import files_of_server
 
 if TYPE_CHECKING:
     from lackpy_cli.providers.mcp.connection import Connection
@@ -26,16 +28,15 @@ if TYPE_CHECKING:
 KEEP_SECONDS = 600
 
 
-class McpProvider:
+class McpProvider(BaseProvider):
     name = "mcp"
     timeout = 30
+    discovers = True
+    keeps_state = True
 
     def __init__(self) -> None:
-        self._servers: Servers[Connection] = Servers(self._connect)
+        self._servers: Connections[Connection] = Connections(self._connect)
         self._revisions: dict[str, int] = {}
-
-    def available(self) -> bool:
-        return True
 
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
         if (source := spec.source) is None:
@@ -55,26 +56,29 @@ class McpProvider:
                 "keep one of them",
             )
 
-    def stamp(self, source: SourceSpec) -> Stamp:
+    def fingerprint(self, source: SourceSpec) -> Stamp:
         """A listing is good for a while, or until a file that the command names is edited."""
         config = source.provider_config
         if "url" in config:
             marks = [fill(config["url"]), dumps(filled_headers(config))]
         else:
             launch = _launch(source)
-            launch.check()
+            launch.executable()
             named = [shutil.which(launch.argv[0]) or "", *launch.argv[1:]]
             marks = [dumps(launch), *(_mark(launch.cwd / item) for item in named)]
         return Stamp(digest(*marks), KEEP_SECONDS, self._revisions.get(source.name, 0))
 
     def discover(self, source: SourceSpec) -> Iterator[ToolSpec]:
-        if (running := self._servers.peek(source)) and running.made_from != self.stamp(
+        if (running := self._servers.peek(source)) and running.made_from != self.fingerprint(
             source
         ).digest:
             self._servers.release(source)
         seconds = source.provider_config.get("timeout", self.timeout)
         for tool in within(seconds, lambda: self._servers.get(source).tools()):
             yield _spec(tool, source)
+
+    def named_paths(self, spec: ToolSpec | SourceSpec) -> Iterable[Path]:
+        return files_of_server(spec, spec.provider_config.get("cwd"))
 
     def release(self, source: SourceSpec) -> None:
         self._servers.release(source)
@@ -99,7 +103,7 @@ class McpProvider:
         if source.name in self._revisions:
             changed()  # A server that has restarted may have other tools.
         self._revisions.setdefault(source.name, 0)
-        return Connection(peer, changed, self.stamp(source).digest)
+        return Connection(peer, changed, self.fingerprint(source).digest)
 
 
 def _launch(source: SourceSpec) -> Launch:

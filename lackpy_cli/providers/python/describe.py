@@ -46,18 +46,26 @@ def _argument(
     name, default = parameter.name, parameter.default
     if hint is Any and type(default) in (str, int, float, bool):
         hint = type(default)
-    forms = rf":param (?:\S+ )?{name}: *|{name} : .*\n +|{name}(?: \(.*?\))?: +"
-    note = re.search(rf"^\s*(?:{forms})(.+)", doc, re.M)
     optional = default is not parameter.empty
-    plain = optional and to_json(default) == default
+    # A default that JSON would change, such as a date, is left for the function to supply.
+    if not optional or to_json(default) != default:
+        default = ABSENT
     return ArgSpec(
         name,
         type_text(hint, records),
-        note[1].strip() if note else "",
+        _parameter_description(name, doc),
         required=not optional,
-        default=default if plain else ABSENT,
+        default=default,
         enum=_choices(hint),
     )
+
+
+def _parameter_description(name: str, doc: str) -> str:
+    sphinx = rf":param (?:\S+ )?{name}: *"
+    numpy = rf"{name} : .*\n +"
+    google = rf"{name}(?: \(.*?\))?: +"
+    found = re.search(rf"^\s*(?:{sphinx}|{numpy}|{google})(.+)", doc, re.M)
+    return found[1].strip() if found else ""
 
 
 def _options(hint: Any) -> tuple[Any, ...]:
@@ -71,10 +79,13 @@ def enum_class(hint: Any) -> type[Enum] | None:
 
 def _choices(hint: Any) -> list[Any] | None:
     options = [option for option in _options(hint) if option is not type(None)]
-    if len(options) == 1 and typing.get_origin(options[0]) is typing.Literal:
+    if len(options) != 1:
+        return None
+    if typing.get_origin(options[0]) is typing.Literal:
         return list(typing.get_args(options[0]))
-    members = enum_class(hint)
-    return [to_json(member) for member in members] if members and len(options) == 1 else None
+    if members := enum_class(hint):
+        return [to_json(member) for member in members]
+    return None
 
 
 def type_text(hint: Any, records: dict[str, dict[str, str]]) -> str:
@@ -89,10 +100,16 @@ def type_text(hint: Any, records: dict[str, dict[str, str]]) -> str:
     if kind in (dict, abc.Mapping):
         return f"dict[str, {type_text(params[1], records)}]" if params else "dict"
     if typing.is_typeddict(kind):
-        if kind.__name__ not in records:
-            fields = records[kind.__name__] = {}
-            for key, field in annotations_of(kind).items():
-                optional = "" if key in kind.__required_keys__ else " | None"
-                fields[key] = type_text(field, records).removesuffix(optional) + optional
-        return str(kind.__name__)
+        return _record(kind, records)
     return _PLAIN.get(kind, "Any") if isinstance(kind, type) else "Any"
+
+
+def _record(typed_dict: Any, records: dict[str, dict[str, str]]) -> str:
+    name: str = typed_dict.__name__
+    if name not in records:
+        fields = records[name] = {}  # Entered first, since a field may be of this very type.
+        for key, hint in annotations_of(typed_dict).items():
+            fields[key] = type_text(hint, records)
+            if key not in typed_dict.__required_keys__:
+                fields[key] = fields[key].removesuffix(" | None") + " | None"
+    return name

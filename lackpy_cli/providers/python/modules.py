@@ -8,8 +8,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
+from lackpy_cli.core.call.environment import current_environment
+
+_IMPORTABLE = (".py", ".pyc", ".pth", ".so")
+
+# Python has one table of modules for the whole process, so these are not for each service.
 _lock = threading.RLock()
-_owned: dict[str, dict[str, ModuleType]] = {}
+_modules_from: dict[str, dict[str, ModuleType]] = {}
 """For each manifest folder, the modules that were imported from it."""
 
 
@@ -17,17 +22,14 @@ def import_beside(folder: Path, name: str) -> ModuleType:
     here = str(folder)
     with _lock:
         importlib.invalidate_caches()
-        mine = _owned.setdefault(here, {})
-        if name in mine:
-            return mine[name]
+        own = _modules_from.setdefault(here, {})
+        if name in own:
+            return own[name]
         top = name.partition(".")[0]
-        if _is_in(here, top) and top not in mine and _is_taken(here, top):
+        if _is_in(here, top) and top not in own and _is_library(here, top):
             return importlib.import_module(f"{_private_package(here)}.{name}")
-        for other, modules in _owned.items():
-            for rival in modules if other != here else ():
-                if _is_in(here, rival.partition(".")[0]):
-                    sys.modules.pop(rival, None)
-        sys.modules.update(mine)
+        _set_aside_namesakes(here)
+        sys.modules.update(own)
         before = set(sys.modules)
         sys.path.insert(0, here)
         try:
@@ -37,27 +39,56 @@ def import_beside(folder: Path, name: str) -> ModuleType:
             sys.path[:] = [*(entry for entry in sys.path if entry != here), here]
             for new in set(sys.modules) - before:
                 if _is_in(here, new.partition(".")[0]):
-                    mine[new] = sys.modules[new]
+                    own[new] = sys.modules[new]
+
+
+def could_import(folder: Path, file: Path, packages: list[Path]) -> bool:
+    """Whether a tool from `folder`, which uses these `packages`, might come to import `file`."""
+    if file.suffix not in _IMPORTABLE:
+        return False
+    if any(file.is_relative_to(package) for package in packages):
+        return True
+    if not file.is_relative_to(folder):
+        # The working directory is on the path only by how Python was started.
+        working = current_environment().directory
+        entries = [Path(entry) for entry in sys.path if entry]
+        return any(file.is_relative_to(entry) for entry in entries if entry != working)
+    top, *inner = file.relative_to(folder).parts
+    if not inner:
+        return True
+    # In a subfolder, a file counts if that is a package in use, or if the file makes it one.
+    return top == "__pycache__" or top in sys.modules or file.stem == "__init__"
+
+
+def _set_aside_namesakes(folder: str) -> None:
+    """Unlist other folders' modules that this one also has. Their tools still hold them."""
+    for other, modules in _modules_from.items():
+        if other != folder:
+            for name in modules:
+                if _is_in(folder, name.partition(".")[0]):
+                    sys.modules.pop(name, None)
 
 
 def _is_in(folder: str, top: str) -> bool:
     spec = PathFinder.find_spec(top, [folder])
+    # A plain folder counts as a package, but one named `json` or `html` is surely not meant to.
     return spec is not None and (spec.origin is not None or top not in sys.stdlib_module_names)
 
 
-def _is_taken(folder: str, top: str) -> bool:
+def _is_library(folder: str, top: str) -> bool:
     """Whether the name belongs to a library, which must not be displaced for everyone else."""
-    if any(top in modules for modules in _owned.values()):
+    if any(top in modules for modules in _modules_from.values()):
         return False
     spec = sys.modules[top].__spec__ if top in sys.modules else find_spec(top)
     if spec is None or spec.origin is None:
         return top in sys.modules and spec is None
     home = Path(spec.origin).parents[1 if spec.submodule_search_locations else 0]
-    return str(home) not in (folder, *_owned)
+    return str(home) not in (folder, *_modules_from)
 
 
 def _private_package(folder: str) -> str:
-    name = f"_lackpy_folder_{list(_owned).index(folder)}"
+    """A package whose contents are the folder, so that a `calendar.py` there displaces nothing."""
+    name = f"_lackpy_folder_{list(_modules_from).index(folder)}"
     if name not in sys.modules:
         sys.modules[name] = ModuleType(name)
         sys.modules[name].__path__ = [folder]

@@ -1,24 +1,24 @@
 """The `python` provider: one function as a tool, or a whole module as a source."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from lackpy_cli.core.call.templates import fill
 from lackpy_cli.core.errors import ToolError, explain, suggest
-from lackpy_cli.core.spec.provider import Finding
+from lackpy_cli.core.spec.provider import BaseProvider, Finding
 from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.core.spec.types import json_kinds, type_schema
 from lackpy_cli.providers.python.describe import annotations_of, describe, enum_class
-from lackpy_cli.providers.python.modules import import_beside
+from lackpy_cli.providers.python.modules import could_import, import_beside
+from lackpy_cli.providers.scripts import filled_texts
 
 
-class PythonProvider:
+class PythonProvider(BaseProvider):
     name = "python"
-
-    def available(self) -> bool:
-        return True
+    discovers = True
 
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
         function = _function(spec)
@@ -31,7 +31,8 @@ class PythonProvider:
                 if (members := enums.get(name)) and value is not None:
                     args[name] = members(value)
             leading = [args.pop(each.name, each.default) for each in positional]
-            return function(*(v for v in leading if v is not inspect.Parameter.empty), **args)
+            given = [value for value in leading if value is not inspect.Parameter.empty]
+            return function(*given, **args)
 
         return call
 
@@ -39,10 +40,24 @@ class PythonProvider:
         module = _module(source)
         exported = getattr(module, "__all__", None)
         for name, value in vars(module).items():
-            own = not name.startswith("_") and getattr(value, "__module__", "") == module.__name__
-            public = own if exported is None else name in exported
+            if exported is None:
+                defined_here = getattr(value, "__module__", "") == module.__name__
+                public = defined_here and not name.startswith("_")
+            else:
+                public = name in exported
             if public and callable(value) and inspect.isroutine(inspect.unwrap(value)):
                 yield describe(name, value)
+
+    def named_paths(self, spec: ToolSpec | SourceSpec) -> Iterable[Path]:
+        for text in filled_texts(spec.provider_config.get("module")):
+            top = _module_name(text).partition(".")[0]
+            yield from ((spec.folder / name).resolve() for name in (f"{top}.py", top))
+
+    def runs_file(self, spec: ToolSpec | SourceSpec, file: Path) -> bool:
+        """Beside the module itself, any that it could import."""
+        packages = [path for path in self.named_paths(spec) if path.suffix != ".py"]
+        is_named = file in self.named_paths(spec)
+        return is_named or could_import(spec.folder.resolve(), file, packages)
 
     def verify(self, spec: ToolSpec) -> Iterator[Finding]:
         """Compare the function's signature with the declaration."""
@@ -79,9 +94,9 @@ def _mismatch(path: tuple[str | int, ...], message: str, hint: str) -> Finding:
 
 def _disjoint(declared: dict[str, Any], actual: dict[str, Any]) -> bool:
     given, taken = json_kinds(declared), json_kinds(actual)
-    return bool(
-        given and taken and not given & (taken | {"integer"} if "number" in taken else taken)
-    )
+    if "number" in taken:
+        taken.add("integer")
+    return bool(given and taken and given.isdisjoint(taken))
 
 
 def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
@@ -91,14 +106,20 @@ def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
         return {}  # Some functions written in C have no signature.
 
 
+def _module_name(text: str) -> str:
+    """People write a module as a path, too."""
+    return text.removesuffix(".py").replace("/", ".")
+
+
 def _module(spec: ToolSpec | SourceSpec) -> ModuleType:
-    name = fill(spec.provider_config["module"]).removesuffix(".py").replace("/", ".")
+    name = _module_name(fill(spec.provider_config["module"]))
     try:
         return import_beside(spec.folder, name)
     except (Exception, SystemExit) as error:
-        missing = isinstance(error, ModuleNotFoundError)
-        hint = f"; it must be in {spec.folder} or installed beside lackpy" if missing else ""
-        raise ToolError(f'cannot import "{name}": {explain(error)}{hint}') from None
+        hint = ""
+        if isinstance(error, ModuleNotFoundError):
+            hint = f"it must be in {spec.folder} or installed beside lackpy"
+        raise ToolError(f'cannot import "{name}": {explain(error)}', hint) from None
 
 
 def _function(spec: ToolSpec) -> Callable[..., Any]:
@@ -109,6 +130,6 @@ def _function(spec: ToolSpec) -> Callable[..., Any]:
     if not callable(found):
         known = [key for key, value in vars(module).items() if inspect.isroutine(value)]
         raise ToolError(
-            f'module "{module.__name__}" has no function "{name}"; {suggest(name, known)}'
+            f'module "{module.__name__}" has no function "{name}"', suggest(name, known)
         )
     return found
