@@ -1,0 +1,17 @@
+"""The one object through which a document's schemas are read."""
+
+from typing import Any
+
+from lackpy_cli.core.spec.specs import ArgSpec
+from lackpy_cli.providers.jsonschemas.arguments import to_argument
+from lackpy_cli.providers.jsonschemas.flatten import Flattener
+from lackpy_cli.providers.jsonschemas.results import ResultType
+
+
+class SchemaReader(Flattener):
+    def argument(self, name: str, node: Any, required: bool, description: str = "") -> ArgSpec:
+        return to_argument(self, name, node, required, description)
+
+    def returns(self, node: Any, name: str) -> tuple[str, dict[str, dict[str, str]]]:
+        """A type expression, and the records that it names. `name` is for an untitled one."""
+        return ResultType(self).read(node, name)
