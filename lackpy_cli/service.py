@@ -23,10 +23,12 @@ from lackpy_cli.manifest.finding import FOLDER
 from lackpy_cli.manifest.project import Manifests, Project
 from lackpy_cli.program.provider import ProgramProvider
 from lackpy_cli.providers import builtin, bundled, plugins
+from lackpy_cli.providers.resident import kept_warm
 
 if TYPE_CHECKING:
     from lackpy_cli.planner.planner import Planner
     from lackpy_cli.program.outcome import Outcome
+    from lackpy_cli.program.planfile import PlanFile
     from lackpy_cli.program.runner import Approve
 
 Members = str | Iterable[str] | None
@@ -59,7 +61,9 @@ class LackpyService:
         self.model = model
         self.approve = approve
         self._reuse = reuse
-        self._providers = Providers(bundled, plugins.installed, environment=self.environment)
+        self._providers = Providers(
+            bundled, plugins.installed, environment=self.environment, wrap=kept_warm
+        )
         self._providers.register(ProgramProvider(self.kit))
         self._sources = [self._mounted(spec) for spec in self.project.sources]
         mounts = [mount for _, mount in self._sources]
@@ -89,7 +93,13 @@ class LackpyService:
     ) -> dict[str, Any]:
         """Have a model write a program, and run it. Changes are denied unless `approve` agrees."""
         work = partial(
-            self.fulfil, intent, kit, model=model, approve=approve, dry_run=dry_run, fresh=fresh
+            self.execute_intent,
+            intent,
+            kit,
+            model=model,
+            approve=approve,
+            dry_run=dry_run,
+            fresh=fresh,
         )
         with self.environment.active():
             return (await off_loop(work, share_loop=True)).to_record()
@@ -120,7 +130,26 @@ class LackpyService:
         with self.environment.active():
             return run_program(Program(code, self.kit(kit)), self._asker(approve), dry_run=dry_run)
 
-    def fulfil(
+    def plan_file(self, outcome: "Outcome", kit: Members, intent: str | None = None) -> "PlanFile":
+        """The plan of a dry run, in the form that `apply` takes."""
+        from lackpy_cli.program.plan import Plan
+        from lackpy_cli.program.planfile import PlanFile
+        from lackpy_cli.program.runner import Program
+
+        with self.environment.active():
+            program = Program(outcome.program, self.kit(kit))
+            program.moment = outcome.moment or program.moment
+            return PlanFile.of(program, outcome.plan or Plan([]), self.kit, intent)
+
+    def apply(self, planned: "PlanFile", *, approve: "Approve | None" = None) -> "Outcome":
+        """Make exactly the changes of a plan. Raises ApprovalDenied if its tools differ."""
+        from lackpy_cli.program.runner import run_program
+
+        with self.environment.active():
+            program = planned.program(self.kit)
+            return run_program(program, self._asker(approve), expect=planned.require_same)
+
+    def execute_intent(
         self,
         intent: str,
         kit: Members = None,
@@ -135,26 +164,29 @@ class LackpyService:
         from lackpy_cli.program.outcome import Outcome
         from lackpy_cli.program.runner import Program, run_program
 
-        tools = self.kit(kit)
-        start = time.perf_counter()
-        try:
-            draft = self._planner.draft(intent, tools, model or self.model, fresh=fresh)
-        except UsageError:
-            raise
-        except LackpyError as error:
+        with self.environment.active():
+            tools = self.kit(kit)
+            start = time.perf_counter()
+            try:
+                draft = self._planner.draft(intent, tools, model or self.model, fresh=fresh)
+            except UsageError:
+                raise
+            except LackpyError as error:
+                seconds = time.perf_counter() - start
+                return Outcome(
+                    grade=kit_grade(tools), error=error, tier="model", generation_seconds=seconds
+                )
             seconds = time.perf_counter() - start
-            return Outcome(
-                grade=kit_grade(tools), error=error, tier="model", generation_seconds=seconds
+            if drafted:
+                drafted(draft.code)
+            outcome = run_program(
+                Program(draft.code, tools), self._asker(approve), dry_run=dry_run, reads=draft.reads
             )
-        seconds = time.perf_counter() - start
-        if drafted:
-            drafted(draft.code)
-        outcome = run_program(
-            Program(draft.code, tools), self._asker(approve), dry_run=dry_run, reads=draft.reads
-        )
-        outcome.tier, outcome.generation_seconds = draft.tier, seconds
-        draft.settle(outcome)
-        return outcome
+            outcome.tier, outcome.generation_seconds = draft.tier, seconds
+            draft.settle(outcome)
+            return outcome
+
+    fulfil = execute_intent  # Its released name.
 
     def place_to_save(self, name: str, intent: str, pattern: str | None) -> Path:
         """Where `save` would write. Raises UsageError for what would stop it."""
@@ -226,7 +258,11 @@ class LackpyService:
         return Planner()
 
     def _asker(self, approve: "Approve | None") -> "Approve | None":
+        from lackpy_cli.program.approval import ApproveAll
+
         chosen = approve or self.approve
+        if isinstance(chosen, ApproveAll):
+            return chosen
 
         def ask(plan: Any) -> object:
             answer = chosen(plan) if chosen else False

@@ -8,6 +8,7 @@ KEYS = {
     "success",
     "output",
     "error",
+    "warnings",
     "program",
     "grade",
     "generation_tier",
@@ -74,6 +75,12 @@ def board(project):
         "next(n for n in range(9) if n > 2)",
         "sorted(['a', 'bb'], key=lambda p: -len(find_files(p) + list(p)))",
         "list(map(find_files, ['x']))",
+        "d, xs = {'a': 1, 'b': 2}, [1, 2, 3, 4]\ndel d['a'], xs[0], xs[1:2]\n[d, xs]",
+        "import datetime\nstr(datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC))",
+        "from datetime import UTC, datetime\nstr(datetime(2020, 1, 1, tzinfo=UTC))",
+        "import re\nre.sub('[a-z]', lambda m: m.group().upper(), 'a1B2c', count=2, flags=re.I)",
+        "import re\n[re.compile('a').sub(lambda m: 'b', 'aca'), re.sub('(a)', r'\\1\\1', 'ab')]",
+        "import bisect, fnmatch\n[bisect.bisect([1, 3], 2), fnmatch.fnmatch('a.py', '*.py')]",
     ],
 )
 def test_programs_behave_as_in_python(project, code):
@@ -91,6 +98,9 @@ def test_programs_behave_as_in_python(project, code):
         ("open('x')", "open() is refused"),
         ("import os", "import os is refused"),
         ("eval('1')", "refused"),
+        ("from operator import itemgetter", "use a lambda"),
+        ("def f(): yield 1", "build a list"),
+        ("import time\ntime.sleep(61)", "sleep for 60 s"),
         ("while True: find_files('x')", "1,000 tool calls"),
         ("def f(): f()\nf()", "Recursion"),
         ("write_file('a', '')\nread_file(pth='a')", "line 2"),
@@ -100,6 +110,20 @@ def test_programs_behave_as_in_python(project, code):
 def test_programs_are_stopped_or_refused_with_the_cause(project, code, cause):
     record = project.run("run", "-", "--json", "--yes", stdin=code, code=1).json
     assert record.keys() == KEYS and cause in record["error"] and not os.listdir()
+
+
+def test_a_dataclass_leaves_as_its_fields(project):
+    code = (
+        "from dataclasses import dataclass\n@dataclass\nclass P:\n    x: int\n[P(1), [P(2)]]"
+    )
+    assert project.service().execute(code).output == [{"x": 1}, [{"x": 2}]]
+
+
+def test_a_program_can_poll_before_it_changes(project):
+    project.write("m.py", "ticks = iter(range(99))\ndef ready(): return next(ticks) > 2")
+    project.declare(tool("ready", "python", {"module": "m", "function": "ready"}))
+    code = "import time\nwhile not ready(): time.sleep(0.01)\nwrite_file('a', 'b')"
+    assert project.service().execute(code, approve=lambda plan: True).output is True
 
 
 def test_approval_from_the_command_line(project):

@@ -110,6 +110,12 @@ class ToolCall:
         with _errors_explained(self.tool):
             return check_arguments(self.tool, self.args)
 
+    @cached_property
+    def delegates(self) -> bool:
+        """Asked once, so that every link treats the call alike even if a manifest is edited."""
+        with _errors_explained(self.tool):
+            return self.tool.delegates
+
 
 Proceed = Callable[[ToolCall], Any]
 """The rest of the chain, which ends at the provider."""

@@ -3,10 +3,11 @@
 import ast
 import builtins
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from lackpy_cli.catalog.arguments import check_value
+from lackpy_cli.core.call.context import current_call
 from lackpy_cli.core.errors import ProgramError, UsageError, suggest
 from lackpy_cli.core.spec.specs import ABSENT, ToolSpec
 from lackpy_cli.program.library import FUNCTIONS
@@ -16,8 +17,22 @@ MAX_CODE = 100_000
 MODULES = (
     *("base64", "collections", "copy", "csv", "dataclasses", "datetime", "decimal", "functools"),
     *("hashlib", "itertools", "json", "math", "random", "re", "statistics", "time", "typing"),
-    "unicodedata",
+    *("bisect", "fnmatch", "unicodedata"),
 )
+WAYS_ROUND = {
+    "operator": 'use a lambda, as in key=lambda row: row["name"]',
+    "string": 'write the characters out, or use "text".isalpha() and the like',
+    "heapq": "use sorted(items)[:n], min() or max()",
+    "textwrap": "use slices, or re",
+    "urllib": "use str methods, or re",
+    "zoneinfo": "use datetime.timezone with a fixed offset",
+    "enum": "use plain strings",
+}
+HOST_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **FUNCTIONS,
+    "warnings": lambda: list(current_call().warnings),
+}
+"""What every program may call, whatever its kit. A tool or variable of the same name wins."""
 REFUSED = ("eval", "exec", "compile", "open", "input", "__import__", "globals", "locals", "vars")
 BUILTINS = frozenset(dir(builtins)) - {*REFUSED}
 
@@ -26,7 +41,7 @@ class UnknownName(ProgramError):
     """The program uses a name that neither it nor its kit defines."""
 
     def __init__(self, name: str, hint: str, line: int) -> None:
-        super().__init__(f'"{name}" is not in the kit, nor defined here; {hint}', line)
+        super().__init__(f'"{name}" is not in the kit, nor defined here', line, hint)
         self.name = name
 
 
@@ -70,7 +85,7 @@ def mistakes(
         tree = parse(code)
     except ProgramError as error:
         return [error]
-    own = bound_names(tree) | {*variables, *(FUNCTIONS.keys() - specs.keys())}
+    own = bound_names(tree) | {*variables, *(HOST_FUNCTIONS.keys() - specs.keys())}
     found = {str(error): error for node in ast.walk(tree) for error in _faults(node, specs, own)}
     return sorted(found.values(), key=lambda error: error.line or 0)
 
@@ -81,9 +96,11 @@ def _faults(node: ast.AST, specs: Mapping[str, ToolSpec], own: set[str]) -> Iter
             yield from (_no_module(a.name, node.lineno) for a in aliases if a.name not in MODULES)
         case ast.ImportFrom(module) if module not in MODULES:
             yield _no_module(module or ".", node.lineno)
+        case ast.Yield() | ast.YieldFrom():
+            yield ProgramError("yield is not available", node.lineno, "build a list and return it")
         case ast.Name(name, ast.Load()) if name not in specs and name not in own:
             if name in REFUSED:
-                yield ProgramError(f"{name}() is refused: use the kit's tools", node.lineno)
+                yield ProgramError(f"{name}() is refused", node.lineno, "use the kit's tools")
             elif name not in BUILTINS:
                 hint = f"add `import {name}`" if name in MODULES else suggest(name, specs)
                 yield UnknownName(name, hint, node.lineno)
@@ -95,9 +112,8 @@ def _faults(node: ast.AST, specs: Mapping[str, ToolSpec], own: set[str]) -> Iter
 
 
 def _no_module(name: str, line: int) -> ProgramError:
-    return ProgramError(
-        f"import {name} is refused; a program may import {', '.join(MODULES)}", line
-    )
+    hint = WAYS_ROUND.get(name.partition(".")[0], f"a program may import {', '.join(MODULES)}")
+    return ProgramError(f"import {name} is refused", line, hint)
 
 
 def call_arguments(spec: ToolSpec, call: ast.Call) -> dict[str, ast.expr] | None:

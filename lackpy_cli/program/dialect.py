@@ -2,14 +2,17 @@
 
 The sandbox cannot pause for a tool inside `key=`, `map` or `filter`, cannot pass a method as a
 function, evaluates generator expressions eagerly, and lets a builtin win over a tool of its name.
+It has no `del`, no `datetime.UTC`, and no function as the replacement in `re.sub`.
 """
 
 import ast
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from lackpy_cli.program.check import BUILTINS, bound_names, parse, tools_used
-from lackpy_cli.program.library import FUNCTIONS
+from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.program.check import BUILTINS, HOST_FUNCTIONS, bound_names, parse, tools_used
+from lackpy_cli.program.instrument import SIGNAL_HELPERS, instrument
+from lackpy_cli.program.syntax import expression, statements
 
 HOST_CALL = "_lackpy_call"
 
@@ -44,6 +47,20 @@ def _lp_map(function, *lists):
 def _lp_filter(function, items):
     return iter([item for item in items if (item if function is None else function(item))])
 
+def _lp_pattern_sub(pattern, repl, string, count=0):
+    if isinstance(repl, str):
+        return pattern.sub(repl, string, count)
+    parts, end = [], 0
+    for found in [*pattern.finditer(string)][: count or None]:
+        parts += [string[end : found.start()], repl(found)]
+        end = found.end()
+    return "".join(parts) + string[end:]
+
+def _lp_sub(pattern, repl, string, count=0, flags=0):
+    import re
+    compiled = re.compile(pattern, flags) if isinstance(pattern, str) else pattern
+    return _lp_pattern_sub(compiled, repl, string, count)
+
 def _lp_first(items, step):
     for item in items:
         found = step(item)
@@ -65,43 +82,43 @@ class Translation(NamedTuple):
     """For each line of `code`, the line that the user wrote."""
 
 
-def translate(code: str, tools: Collection[str], variables: Collection[str]) -> Translation:
+def translate(code: str, specs: Mapping[str, ToolSpec], variables: Collection[str]) -> Translation:
     tree = parse(code)
-    used = [name for name in tools_used(tree, tools) if name not in variables]
-    library = [name for name in tools_used(tree, FUNCTIONS) if name not in {*used, *variables}]
-    own = bound_names(tree) | {*variables, *used}
-    _Rewriter(own, {name for name in used if name in BUILTINS}).visit(tree)
+    tools = [name for name in tools_used(tree, specs) if name not in variables]
+    functions = [name for name in tools_used(tree, HOST_FUNCTIONS) if name not in variables]
+    own = bound_names(tree) | {*variables, *tools}
+    instrument(tree, {name: specs[name] for name in tools})
+    _Rewriter(own, {name for name in tools if name in BUILTINS}).visit(tree)
     if tree.body and isinstance(last := tree.body[-1], ast.Expr | ast.Return) and last.value:
-        last.value = _fill("_lp_plain(VALUE)", VALUE=last.value)
+        last.value = expression("_lp_plain(VALUE)", VALUE=last.value)
     text = ast.unparse(tree)
-    statements = ([n for n in ast.walk(t) if isinstance(n, ast.stmt)] for t in (parse(text), tree))
-    lines = {new.lineno: old.lineno for new, old in zip(*statements, strict=True)}
-    wrappers = [
+    pairs = zip(_statements_in(ast.parse(text)), _statements_in(tree), strict=True)
+    lines = {new.lineno: old.lineno for new, old in pairs}
+    prelude = [_HELPERS, SIGNAL_HELPERS, *map(_wrapper, tools + functions)]
+    return Translation("\n".join(prelude), text, lines)
+
+
+def _statements_in(tree: ast.AST) -> list[ast.stmt]:
+    return [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
+
+
+def _wrapper(name: str) -> str:
+    return (
         f"def {_safe(name) if name in BUILTINS else name}(*args, **named):\n"
         f"    return {HOST_CALL}({name!r}, _lp_plain(args), _lp_plain(named))"
-        for name in used + library
-    ]
-    return Translation("\n".join([_HELPERS, *wrappers]), text, lines)
+    )
 
 
 def _safe(name: str) -> str:
     return f"_lp_tool_{name}"
 
 
-def _fill(template: str, **holes: ast.expr) -> Any:
-    class Filler(ast.NodeTransformer):
-        def visit_Name(self, node: ast.Name) -> ast.expr:
-            return holes.get(node.id, node)
-
-    return Filler().visit(ast.parse(template, mode="eval")).body
-
-
 def _as_function(node: ast.expr) -> ast.expr:
     match node:
         case ast.Attribute(ast.Name("str" | "dict" | "list"), method):
-            node = _fill(f"lambda _lp_x, *_lp_rest: _lp_x.{method}(*_lp_rest)")
+            node = expression(f"lambda _lp_x, *_lp_rest: _lp_x.{method}(*_lp_rest)")
         case ast.Attribute():
-            node = _fill("lambda *_lp_args: METHOD(*_lp_args)", METHOD=node)
+            node = expression("lambda *_lp_args: METHOD(*_lp_args)", METHOD=node)
     return node
 
 
@@ -120,6 +137,24 @@ class _Rewriter(ast.NodeTransformer):
             node.arg = _safe(node.arg)
         return node
 
+    def visit_Delete(self, node: ast.Delete) -> list[ast.stmt]:
+        self.generic_visit(node)
+        return [each for target in node.targets for each in _deletion(target, node)]
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        self.generic_visit(node)
+        if node.attr == "UTC":
+            return expression("MODULE.timezone.utc", MODULE=node.value)
+        return node
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> list[ast.stmt]:
+        rewritten: list[ast.stmt] = [node]
+        for alias in node.names:
+            if (node.module, alias.name) == ("datetime", "UTC"):
+                rewritten += statements(f"{alias.asname or 'UTC'} = _lp_timezone.utc", node)
+                alias.name, alias.asname = "timezone", "_lp_timezone"
+        return rewritten
+
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
         key = next((keyword for keyword in node.keywords if keyword.arg == "key"), None)
@@ -128,15 +163,30 @@ class _Rewriter(ast.NodeTransformer):
                 pass
             case ast.Name("sorted" | "min" | "max"), _ if key:
                 key.value = _as_function(key.value)
-                return ast.Call(_fill("_lp_keyed"), [node.func, *node.args], node.keywords)
+                return ast.Call(expression("_lp_keyed"), [node.func, *node.args], node.keywords)
             case ast.Attribute(items, "sort"), [] if key:
                 key.value = _as_function(key.value)
-                return ast.Call(_fill("_lp_sort"), [items], node.keywords)
+                return ast.Call(expression("_lp_sort"), [items], node.keywords)
+            case ast.Attribute(ast.Name("re"), "sub"), _:
+                return ast.Call(expression("_lp_sub"), node.args, node.keywords)
+            case ast.Attribute(pattern, "sub"), [ast.Lambda() | ast.Name(), _, *_]:
+                return ast.Call(expression("_lp_pattern_sub"), [pattern, *node.args], node.keywords)
             case ast.Name("map" | "filter" as name), [function, *rest]:
-                return ast.Call(_fill(f"_lp_{name}"), [_as_function(function), *rest], [])
+                return ast.Call(expression(f"_lp_{name}"), [_as_function(function), *rest], [])
             case ast.Name(name), [ast.GeneratorExp() as generator, *rest] if name in _SEARCHES:
                 return _lazy(name, generator, rest) or node
         return node
+
+
+def _deletion(target: ast.expr, at: ast.stmt) -> list[ast.stmt]:
+    match target:
+        case ast.Subscript(_, ast.Slice()):
+            return statements("PART = []", at, PART=target)
+        case ast.Subscript(items, key):
+            return statements("_lp_gone = ITEMS.pop(KEY)", at, ITEMS=items, KEY=key)
+        case ast.Tuple(targets) | ast.List(targets):
+            return [each for inner in targets for each in _deletion(inner, at)]
+    return statements("TARGET = None", at, TARGET=target)
 
 
 def _lazy(name: str, generator: ast.GeneratorExp, rest: list[ast.expr]) -> ast.expr | None:
@@ -144,16 +194,16 @@ def _lazy(name: str, generator: ast.GeneratorExp, rest: list[ast.expr]) -> ast.e
     if any(isinstance(node, ast.NamedExpr) for node in ast.walk(generator)):
         return None
     innermost, outermost = _SEARCHES[name]
-    found = _fill(innermost, ITEM=generator.elt)
+    found = expression(innermost, ITEM=generator.elt)
     for loop in reversed(generator.generators):
-        step = _fill(
+        step: Any = expression(
             "[_lp_hit for TARGET in [_lp_item] for _lp_hit in FOUND]",
             TARGET=loop.target,
             FOUND=found,
         )
         step.generators[0].ifs = loop.ifs
-        found = _fill("_lp_first(ITEMS, lambda _lp_item: STEP)", ITEMS=loop.iter, STEP=step)
-    search: ast.expr = _fill(outermost, FOUND=found)
+        found = expression("_lp_first(ITEMS, lambda _lp_item: STEP)", ITEMS=loop.iter, STEP=step)
+    search: ast.expr = expression(outermost, FOUND=found)
     if isinstance(search, ast.Call):
         search.args += rest
     return search

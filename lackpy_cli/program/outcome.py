@@ -1,13 +1,16 @@
 """How a run went, in the shape that `--json` prints."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lackpy_cli.core.call.secrets import mask
 from lackpy_cli.core.errors import LackpyError
 from lackpy_cli.core.spec.specs import Grade
 from lackpy_cli.core.text.values import to_json
 from lackpy_cli.program.plan import Plan, Step
+
+if TYPE_CHECKING:
+    from lackpy_cli.program.sandbox import Moment
 
 
 @dataclass
@@ -18,6 +21,8 @@ class Outcome:
     error: LackpyError | None = None
     steps: list[Step] = field(default_factory=list)
     plan: Plan | None = None
+    moment: "Moment | None" = None
+    warnings: list[str] = field(default_factory=list)
     tier: str | None = None
     """Where the program came from: `saved`, `cache`, `model`, or None if the caller wrote it."""
     generation_seconds: float = 0
@@ -28,6 +33,7 @@ class Outcome:
             "success": self.error is None,
             "output": to_json(self.output),
             "error": self.error and mask(str(self.error)),
+            "warnings": self.warnings,
             "program": mask(self.program),
             "grade": self.grade._asdict(),
             "generation_tier": self.tier,

@@ -1,14 +1,19 @@
 """The `program` provider: a saved program as a tool."""
 
 import threading
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
 from lackpy_cli.catalog.kits import Kit, kit_grade, split_members
-from lackpy_cli.catalog.tool import invoke
-from lackpy_cli.core.errors import LackpyError, UsageError
-from lackpy_cli.core.spec.provider import BaseProvider, SavedProgram
+from lackpy_cli.core.call.context import current_call
+from lackpy_cli.core.call.notices import warn
+from lackpy_cli.core.call.templates import placeholders
+from lackpy_cli.core.errors import LackpyError, UsageError, suggest
+from lackpy_cli.core.spec.provider import BaseProvider, Finding, SavedProgram
 from lackpy_cli.core.spec.specs import Grade, ToolSpec
+
+if TYPE_CHECKING:
+    from lackpy_cli.program.execution import Program
 
 WORST = Grade(3, 3)
 
@@ -56,17 +61,55 @@ class ProgramProvider(BaseProvider):
         """Its inner calls are approved one by one, unless only its own grade says it changes."""
         return spec.read_only or not kit_grade(self.kit(spec)).read_only
 
+    def check(self, spec: ToolSpec) -> Iterator[Finding]:
+        for name in placeholders(spec.provider_config.get("intent")):
+            if name not in spec.arg_names:
+                yield Finding(
+                    ("provider_config", "intent"),
+                    "unknown-argument",
+                    f'"{{{name}}}" is not an argument',
+                    suggest(name, spec.arg_names),
+                )
+
     def preview(self, spec: ToolSpec, args: dict[str, Any]) -> dict[str, Any]:
-        return {"code": spec.provider_config["code"], "kit": list(self.kit(spec)), "args": args}
+        """Its plan: the reads are made, and the changes are listed."""
+        from lackpy_cli.program.reads import ReadCache
+        from lackpy_cli.program.rehearsal import rehearse
+
+        program = self._checked(spec, args)
+        rehearsal = rehearse(program, ReadCache())
+        for warning in rehearsal.warnings:
+            warn(warning)
+        if rehearsal.error:
+            raise rehearsal.error
+        return {
+            "plan": [str(call) for call in rehearsal.plan],
+            "partial": rehearsal.plan.partial,
+            "code": program.code,
+            "kit": list(program.kit),
+            "args": args,
+        }
 
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
-        from lackpy_cli.program.runner import Program
-        from lackpy_cli.program.signatures import python_name
+        from lackpy_cli.program.execution import Execution
+        from lackpy_cli.program.reads import ReadCache
+        from lackpy_cli.program.trace import Replay, Trace
 
         def call(**args: Any) -> Any:
-            variables = {python_name(name): args.get(name) for name in spec.arg_names}
-            program = Program(spec.provider_config["code"], self.kit(spec), variables)
-            program.check()
-            return program.play(invoke)
+            program, own_call = self._checked(spec, args), current_call().tool_call
+            # Called from a program, it is part of that one's rehearsal, approval and trace.
+            if own_call and (outer := Execution.around(own_call)):
+                return outer.play_inside(program, (outer.depth(own_call) or 0) + 1)
+            reads = ReadCache()
+            return Execution(reads, Replay(), [Trace(reads)]).play(program)
 
         return call
+
+    def _checked(self, spec: ToolSpec, args: dict[str, Any]) -> "Program":
+        from lackpy_cli.program.execution import Program
+        from lackpy_cli.program.signatures import python_name
+
+        variables = {python_name(name): args.get(name) for name in spec.arg_names}
+        program = Program(spec.provider_config["code"], self.kit(spec), variables)
+        program.check()
+        return program

@@ -1,178 +1,147 @@
-"""Check a program, get its changes approved, and run it with a trace."""
+"""Check a program, rehearse it, get its changes approved, and run it with a trace."""
 
-import datetime
-import os
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Sequence
 
-from lackpy_cli.catalog.kits import Kit, kit_grade
-from lackpy_cli.catalog.tool import Tool, check_arguments
-from lackpy_cli.core.call.notices import tell
-from lackpy_cli.core.errors import ApprovalDenied, LackpyError, ProgramError, explain
+from lackpy_cli.catalog.kits import kit_grade
+from lackpy_cli.core.call.context import CallContext, current_call
+from lackpy_cli.core.call.notices import tell, warn
+from lackpy_cli.core.errors import ApprovalDenied, LackpyError, ProgramError
 from lackpy_cli.core.spec.specs import ABSENT
-from lackpy_cli.program.check import mistakes, parse, tools_used
+from lackpy_cli.program.approval import Approval, ApproveAll, listed
+from lackpy_cli.program.approval import Approve as Approve
+from lackpy_cli.program.execution import Execution, Halt
+from lackpy_cli.program.execution import Program as Program
 from lackpy_cli.program.outcome import Outcome
-from lackpy_cli.program.plan import (
-    Call,
-    Forecast,
-    Gate,
-    Plan,
-    Reads,
-    Step,
-    delegates,
-    forecast,
-    make,
-)
-from lackpy_cli.program.sandbox import Moment, run_sandboxed
+from lackpy_cli.program.plan import Call, Plan, Step
+from lackpy_cli.program.reads import ReadCache
+from lackpy_cli.program.rehearsal import Rehearsal, rehearse
+from lackpy_cli.program.trace import Replay, Trace
 
-MAX_LISTED = 20
-
-Approve = Callable[[Plan], object]
-
-
-@dataclass
-class Program:
-    code: str
-    kit: Kit
-    variables: Mapping[str, Any] = field(default_factory=dict)
-
-    @cached_property
-    def used(self) -> Kit:
-        return {name: self.kit[name] for name in tools_used(parse(self.code), self.kit)}
-
-    @cached_property
-    def _moment(self) -> Moment | None:
-        if kit_grade(self.used).read_only:
-            return None
-        return Moment(datetime.datetime.now(datetime.UTC), int.from_bytes(os.urandom(4)))
-
-    def check(self) -> None:
-        specs = {name: tool.spec for name, tool in self.kit.items()}
-        if found := mistakes(self.code, specs, self.variables):
-            raise found[0] if len(found) == 1 else ProgramError("\n".join(map(str, found)))
-
-    def play(self, gate: Gate, printed: Callable[[str], object] = lambda text: None) -> Any:
-        specs = {name: tool.spec for name, tool in self.used.items()}
-
-        def call(name: str, args: dict[str, Any]) -> Any:
-            return gate(self.kit[name], args)
-
-        return run_sandboxed(
-            self.code, specs, call, self.variables, moment=self._moment, printed=printed
-        )
-
-
-class _Halt(BaseException):
-    """Ends a run from inside a call. Nothing on the way, least of all the program, catches it."""
+# Looking ahead replays the run so far. These keep a long run's replays in proportion to it.
+FREE_REPLAYS = 400
+REPLAYS_PER_STEP = 2
 
 
 def run_program(
-    program: Program, approve: Approve | None, *, dry_run: bool = False, reads: Reads | None = None
+    program: Program,
+    approve: Approve | None,
+    *,
+    dry_run: bool = False,
+    reads: ReadCache | None = None,
+    past: Sequence[Step] = (),
+    expect: Callable[[Plan], object] | None = None,
 ) -> Outcome:
-    """Failures are in the outcome. `reads` are fresh ones, which a run that only reads may use."""
-    outcome = Outcome(program.code, kit_grade(program.kit))
+    """Failures are in the outcome.
+
+    `reads` were made a moment ago, and need not be made again. `past` is the trace of an earlier
+    run of the same program, to go on from. `expect` sees the plan before anything is asked, even
+    an empty one, and again just before the first change; it may raise to refuse it.
+    """
+    run = _Run(program, approve, reads or ReadCache(), past)
     start = time.perf_counter()
-    try:
-        program.check()
-        _Run(program, approve, outcome).start(dry_run, {} if reads is None else reads)
-    except LackpyError as error:
-        outcome.error = error
-    outcome.execution_seconds = time.perf_counter() - start
-    return outcome
+    with CallContext().active() as context:
+        try:
+            program.check()
+            run.start(dry_run, expect)
+        except LackpyError as error:
+            run.outcome.error = error
+    run.outcome.warnings = context.warnings
+    run.outcome.execution_seconds = time.perf_counter() - start
+    return run.outcome
 
 
 class _Run:
-    def __init__(self, program: Program, approve: Approve | None, outcome: Outcome) -> None:
+    def __init__(
+        self, program: Program, approve: Approve | None, reads: ReadCache, past: Sequence[Step]
+    ) -> None:
+        self.outcome = Outcome(program.code, kit_grade(program.kit), moment=program.moment)
         self._program = program
-        self._approve = approve
-        self._outcome = outcome
-        self._approved: list[Call] = []
-        self._made: list[Step] = []
-        self._reads: Reads = {}
+        self._reads = reads
+        self._past = past
+        self._nobody_is_asked = isinstance(approve, ApproveAll)
+        self._approval = Approval(approve, self._plan_from)
+        self._trace = Trace(reads, past)
+        self._replayed = 0
+        self._outside = current_call().interceptors, current_call().tool_call
 
-    def start(self, dry_run: bool, reads: Reads) -> None:
-        outcome = self._outcome
-        if kit_grade(self._program.used).read_only:
-            self._reads = reads
-            return self._for_real()
-        printed: list[str] = []
-        expected = forecast(lambda gate: self._program.play(gate, printed.append), reads)
-        outcome.plan, outcome.steps = expected.plan, expected.steps
-        if expected.error:
-            note = "; nothing was changed" if expected.plan else ""
-            raise ProgramError(expected.error.reason + note, expected.error.line)
-        if dry_run or not expected.plan:
-            outcome.output = None if expected.output is ABSENT else expected.output
-            return _show("" if expected.plan else "".join(printed))
-        self._ask(expected.plan)
-        return self._for_real()
+    def start(self, dry_run: bool, expect: Callable[[Plan], object] | None) -> None:
+        if self._program.read_only:
+            if expect:
+                expect(Plan([]))
+            self._for_real()
+            return
+        rehearsal = self._rehearse(expect)
+        if dry_run or not rehearsal.plan:
+            self.outcome.output = None if rehearsal.output is ABSENT else rehearsal.output
+            _show(rehearsal.printed)
+            return
+        self._approval.ask(rehearsal.plan)
+        if not self._nobody_is_asked:
+            self._reads.clear()  # The world may have moved on while a person thought it over.
+            if expect:
+                self._rehearse(expect)
+        self._for_real()
+
+    def _rehearse(self, expect: Callable[[Plan], object] | None) -> Rehearsal:
+        rehearsal = rehearse(self._program, self._reads, self._past)
+        self.outcome.plan, self.outcome.steps = rehearsal.plan, [*self._past, *rehearsal.steps]
+        for warning in rehearsal.warnings:  # Whoever approves must know of a list cut short.
+            warn(warning)
+        if rehearsal.error:
+            unchanged = "nothing was changed" if rehearsal.plan and not self._past else ""
+            raise ProgramError(rehearsal.error.message, hint=rehearsal.error.hint or unchanged)
+        if expect:
+            expect(rehearsal.plan)
+        return rehearsal
 
     def _for_real(self) -> None:
-        self._outcome.steps = []
+        self.outcome.steps = self._trace.steps
+        execution = Execution(self._reads, Replay(self._past), [self._approval, self._trace])
         try:
-            self._outcome.output = self._program.play(self._gate, _show)
-        except _Halt as halt:
+            self.outcome.output = execution.play(self._program, _show)
+        except Halt as halt:
             raise self._with_account(halt.args[0]) from None
         except LackpyError as error:
             raise self._with_account(error) from None
         except KeyboardInterrupt:
-            if self._outcome.plan:
+            if self._approval.plan:
                 tell(str(self._with_account(ProgramError("interrupted"))))
             raise
+        finally:
+            self.outcome.plan = self._approval.plan
+        if self._approval.unused:
+            warn(f"approved, but in the end not called for: {listed(self._approval.unused)}")
 
-    def _gate(self, tool: Tool, given: dict[str, Any]) -> Any:
-        call = Call(tool.spec.name, check_arguments(tool, given))
-        if delegates(tool):
-            self._outcome.steps.append(step := Step(call, changes=False))
-            return make(step, tool, self._gate).replay()
-        if not tool.spec.read_only:
-            self._clear(call)
-        step = self._reads.pop(call.key, Step(call, changes=not tool.spec.read_only))
-        self._outcome.steps.append(step)
-        self._made.append(step)
-        return (step if step.done else make(step, tool)).replay()
-
-    def _clear(self, call: Call) -> None:
-        """Let a change through: one that was not approved brings a new plan and a new question."""
-        if call.key not in (approved.key for approved in self._approved):
-            ahead: Forecast = forecast(self._program.play, {}, self._made)
-            agrees = ahead.plan.calls and ahead.plan.calls[0].key == call.key
-            try:
-                self._ask(ahead.plan if agrees else Plan([call], partial=True))
-            except ApprovalDenied as denial:
-                raise _Halt(denial) from None
-        del self._approved[[approved.key for approved in self._approved].index(call.key)]
-
-    def _ask(self, plan: Plan) -> None:
-        self._outcome.plan, self._approved = plan, list(plan.calls)
-        try:
-            approved = self._approve is not None and self._approve(plan)
-        except Exception as error:
-            raise ApprovalDenied(explain(error)) from None
-        if not approved:
-            raise ApprovalDenied(f"not approved: {_listed(plan.calls)}")
+    def _plan_from(self, call: Call) -> Plan:
+        """A change that was not approved, with as many of those after it as can be known."""
+        steps = self._trace.steps
+        replayed = self._replayed + len(steps)
+        if self._nobody_is_asked or replayed > FREE_REPLAYS + REPLAYS_PER_STEP * len(steps):
+            return Plan([call], partial=True)
+        self._replayed = replayed
+        context = CallContext()
+        context.interceptors, context.tool_call = self._outside
+        with context.active():
+            plan = rehearse(self._program, ReadCache(), steps).plan
+        if plan.calls and plan.calls[0].key == call.key:
+            return plan
+        return Plan([call], partial=True)
 
     def _with_account(self, error: LackpyError) -> LackpyError:
         """After any change, a failure says what was and was not done."""
-        changes = [step for step in self._made if step.changes]
+        changes = [step for step in self._trace.steps if step.changes]
         if not changes:
             return error
         parts = {
             "done": [step.call for step in changes if step.done and not step.error],
             "failed": [step.call for step in changes if step.error],
             "outcome unknown": [step.call for step in changes if not step.done],
-            "not done": self._approved,
+            "not done": self._approval.unused,
         }
-        lines = [f"{label}: {_listed(calls)}" for label, calls in parts.items() if calls]
-        return ProgramError("\n".join([str(error), *lines, "nothing was retried or undone"]))
-
-
-def _listed(calls: list[Call]) -> str:
-    more = f" and {len(calls) - MAX_LISTED} more" if len(calls) > MAX_LISTED else ""
-    return ", ".join(map(str, calls[:MAX_LISTED])) + more
+        lines = [f"{label}: {listed(calls)}" for label, calls in parts.items() if calls]
+        kind = ApprovalDenied if isinstance(error, ApprovalDenied) else ProgramError
+        return kind("\n".join([str(error), *lines, "nothing was retried or undone"]))
 
 
 def _show(printed: str) -> None:

@@ -1,14 +1,13 @@
-"""Run a program in pydantic-monty, an interpreter whose only way out is a tool call."""
+"""Run a program in pydantic-monty, an interpreter whose only way out is its host."""
 
 import atexit
 import datetime
 import os
-import signal
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import pydantic_monty as monty
 
@@ -17,12 +16,15 @@ from lackpy_cli.core.call.secrets import excerpt
 from lackpy_cli.core.call.threads import Task
 from lackpy_cli.core.errors import ProgramError, ToolError, UsageError
 from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.core.system.posix import workers
 from lackpy_cli.core.text.values import to_result
+from lackpy_cli.program.check import HOST_FUNCTIONS
 from lackpy_cli.program.dialect import HOST_CALL, Translation, translate
-from lackpy_cli.program.library import FUNCTIONS
+from lackpy_cli.program.instrument import HOST_SIGNAL, Signal
 from lackpy_cli.program.signatures import by_name, means_left_out
 
 MAX_SECONDS = 10
+MAX_SLEEP_SECONDS = 60
 MAX_MEMORY = 256 * 2**20
 MAX_CALLS = 1000
 MAX_PRINTED = 2**20
@@ -30,7 +32,6 @@ MAX_WORKERS = 256
 _PROGRAM_FILE = "<python-input-1>"
 _LIMITS: monty.ResourceLimits = {
     "max_feed_duration_secs": MAX_SECONDS,
-    "max_total_sleep_secs": MAX_SECONDS,
     "max_memory": MAX_MEMORY,
     "max_suspensions": 10 * MAX_CALLS,
 }
@@ -43,27 +44,53 @@ class Moment(NamedTuple):
     time: datetime.datetime
     seed: int
 
+    @classmethod
+    def now(cls) -> "Moment":
+        return cls(datetime.datetime.now(datetime.UTC), int.from_bytes(os.urandom(4)))
+
+
+class NotYetKnown(BaseException):
+    """From a copy's host: give up this item of the loop, and go on to the next."""
+
+
+Fork = Callable[["Host"], object]
+"""Runs a throwaway copy of the paused sandbox, under another host."""
+
+
+class Host(Protocol):
+    def call(self, name: str, args: dict[str, Any]) -> Any:
+        """Of what this raises, a program can catch ToolError and UsageError alone."""
+
+    def signal(self, signal: Signal, fork: Fork) -> None: ...
+
+    def sleep(self, seconds: float) -> None: ...
+
 
 @cache
-def _pool() -> monty.Monty:
+def _started_pool() -> monty.Monty:
     pool = monty.Monty(max_processes=MAX_WORKERS).__enter__()
     atexit.register(pool.__exit__, None, None, None)
     return pool
 
 
+def _pool() -> monty.Monty:
+    with _starting:
+        return _started_pool()
+
+
 def run_sandboxed(
     code: str,
     specs: Mapping[str, ToolSpec],
-    call: Callable[[str, dict[str, Any]], Any],
+    host: Host,
     variables: Mapping[str, Any],
     *,
     moment: Moment | None = None,
     printed: Callable[[str], object] = lambda text: None,
 ) -> Any:
-    """The value of the last expression. Of what `call` raises, a program can catch tool errors."""
-    policy: monty.OSPolicy = {}
+    """The value of the last expression. Raises ProgramError."""
+    policy: monty.OSPolicy = {"sleep": "call_host"}
     if moment:
-        policy = {"datetime": moment.time, "random_start": {"seed": moment.seed}}
+        policy |= {"datetime": moment.time, "random_start": {"seed": moment.seed}}
     try:
         translation = translate(code, specs, variables)
     except RecursionError:
@@ -76,66 +103,126 @@ def run_sandboxed(
             printed(text[:room])
         room -= len(text)
 
-    with _starting:
-        pool = _pool()
     try:
-        with pool.checkout(limits=_LIMITS, os_policy=policy) as session:
+        with _pool().checkout(limits=_LIMITS, os_policy=policy) as session:
             session.feed_run(translation.prelude)
             options: Any = {"inputs": dict(variables), "print_callback": relay}
             start = partial(session.feed_start, translation.code, **options)
-            return to_result(_drive(start, session.worker_pid, specs, call))
+            return to_result(_plain(_Driver(session, policy, specs, host).run(start)))
     except monty.MontyError as error:
         raise _explained(error, translation) from None
 
 
-def _stoppably(advance: Callable[[], Any], worker: int | None) -> Any:
-    """A wait for the sandbox is deaf to signals and cancellation, so another thread does it."""
+class _Driver:
+    """Advances one sandbox, and answers what it asks for each time that it pauses."""
 
-    def kill() -> None:
-        with suppress(ProcessLookupError):
-            if worker and not task.wait(0):
-                os.kill(worker, signal.SIGKILL)
+    def __init__(
+        self,
+        session: monty.MontySession,
+        policy: monty.OSPolicy,
+        specs: Mapping[str, ToolSpec],
+        host: Host,
+    ) -> None:
+        self._worker = session.worker_pid
+        self._policy = policy
+        self._specs = specs
+        self._host = host
+        self._calls = 0
+        self._slept = 0.0
 
-    task = Task(advance)
-    try:
-        with current_call().on_cancel(kill):
-            return task.result()
-    finally:
-        kill()
+    def run(self, advance: Callable[[], Any]) -> Any:
+        with workers.ending_with_us(self._worker):
+            while not isinstance(paused := self._stoppably(advance), monty.MontyComplete):
+                if isinstance(paused, monty.NameLookupSnapshot):
+                    advance = paused.resume
+                else:
+                    advance = partial(paused.resume, self._answer(paused))
+        return paused.output
 
+    def _stoppably(self, advance: Callable[[], Any]) -> Any:
+        """A wait for the sandbox is deaf to signals and cancellation, so another thread does it."""
 
-def _drive(
-    advance: Callable[[], Any],
-    worker: int | None,
-    specs: Mapping[str, ToolSpec],
-    call: Callable[..., Any],
-) -> Any:
-    calls = 0
-    while not isinstance(step := _stoppably(advance, worker), monty.MontyComplete):
-        if isinstance(step, monty.NameLookupSnapshot):
-            advance = step.resume
-            continue
-        asked = getattr(step, "function_name", "await")
-        if asked != HOST_CALL or step.args[0] not in {*specs, *FUNCTIONS}:
-            raise ProgramError(f"{asked} is not available in the sandbox: use the kit's tools")
-        if (calls := calls + 1) > MAX_CALLS:
-            raise ProgramError(f"the program was stopped at its limit of {MAX_CALLS:,} tool calls")
-        name, positional, named = step.args
+        def kill() -> None:
+            if not task.wait(0):
+                workers.kill(self._worker)
+
+        task = Task(advance)
         try:
-            if name not in specs:
-                advance = partial(
-                    step.resume, {"return_value": FUNCTIONS[name](*positional, **named)}
-                )
-                continue
-            args = by_name(specs[name], positional, named)
-            blank = {a.name for a in specs[name].args if means_left_out(a, args.get(a.name))}
-            answer = {"return_value": call(name, {k: args[k] for k in args if k not in blank})}
+            with current_call().on_cancel(kill):
+                return task.result()
+        finally:
+            kill()
+
+    def _answer(self, paused: Any) -> dict[str, Any]:
+        try:
+            return {"return_value": self._serve(paused)}
         except UsageError as error:
-            answer = {"exception": ValueError(str(error))}
+            return {"exception": ValueError(str(error))}
         except ToolError as error:
-            answer = {"exception": RuntimeError(str(error))}
-        advance = partial(step.resume, answer)
-    return step.output
+            return {"exception": RuntimeError(str(error))}
+        except NotYetKnown:
+            # Programs seldom catch this one, and it comes for no other reason in the sandbox.
+            return {"exception": KeyboardInterrupt()}
+
+    def _serve(self, paused: Any) -> Any:
+        asked = getattr(paused, "function_name", "await")
+        match asked, getattr(paused, "args", ()):
+            case "time.sleep", [int() | float() as seconds]:
+                return self._sleep(seconds)
+            case _, [str(name), list(positional), dict(named)] if asked == HOST_CALL:
+                return self._call(name, _plain(positional), _plain(named))
+            case _, [str(signal)] if asked == HOST_SIGNAL and signal in list(Signal):
+                return self._host.signal(Signal(signal), partial(self._fork, paused))
+        raise ProgramError(f"{asked} is not available in the sandbox: use the kit's tools")
+
+    def _call(self, name: str, positional: list[Any], named: dict[str, Any]) -> Any:
+        if name not in self._specs:
+            return _call_function(name, positional, named)
+        self._calls += 1
+        if self._calls > MAX_CALLS:
+            raise ProgramError(f"the program was stopped at its limit of {MAX_CALLS:,} tool calls")
+        spec = self._specs[name]
+        args = by_name(spec, positional, named)
+        for arg in spec.args:
+            if arg.name in args and means_left_out(arg, args[arg.name]):
+                del args[arg.name]
+        return self._host.call(name, args)
+
+    def _sleep(self, seconds: float) -> None:
+        self._slept += seconds
+        if self._slept > MAX_SLEEP_SECONDS:
+            raise ProgramError(f"a program may sleep for {MAX_SLEEP_SECONDS} s in all")
+        self._host.sleep(seconds)
+
+    def _fork(self, paused: Any, host: Host) -> None:
+        # Whatever goes wrong in the copy, the real sandbox will meet and report in its turn.
+        with (
+            suppress(monty.MontyError, ProgramError, TimeoutError),
+            _pool().checkout(limits=_LIMITS, os_policy=self._policy) as session,
+        ):
+            copy: Any = session.load_snapshot(paused.dump(), print_callback=lambda *text: None)
+            start = partial(copy.resume, {"return_value": True})
+            _Driver(session, self._policy, self._specs, host).run(start)
+
+
+def _call_function(name: str, positional: list[Any], named: dict[str, Any]) -> Any:
+    if name not in HOST_FUNCTIONS:
+        raise ProgramError(f"{name} is not available in the sandbox: use the kit's tools")
+    try:
+        return HOST_FUNCTIONS[name](*positional, **named)
+    except TypeError as error:
+        raise UsageError(f"{name}: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    """An instance of a program's own class, such as a dataclass, leaves as its fields."""
+    if isinstance(value, monty.MontyClassProxy):
+        value = value.attributes
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value
 
 
 def _explained(error: monty.MontyError, translation: Translation) -> ProgramError:
@@ -144,4 +231,7 @@ def _explained(error: monty.MontyError, translation: Translation) -> ProgramErro
         return ProgramError(f"the sandbox stopped the program (its limits are {limit}): {error}")
     frames = [frame for frame in error.traceback() if frame.filename == _PROGRAM_FILE]
     line = translation.lines.get(frames[-1].line) if frames else None
-    return ProgramError(excerpt(error.display("type-msg").removeprefix("RuntimeError: ")), line)
+    cause = error.exception()
+    # A tool's failure is a RuntimeError, whose text says all that there is to say.
+    text = error.display("msg" if type(cause) is RuntimeError else "type-msg")
+    return ProgramError(excerpt(text), line)

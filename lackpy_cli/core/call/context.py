@@ -47,7 +47,10 @@ class CallContext:
         headers: Mapping[str, str] | None = None,
         progress: Progress | None = None,
         tool_call: Any = None,
+        quiet: bool = False,
     ) -> None:
+        """A `quiet` context keeps its warnings to itself, for work that may come to nothing."""
+        self._quiet = quiet
         self.deadline: float | None = time.monotonic() + timeout if timeout else None
         self.caller = caller
         self.interceptors = tuple(interceptors)
@@ -118,6 +121,8 @@ class CallContext:
         is_new = message not in self.warnings
         if is_new and len(self.warnings) < MAX_WARNINGS:
             self.warnings.append(message)
+        if self._quiet:
+            return False
         if self._parent:
             return self._parent.add_warning(message) and is_new
         return is_new

@@ -5,18 +5,20 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from lackpy_cli.core.system.posix.ownership import copy_ownership
+
 MAX_DOCUMENT_BYTES = 32 * 2**20
 
 
 @contextmanager
 def _staged(path: Path, data: bytes, mode: int) -> Iterator[Path]:
-    """A complete copy beside `path`, with the mode of the file that it will replace."""
+    """A complete copy beside `path`, with the owner and mode of the file that it will replace."""
     path.parent.mkdir(parents=True, exist_ok=True)
     staged = path.with_name(f".lackpy-{os.urandom(6).hex()}.tmp")
     try:
         with open(staged, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             if path.exists():
-                os.fchmod(file.fileno(), path.stat().st_mode)
+                copy_ownership(path.stat(), file.fileno())
             file.write(data)
         yield staged
     except OSError as error:
