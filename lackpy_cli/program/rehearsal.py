@@ -1,6 +1,7 @@
 """Find the changes that a program would make, by running it with those calls held back."""
 
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from lackpy_cli.catalog.tool import Proceed, ToolCall
@@ -36,13 +37,14 @@ def rehearse(program: Program, reads: ReadCache, past: Sequence[Step] = ()) -> R
             Plan([]), first.steps, first.output, first.error, first.warnings, "".join(first.printed)
         )
     # What differs under other stand-ins for the changes' results is not yet known.
-    second = _Pass(reads, past, succeeds=False).run(program)
-    steps = []
-    for step, other in zip(first.steps, second.steps, strict=False):
+    steps = list(takewhile(lambda step: not step.held, first.steps))
+    second = _Pass(reads, [*past, *steps], succeeds=False).run(program)
+    second_steps = [*steps, *second.steps]
+    for step, other in zip(first.steps[len(steps) :], second.steps, strict=False):
         if step.call.key != other.call.key:
             break
         steps.append(step)
-    same_calls = len(steps) == len(first.steps) == len(second.steps)
+    same_calls = len(steps) == len(first.steps) == len(second_steps)
     same_end = str(first.error) == str(second.error)
     is_certain = same_calls and same_end and not (first.guessed or first.halted or second.halted)
     if is_certain:
