@@ -113,9 +113,7 @@ def test_programs_are_stopped_or_refused_with_the_cause(project, code, cause):
 
 
 def test_a_dataclass_leaves_as_its_fields(project):
-    code = (
-        "from dataclasses import dataclass\n@dataclass\nclass P:\n    x: int\n[P(1), [P(2)]]"
-    )
+    code = "from dataclasses import dataclass\n@dataclass\nclass P:\n    x: int\n[P(1), [P(2)]]"
     assert project.service().execute(code).output == [{"x": 1}, [{"x": 2}]]
 
 
