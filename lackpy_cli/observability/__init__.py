@@ -1,0 +1,1 @@
+"""Links that put calls on the record: the audit file, and OpenTelemetry."""

@@ -1,0 +1,15 @@
+"""How a call ended, in one word."""
+
+from lackpy_cli.core.call.context import current_call
+from lackpy_cli.core.errors import AccessDenied, ApprovalDenied
+
+
+def is_rehearsal() -> bool:
+    return bool(current_call().settings.get("rehearsal"))
+
+
+def outcome_of(error: BaseException | None) -> str:
+    # A rehearsal stops a saved program on purpose, by something that is not an Exception.
+    if error is None or (is_rehearsal() and not isinstance(error, Exception)):
+        return "ok"
+    return "denied" if isinstance(error, AccessDenied | ApprovalDenied) else "error"
