@@ -44,13 +44,15 @@ class LackpyService:
         approve: "Approve | None" = None,
         reuse: Reuse = Reuse.CERTAIN,
         project: Project | None = None,
+        profile: str | None = None,
         variables: Mapping[str, str] | None = None,
         directory: str | os.PathLike[str] | None = None,
         environment: Environment | None = None,
     ) -> None:
         """Without `manifests`, it loads those that the command line would.
 
-        `variables` and `directory` take the place of the process's own.
+        `variables` and `directory` take the place of the process's own. `profile` is by default
+        that of LACKPY_PROFILE.
         """
         self.environment = environment or Environment(variables, directory)
         if isinstance(manifests, str | os.PathLike):
@@ -58,6 +60,7 @@ class LackpyService:
         with self.environment.active():
             self.manifests = Manifests(manifests)
             self.project = project or self.manifests.load()
+            self.project.configure(self.environment, profile)
         self.model = model
         self.approve = approve
         self._reuse = reuse
@@ -216,7 +219,9 @@ class LackpyService:
 
         Unchanged sources keep running. Returns those that were removed, for the caller to close.
         """
-        project = self.manifests.load()
+        with self.environment.active():
+            project = self.manifests.load()
+            project.configure(self.environment, self.environment.profile)
         old = self._sources
         self._sources = [
             next((pair for pair in old if pair[0].spec == spec), None) or self._mounted(spec)

@@ -69,7 +69,9 @@ def test_every_call_has_one_line(project):
     ]
     assert found[3]["tool"] == "nothing" and found[3]["outcome"] != "ok" and len(found) == 4
     assert found[1]["args"] == {"text": "it is ***", "password": "***"}
-    assert found[0].keys() == {*["time", "id", "parent", "caller", "tool", "args", "outcome", "duration_ms"]}
+    assert found[0].keys() == {
+        *["time", "id", "parent", "caller", "tool", "args", "outcome", "duration_ms"]
+    }
 
 
 def test_a_programs_calls_name_it_as_their_parent(project, web):

@@ -16,6 +16,7 @@ from lackpy_cli.core.call.secrets import mask
 from lackpy_cli.core.call.templates import fill
 from lackpy_cli.core.call.threads import wait_for, within
 from lackpy_cli.core.errors import ArgumentError, ToolError, UsageError, explain
+from lackpy_cli.core.spec.fixed import fixed_value
 from lackpy_cli.core.spec.provider import BaseProvider
 from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.core.text.values import to_json, to_result
@@ -171,10 +172,10 @@ def _under_deadline(call: ToolCall, work: Callable[[dict[str, Any]], Any]) -> An
 
 
 def _fixed_arguments(tool: Tool) -> dict[str, Any]:
-    fixed: dict[str, Any] = fill(tool.binding.spec.fixed) | dict(tool.fixed)
-    if fixed:
-        check_values(tool.binding.checker, fixed)
-    return fixed
+    spec = tool.binding.spec
+    declared = {name: value for name, value in spec.fixed.items() if name not in tool.fixed}
+    values = fill(declared) | dict(tool.fixed)
+    return {name: fixed_value(spec, name, value) for name, value in values.items()}
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Show a plan to the person at the terminal, and ask."""
 
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from lackpy_cli.cli.output import note
@@ -10,6 +11,8 @@ from lackpy_cli.core.errors import ApprovalDenied
 if TYPE_CHECKING:
     from lackpy_cli.program.approval import Approve
     from lackpy_cli.program.plan import Plan
+
+GIVE_YES = "give --yes, or run this in a terminal"
 
 
 def plan_text(title: str, plan: "Plan") -> str:
@@ -21,13 +24,13 @@ def plan_text(title: str, plan: "Plan") -> str:
     return "\n".join(lines)
 
 
-def approver(yes: bool) -> "Approve":
+def approver(yes: bool, advice: Callable[[], str] = lambda: GIVE_YES) -> "Approve":
     """For `run` and `delegate`, where --yes approves whatever the program goes on to do."""
     from lackpy_cli.program.approval import ApproveAll
 
     if yes:
         return ApproveAll(_name_the_profile)
-    return lambda plan: _ask(plan, "give --yes, or run this in a terminal")
+    return lambda plan: _ask(plan, advice())
 
 
 def applier(yes: bool) -> "Approve":
@@ -42,7 +45,7 @@ def applier(yes: bool) -> "Approve":
         if yes:
             _name_the_profile()
             return True
-        return _ask(plan, "give --yes, or run this in a terminal")
+        return _ask(plan, GIVE_YES)
 
     return approve
 

@@ -54,8 +54,8 @@ class AccessDenied(ToolError):
 class ToolTimeout(ToolError):
     def __init__(self, seconds: float) -> None:
         super().__init__(
-            f"timed out after {seconds:g} s, outcome unknown: the call may still have happened "
-            "(`timeout` in provider_config allows longer)"
+            f"timed out after {seconds:g} s, outcome unknown: the call may still have happened",
+            "`timeout` in provider_config allows longer",
         )
 
 

@@ -108,7 +108,7 @@ def _faults(node: ast.AST, specs: Mapping[str, ToolSpec], own: set[str]) -> Iter
             try:
                 _check_call(specs[name], node)
             except UsageError as error:
-                yield ProgramError(f"{name}: {error}", node.lineno)
+                yield ProgramError(f"{name}: {error.message}", node.lineno, error.hint)
 
 
 def _no_module(name: str, line: int) -> ProgramError:
@@ -136,9 +136,10 @@ def _check_call(spec: ToolSpec, call: ast.Call) -> None:
     given = call_arguments(spec, call)
     if given is None:
         return
-    if unknown := [name for name in given if name not in spec.arg_names]:
+    unknown = [name for name in given if name not in spec.arg_names]
+    if unknown and spec.extra_args is None:
         raise UsageError(
-            f'there is no argument "{unknown[0]}"; {suggest(unknown[0], spec.arg_names)}'
+            f'there is no argument "{unknown[0]}"', suggest(unknown[0], spec.arg_names)
         )
     for arg in spec.args:
         if arg.name not in given and arg.required:

@@ -86,6 +86,10 @@ class BaseProvider:
         """The arguments that carry a file. The shell reads `@PATH` for them."""
         return ()
 
+    def pages(self, spec: ToolSpec, /) -> bool:
+        """Whether it follows a list's pages by itself, and warns where it stops short."""
+        return False
+
     def keeps_connections(self, spec: ToolSpec, /) -> bool:
         """Whether its calls are quicker, and otherwise the same, in a process that lives on."""
         return False
