@@ -4,26 +4,34 @@ import base64
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from lackpy_cli.core import http
 from lackpy_cli.core.call import secrets
+from lackpy_cli.core.call.environment import current_environment
+from lackpy_cli.core.call.templates import variables as variables_in
 from lackpy_cli.core.errors import UsageError
+from lackpy_cli.core.spec.specs import SourceSpec
 from lackpy_cli.core.system.files import write_file
 from lackpy_cli.core.text.values import dumps
+from lackpy_cli.providers.openapi.replay import document_recorder
+from lackpy_cli.providers.rest.remainder import TOTAL_HEADERS
 
 FORMAT = 1
 FOLDER = "recordings"
-KEPT_HEADERS = ("content-type", "link")
+KEPT_HEADERS = ("content-type", "link", *TOTAL_HEADERS)
+"""Those that shape a result. The rest may hold a session, and would change at each recording."""
 STAND_IN = "replayed-secret"
+MAX_WILDCARDS = 20
 _ISSUED = re.compile(
     r'("(?:(?:access|refresh|id)_?token|client_?secret|api_?key|password)"\s*:\s*")(?:[^"\\]|\\.)+',
     re.I,
 )
+"""A credential that a reply hands out, and that is therefore not known as a secret."""
 
 
 class Recording:
@@ -32,29 +40,48 @@ class Recording:
         self._variables: dict[str, str] = {}
         self._replies: dict[str, dict[str, Any]] = {}
         self._fresh: list[tuple[http.Request, http.Reply]] = []
+        self._documents: set[str] = set()
+        """The sources whose documents are among the replies."""
+        self._document_variables: set[str] = set()
 
     def load(self) -> bool:
         """Returns whether there is one."""
+        name = os.path.relpath(self.path, current_environment().directory)
         try:
             stored = json.loads(self.path.read_bytes())
             if stored["format_version"] != FORMAT:
-                raise UsageError(
-                    f"{os.path.relpath(self.path)} is from a newer lackpy; upgrade this one"
-                )
+                raise UsageError(f"{name} is from a newer lackpy", "upgrade this one")
             self._variables, self._replies = dict(stored["variables"]), dict(stored["replies"])
+            self._documents = set(stored.get("documents", ()))
         except FileNotFoundError:
             return False
         except (ValueError, LookupError, TypeError):
-            raise UsageError(
-                f"{os.path.relpath(self.path)} is damaged; delete it, and record again"
-            ) from None
+            raise UsageError(f"{name} is damaged", "delete it, and record again") from None
         return True
 
     def find(self, request: http.Request) -> http.Reply | None:
-        if (kept := self._replies.get(describe(request))) is None:
+        key = self._key_for(request)
+        if key is None:
             return None
+        kept = self._replies[key]
         body = kept["text"].encode() if "text" in kept else base64.b64decode(kept["base64"])
         return http.Reply(kept["status"], http.Headers(kept["headers"]), body, request.url)
+
+    def _key_for(self, request: http.Request) -> str | None:
+        """What counts as a secret differs between machines and releases, so it cannot decide."""
+        plain, masked = _unmasked(request), describe(request)
+        for spelling in (plain, masked):
+            if spelling in self._replies:
+                return spelling
+        for key in self._replies:
+            if _masked(key) == masked:
+                return key
+        # Where the recording hides a value that is no secret now, any one value matches.
+        for key in self._replies:
+            pattern = '[^&/?"]+'.join(map(re.escape, key.split(secrets.MASK, MAX_WILDCARDS)))
+            if secrets.MASK in key and re.fullmatch(pattern, masked):
+                return key
+        return None
 
     def add(self, request: http.Request, reply: http.Reply) -> None:
         self._fresh.append((request, reply))
@@ -65,36 +92,73 @@ class Recording:
             return
         self._replies |= {describe(request): _kept(reply) for request, reply in self._fresh}
         sent = " ".join(f"{request.url} {request.content!r}" for request, _ in self._fresh)
-        for name in variables:
-            value = os.environ.get(name, "")
-            shapes_request = value.rstrip("/") in sent or quote(value, safe="") in sent
-            self._variables[name] = (
-                secrets.mask(value) if shapes_request else self._variables.get(name) or secrets.MASK
-            )
+        for name in sorted({*variables, *self._document_variables}):
+            value = current_environment().variables.get(name, "")
+            # A value that is in no address or body is needed only to be set, so it is not kept.
+            if value.rstrip("/") in sent or quote(value, safe="") in sent:
+                self._variables[name] = secrets.mask(value)
+            elif not self._variables.get(name):
+                self._variables[name] = secrets.MASK
         stored = {"format_version": FORMAT, "variables": self._variables, "replies": self._replies}
+        if self._documents:
+            stored["documents"] = sorted(self._documents)
         write_file(self.path, (dumps(stored, indent=2) + "\n").encode(errors="backslashreplace"))
 
-    @contextmanager
-    def environment(self) -> Iterator[None]:
+    def environment(self) -> AbstractContextManager[object]:
         """The variables as they were, with a stand-in for each secret."""
-        before = {name: os.environ.get(name) for name in self._variables}
         secrets.remember(STAND_IN)
-        os.environ.update(
-            {k: v.replace(secrets.MASK, STAND_IN) for k, v in self._variables.items()}
-        )
+        recorded = {k: v.replace(secrets.MASK, STAND_IN) for k, v in self._variables.items()}
+        return current_environment().with_variables(recorded).active()
+
+    def add_document(self, source: SourceSpec, request: http.Request, reply: http.Reply) -> None:
+        self.add(request, reply)
+        self._documents.add(source.name)
+        self._document_variables.update(variables_in(source.provider_config))
+
+    def has_document(self, source: SourceSpec) -> bool:
+        return source.name in self._documents
+
+    @contextmanager
+    def documents(self, *, replaying: bool) -> Iterator[None]:
+        """In this block, an OpenAPI document at an address is recorded or replayed too."""
+        token = document_recorder.set(_Documents(self, replaying))
         try:
             yield
         finally:
-            for name, value in before.items():
-                os.environ.pop(name) if value is None else os.environ.update({name: value})
+            document_recorder.reset(token)
+
+
+class _Documents:
+    def __init__(self, recording: Recording, replaying: bool) -> None:
+        self._recording = recording
+        self._replaying = replaying
+
+    def environment(self, source: SourceSpec) -> AbstractContextManager[object]:
+        """A document that was not recorded is fetched, which takes the real variables."""
+        if self._replaying and self._recording.has_document(source):
+            return self._recording.environment()
+        return nullcontext()
+
+    def document(
+        self, source: SourceSpec, request: http.Request, really_send: Callable[[], http.Reply]
+    ) -> http.Reply:
+        if self._replaying:
+            return self._recording.find(request) or really_send()
+        reply = really_send()
+        self._recording.add_document(source, request, reply)
+        return reply
 
 
 def describe(request: http.Request) -> str:
     """What tells one request from another. Headers do not: they hold the credentials."""
+    return _masked(_unmasked(request))
+
+
+def _unmasked(request: http.Request) -> str:
     body = request.content.decode(errors="backslashreplace")
     if boundary := request.headers.get("content-type", "").partition("boundary=")[2]:
-        body = body.replace(boundary, "boundary")
-    return _masked(f"{request.method} {request.url} {body}".strip())
+        body = body.replace(boundary, "boundary")  # It is random.
+    return f"{request.method} {request.url} {body}".strip()
 
 
 def _masked(text: str) -> str:
@@ -103,12 +167,10 @@ def _masked(text: str) -> str:
 
 def _kept(reply: http.Reply) -> dict[str, Any]:
     headers = {name: _masked(reply.headers[name]) for name in KEPT_HEADERS if name in reply.headers}
+    kept = {"status": reply.status, "headers": headers}
     try:
-        body = {"text": _masked(reply.body.decode())}
+        return kept | {"text": _masked(reply.body.decode())}
     except UnicodeDecodeError:
-        body = {
-            "base64": base64.b64encode(
-                _masked(reply.body.decode("latin-1")).encode("latin-1")
-            ).decode()
-        }
-    return {"status": reply.status, "headers": headers, **body}
+        # Latin-1 maps each byte to a character and back, so a secret in bytes is found too.
+        data = _masked(reply.body.decode("latin-1")).encode("latin-1")
+        return kept | {"base64": base64.b64encode(data).decode()}

@@ -7,9 +7,8 @@ from lackpy_cli.core.call.templates import literal_text, placeholders
 from lackpy_cli.core.errors import did_you_mean, suggest
 from lackpy_cli.core.spec.provider import Finding
 from lackpy_cli.core.spec.specs import ToolSpec
-from lackpy_cli.providers.rest.draft import Config, method_of
+from lackpy_cli.providers.rest.settings import SAFE_METHODS, Config, method_of
 
-CHANGING = ("POST", "PUT", "PATCH", "DELETE")
 _ESCAPED = re.compile(r"(\$\$|\\)\{[^{}]*\}")
 
 
@@ -76,7 +75,7 @@ def tool_findings(spec: ToolSpec) -> Iterator[Finding]:
         yield Finding(
             _at("auth", "type"), "invalid-value", message, "use header or query, with a `name`"
         )
-    if method_of(config) in CHANGING and spec.read_only and not config.get("safe"):
+    if method_of(config) not in SAFE_METHODS and spec.read_only and not config.get("safe"):
         hint = "raise grade_w or, if it changes nothing, add `safe: true` to provider_config"
         yield Finding(
             ("grade_w",), "unsafe-grade", f"a {method_of(config)} is graded read-only", hint

@@ -1,106 +1,96 @@
-"""One call's requests: signed, retried where that is safe, and judged."""
+"""One call's requests: signed, retried where that is safe, and checked for failure."""
 
-import random
-from collections.abc import Collection
+from functools import cached_property
 from typing import Any
 
 from lackpy_cli.core import http
 from lackpy_cli.core.call import secrets
 from lackpy_cli.core.call.context import current_call
+from lackpy_cli.core.call.templates import falls_back_to_nothing
 from lackpy_cli.core.errors import ToolError
+from lackpy_cli.core.http.auth import Auth, Target, auth_for
+from lackpy_cli.core.http.tls import Tls
+from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.core.text.values import dumps
-from lackpy_cli.providers.rest.auth import Tokens, credentials, signed
-from lackpy_cli.providers.rest.draft import Args, Config, draft
-from lackpy_cli.providers.rest.wire import to_request, to_value
-
-RETRY = {"attempts": 3, "backoff": 0.25, "statuses": (408, 429, 500, 502, 503, 504)}
-NOT_IDEMPOTENT = ("POST", "PATCH")
-
-
-def search(expression: str, value: Any) -> Any:
-    import jmespath
-
-    return jmespath.search(expression, value)
+from lackpy_cli.providers.rest.bodies import to_request
+from lackpy_cli.providers.rest.parts import request_parts
+from lackpy_cli.providers.rest.replies import to_value
+from lackpy_cli.providers.rest.retry import Retry
+from lackpy_cli.providers.rest.settings import Args, Config, search
 
 
 class Exchange:
-    def __init__(
-        self, config: Config, declared: Collection[str], args: Args, tokens: Tokens
-    ) -> None:
+    def __init__(self, spec: ToolSpec, config: Config, args: Args) -> None:
+        self.spec = spec
         self.config = config
-        self.draft = draft(config, declared, args)
-        self.first = to_request(self.draft)
-        self._tokens = tokens
-        self._room: int = config.get("max_bytes", http.MAX_REPLY_BYTES)
+        self.parts = request_parts(config, spec.arg_names, args)
+        self.first = to_request(self.parts)
+        self._limit: int = config.get("max_bytes", http.MAX_REPLY_BYTES)
+        self._received = 0
 
     def preview(self) -> dict[str, Any]:
-        auth = {
-            key: secrets.MASK if key in secrets.AUTH_SECRETS else value
-            for key, value in credentials(self.config, self.first.url).items()
-        }
-        request = signed(self.first, auth)
+        request = to_request(self.parts)
+        if auth := self._auth():
+            auth.masked().sign(request)
         headers = {name.decode(): value.decode() for name, value in request.headers.raw}
         for name in filter(secrets.is_credential_header, headers):
             scheme = headers[name].partition(" ")[0]
-            headers[name] = (
-                f"{scheme} {secrets.MASK}" if scheme in secrets.SCHEMES else secrets.MASK
-            )
-        as_sent = request.content.decode(errors="replace") or None
-        body = self.draft.body if as_sent and self.draft.encoding == "json" else as_sent
-        url = str(request.url).replace("%2A" * 3, secrets.MASK)
+            shown = f"{scheme} " if scheme in secrets.SCHEMES else ""
+            headers[name] = shown + secrets.MASK
+        body = request.content.decode(errors="replace") or None
+        if body and self.parts.encoding == "json":
+            body = self.parts.body
+        url = str(request.url).replace("%2A" * len(secrets.MASK), secrets.MASK)
         return {"method": request.method, "url": url, "headers": headers, "body": body}
 
-    def fetch(self, request: http.Request) -> tuple[http.Reply, Any]:
-        """A reply that is no failure, and its value."""
+    def send(self, request: http.Request) -> http.Reply:
         reply = http.recordable(request, self._with_retries)
-        self._room -= len(reply.body)
+        self._received += len(reply.body)
+        if self._received > self._limit:
+            raise ToolError(
+                f"the pages together are larger than the limit of {self._limit:,} bytes "
+                "(`max_bytes`)"
+            )
+        return reply
+
+    def value_of(self, reply: http.Reply) -> Any:
+        """Raises ToolError for a reply that is a failure."""
+        current_call().keep_native("http", {"status": reply.status, "headers": dict(reply.headers)})
         if reply.status >= 300:
-            raise ToolError(reply.failure())
-        value = to_value(reply, as_json=bool(self.config.keys() & {"select", "fail_if"}))
+            raise reply.error()
+        value = to_value(reply, as_json="select" in self.config or "fail_if" in self.config)
         if condition := self.config.get("fail_if"):
             verdict = search(condition, value)
+            # Truth is JMESPath's: zero is true, and what is empty is false.
             if verdict is not False and verdict not in (None, "", [], {}):
                 said = secrets.excerpt(dumps(value if verdict is True else verdict), 1000)
-                raise ToolError(f"the reply meets `fail_if: {condition}`: {said}")
-        return reply, value
+                message = f"the reply meets `fail_if: {condition}`: {said}"
+                raise ToolError(message, status=reply.status)
+        return value
 
     def selected(self, value: Any) -> Any:
         return search(self.config["select"], value) if "select" in self.config else value
 
-    def _with_retries(self, request: http.Request) -> http.Reply:
-        policy = RETRY | self.config.get("retry", {"attempts": 1})
-        repeatable = policy.get(
-            "idempotent", request.method not in NOT_IDEMPOTENT or self.config.get("safe")
-        )
-        call = current_call()
-        for attempt in range(policy["attempts"] - 1):
-            wait = policy["backoff"] * 2**attempt * random.uniform(1, 1.25)
-            try:
-                reply = self._send(request)
-            except http.Unreachable as error:
-                if error.sent and not repeatable:
-                    raise
-                failure = str(error)
-            else:
-                if reply.status not in policy["statuses"] or not repeatable:
-                    return reply
-                wait, failure = max(wait, reply.retry_after() or 0), reply.failure()
-            if wait >= (call.remaining() or float("inf")):
-                raise ToolError(
-                    f"{failure}; the next try, in {wait:.0f} s, would be past the timeout"
-                )
-            call.sleep(wait)
-        return self._send(request)
+    def is_home(self, url: http.URL) -> bool:
+        """Whether credentials may go there."""
+        return http.origin(url) == http.origin(self.first.url)
 
-    def _send(self, request: http.Request) -> http.Reply:
-        at_home = http.origin(request.url) == http.origin(self.first.url)
-        auth = credentials(self.config, self.first.url) if at_home else {}
-        if auth.get("type") != "oauth2":
-            return http.send(signed(request, auth), self._room)
-        token = self._tokens.get(auth)
-        reply = http.send(signed(request, auth, token), self._room)
-        if reply.status == 401:  # Revoked early. The server did nothing, so it is safe to repeat.
-            return http.send(
-                signed(request, auth, self._tokens.get(auth, rejected=token)), self._room
-            )
-        return reply
+    def _with_retries(self, request: http.Request) -> http.Reply:
+        def send() -> http.Reply:
+            if self.is_home(request.url):
+                return http.send(request, self._limit, auth=self._auth(), tls=self._tls)
+            return http.send(request, self._limit, tls=self._tls.anonymous())
+
+        return Retry(self.config).run(send)
+
+    def _auth(self) -> Auth | None:
+        """Read only to send, so that replaying a recording needs no credential."""
+        problem = self.config.get("auth_problem")
+        if problem and not falls_back_to_nothing(self.config["auth"]):
+            raise ToolError(*problem)
+        owner = self.spec.source or self.spec
+        return auth_for(self.config, Target(owner.name, self.first.url, self._tls))
+
+    @cached_property
+    def _tls(self) -> Tls:
+        return Tls.of(self.config, (self.spec.source or self.spec).folder)

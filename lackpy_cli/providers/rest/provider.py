@@ -1,66 +1,82 @@
 """The provider itself. It imports httpx only for a call."""
 
-from collections.abc import Callable, Iterable
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
+from lackpy_cli.core.call.notices import warn
 from lackpy_cli.core.call.templates import fill
 from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.spec.provider import Finding
-from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.core.spec.provider import BaseProvider, Finding
+from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.providers.rest.checks import expression_findings, tool_findings, url_findings
-from lackpy_cli.providers.rest.draft import Args, Config
-
-if TYPE_CHECKING:
-    from lackpy_cli.providers.rest.auth import Tokens
+from lackpy_cli.providers.rest.settings import Args, Config, file_arguments
 
 
-class RestProvider:
+class RestProvider(BaseProvider):
     name = "rest"
     timeout = 30
-
-    def available(self) -> bool:
-        return True
+    recordable = True
+    returns_json = True
 
     def config(self, spec: ToolSpec) -> Config:
         return spec.provider_config
 
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
         from lackpy_cli.providers.rest.exchange import Exchange
-        from lackpy_cli.providers.rest.pages import Pages
+        from lackpy_cli.providers.rest.paging import Pages, read_one
 
-        config = self._usable(spec)
+        config = self._checked_config(spec)
 
         def call(**args: Any) -> Any:
-            exchange = Exchange(config, spec.arg_names, args, self._tokens)
-            if "paginate" in config:
-                return Pages(spec.name, exchange).read()
-            return exchange.selected(exchange.fetch(exchange.first)[1])
+            exchange = Exchange(spec, config, args)
+            for argument, caveat in config.get("caveats", ()):
+                if argument is None or argument in args:
+                    warn(f"{spec.name}: {caveat}")
+            return Pages(exchange).read() if "paginate" in config else read_one(exchange)
 
         return call
 
     def preview(self, spec: ToolSpec, args: Args) -> dict[str, Any]:
         from lackpy_cli.providers.rest.exchange import Exchange
 
-        return Exchange(self._usable(spec), spec.arg_names, args, self._tokens).preview()
+        return Exchange(spec, self._checked_config(spec), args).preview()
+
+    def pages(self, spec: ToolSpec) -> bool:
+        return "paginate" in self.config(spec)
+
+    def file_arguments(self, spec: ToolSpec) -> Collection[str]:
+        return file_arguments(spec.provider_config, spec.arg_names)
+
+    def keeps_connections(self, spec: ToolSpec) -> bool:
+        return True
+
+    def named_paths(self, spec: ToolSpec | SourceSpec) -> Iterable[Path]:
+        if "tls" in spec.provider_config:
+            from lackpy_cli.core.http.tls import Tls
+
+            with suppress(ToolError):  # With a variable unset, no call can use the files.
+                yield from (
+                    path.resolve() for path in Tls.of(spec.provider_config, spec.folder).files
+                )
 
     def check(self, spec: Any) -> Iterable[Finding]:
         return tool_findings(spec)
 
     def verify(self, spec: ToolSpec) -> list[Finding]:
-        """Reads every variable that a call would. It sends nothing, since any request may act."""
-        fill(dict(self._usable(spec), select=None, fail_if=None))
+        """Reads every variable and file that a call would. It sends nothing: a request may act."""
+        config = self._checked_config(spec)
+        fill(dict(config, select=None, fail_if=None))
+        if "tls" in config:
+            from lackpy_cli.core.http.tls import Tls
+
+            Tls.of(config, spec.folder).context()
         return []
 
-    def _usable(self, spec: ToolSpec) -> Config:
+    def _checked_config(self, spec: ToolSpec) -> Config:
         """A mistake that would spoil the reply must stop the request, which may change things."""
         config = self.config(spec)
         for finding in (*url_findings(config["url"], spec.arg_names), *expression_findings(config)):
-            raise ToolError(f"{finding.message}; {finding.hint}")
+            raise ToolError(finding.message, finding.hint)
         return config
-
-    @cached_property
-    def _tokens(self) -> "Tokens":
-        from lackpy_cli.providers.rest.auth import Tokens
-
-        return Tokens()

@@ -1,0 +1,47 @@
+"""Read the JSON that a server sent, without losing a digit."""
+
+import json
+import math
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from lackpy_cli.core.call.notices import warn
+from lackpy_cli.core.text.values import shorten
+
+_EXACT_LENGTH = 16
+"""A float holds any 15 digits, and a number with a fraction also has its point."""
+
+
+def parse_json(text: str | bytes) -> Any:
+    """A decimal that no float holds stays text, with a warning. Raises ValueError."""
+    kept_as_text: list[str] = []
+
+    def number(written: str) -> float | str:
+        value = float(written)
+        is_short = len(written) <= _EXACT_LENGTH and "e" not in written and "E" not in written
+        if is_short or repr(value) == written or _is_written_form(written, value):
+            return value
+        kept_as_text.append(written)
+        return written
+
+    try:
+        # NaN and Infinity are not JSON, so they too become text.
+        parsed = json.loads(text, parse_float=number, parse_constant=lambda name: str(float(name)))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    if kept_as_text:
+        example = shorten(kept_as_text[0], 60)
+        warn(f"numbers with more digits than a float holds, such as {example}, are given as text")
+    return parsed
+
+
+def _is_written_form(written: str, value: float) -> bool:
+    """Whether this is how the float prints, as 0.1 does as 0.10000000000000001 in C."""
+    if not math.isfinite(value):
+        return False
+    try:
+        exact = Decimal(written)
+    except InvalidOperation:
+        return False
+    digits = len(exact.as_tuple().digits)
+    return exact in (Decimal(repr(value)), Decimal(f"{value:.{digits}g}"))

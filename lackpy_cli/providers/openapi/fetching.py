@@ -1,0 +1,46 @@
+"""Fetch a document, or a part of one, from its address."""
+
+from http import HTTPStatus
+
+from lackpy_cli.core import http
+from lackpy_cli.core.call.templates import fill
+from lackpy_cli.core.errors import ToolError
+from lackpy_cli.core.http.auth import Target, TokenAuth, auth_for
+from lackpy_cli.core.http.headers import configured_headers
+from lackpy_cli.core.http.tls import Tls
+from lackpy_cli.core.spec.specs import SourceSpec
+from lackpy_cli.core.system.files import MAX_DOCUMENT_BYTES
+from lackpy_cli.providers.openapi.replay import document_recorder
+
+
+def fetch(address: str, source: SourceSpec) -> tuple[bytes, str]:
+    """The content, and the address that it came from after any redirects."""
+    request = http.request("GET", http.parse_url(address), {})
+    recorder = document_recorder.get()
+    if recorder:
+        reply = recorder.document(source, request, lambda: _send(request.url, source))
+    else:
+        reply = _send(request.url, source)
+    if reply.status >= 300:
+        message = f"the document could not be fetched: {reply.failure()}"
+        raise ToolError(message, status=reply.status)
+    return reply.body, str(reply.url)
+
+
+def _send(url: http.URL, source: SourceSpec) -> http.Reply:
+    """The source's credentials go along only when the API itself serves the document."""
+    config = source.provider_config
+    tls = Tls.of(config, source.folder)
+    home = fill(config.get("base_url") or config["document"])
+    if "://" not in home or http.origin(http.parse_url(home)) != http.origin(url):
+        config, tls = {}, tls.anonymous()
+    request = http.request("GET", url, configured_headers(config))
+    # Only the document can say where an api_key goes.
+    has_place = config.get("auth", {}).get("type") != "api_key"
+    auth = auth_for(config if has_place else {}, Target(source.name, url, tls))
+    if isinstance(auth, TokenAuth):
+        # Most documents are public, and listing their tools should need no login.
+        reply = http.send(request, MAX_DOCUMENT_BYTES, tls=tls)
+        if reply.status not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            return reply
+    return http.send(request, MAX_DOCUMENT_BYTES, auth=auth, tls=tls)
