@@ -32,7 +32,8 @@ def shell(project, monkeypatch):
 
     def run(command):
         done = subprocess.run(command, shell=True, input="", capture_output=True, text=True)
-        assert done.returncode == 0 and "warning" not in done.stderr, done
+        assert done.returncode == 0 and "warning:" not in done.stderr, done
+        return done.stderr + done.stdout
 
     return run
 
@@ -41,8 +42,21 @@ def shell(project, monkeypatch):
 def test_commands(request, shell, text):
     if "lackpy delegate" in text:
         request.getfixturevalue("default_model")
-    for command in re.findall(r"(?m)^\$ (.*)", text):
-        shell(command)
+    for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", text):
+        printed = shell(command)
+        assert is_excerpt(shown, printed), printed
+
+
+def is_excerpt(shown, printed):
+    """The lines under a command are among those that it prints. `...` stands for any text."""
+    lines = [".*".join(map(re.escape, line.split("..."))) for line in shown.strip().splitlines()]
+    return all(re.search(f"(?m)^{line}$", printed) for line in lines)
+
+
+def test_shown_output_is_compared():
+    assert is_excerpt("4\ncalled ... ms", "called f() in 3 ms\n4\n")
+    assert not is_excerpt("4", "14\n")
+    assert re.search(r"(?m)^\$ lackpy delegate .*\n[^$`]", PAGES[0].read_text())
 
 
 @pytest.mark.parametrize("text", blocks("python"))

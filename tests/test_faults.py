@@ -79,7 +79,16 @@ def test_a_signal_ends_everything(project, web, every_kind, command, number):
     child = project.start(*command.split(), env={"HF_ENDPOINT": web.url})
     eventually(lambda: (cache_dir() / "manifests").exists())
     time.sleep(1.5)
-    descendants = psutil.Process(child.pid).children(recursive=True)
+    # Wait for the child that does the work, so that the check at the end has something to find.
+    worker = {"command": "sleep", "program": "monty", "mcp_hang": "python", "lsp_symbols": "sleep"}
+    name, descendants = worker.get(command.split()[1]), []
+
+    def has_started():
+        descendants[:] = psutil.Process(child.pid).children(recursive=True)
+        return any(name in each.name() for each in descendants)
+
+    if name:
+        eventually(has_started)
     child.send_signal(number)
     said = child.communicate(timeout=5)[1].decode()
     assert child.returncode == 128 + number

@@ -74,6 +74,12 @@ def in_python(code):
             True,
         ),
         ("out = [1, 2]\nfor n in out:\n    if n < 200: out.append(get(n)['next'])", True),
+        ("out = [got for n in range(9) if (got := get(n))['n'] % 2]", True),
+        ("out = [[i, get(n)] for i, n in enumerate(iter([3, 4, 5]))]", True),
+        (
+            "def f():\n    xs = []\n    for n in (1, 2): xs += [get(n)]\n    return xs\nout = f()",
+            True,
+        ),
         ("out = many(9)", True),
         ("out = any(get(n)['n'] == 2 for n in range(9))", False),
         ("for n in range(9):\n    out = get(n)\n    if n == 2: break", False),

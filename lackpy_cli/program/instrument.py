@@ -119,7 +119,7 @@ class _ReadAhead(ast.NodeTransformer):
         """A loop that can end early, or that changes things, keeps its reads in sequence."""
         nodes = [node for part in parts for node in ast.walk(part)]
         for node in nodes:
-            if isinstance(node, ast.Break | ast.Return | ast.Raise | ast.NamedExpr):
+            if isinstance(node, ast.Break | ast.Return | ast.Raise):
                 return False
             if isinstance(node, ast.Attribute) and node.attr == "sleep":
                 return False
