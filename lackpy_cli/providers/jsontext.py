@@ -3,7 +3,7 @@
 import json
 import math
 from decimal import Decimal, InvalidOperation
-from typing import Any
+from typing import Any, NoReturn
 
 from lackpy_cli.core.call.notices import warn
 from lackpy_cli.core.text.values import shorten
@@ -33,6 +33,30 @@ def parse_json(text: str | bytes) -> Any:
         example = shorten(kept_as_text[0], 60)
         warn(f"numbers with more digits than a float holds, such as {example}, are given as text")
     return parsed
+
+
+def outline(data: bytes) -> Any:
+    """Check that this is strict JSON in UTF-8, in a fraction of the memory of parsing it.
+
+    Gives the value with only the first object of each shape; the others are None.
+    Raises ValueError.
+    """
+    shapes: set[tuple[str, ...]] = set()
+
+    def first_of_its_shape(fields: dict[str, Any]) -> dict[str, Any] | None:
+        shape = tuple(fields)
+        if shape in shapes:
+            return None
+        shapes.add(shape)
+        return fields
+
+    def refuse(name: str) -> NoReturn:
+        raise ValueError(f"{name} is not JSON")
+
+    try:
+        return json.loads(data.decode(), object_hook=first_of_its_shape, parse_constant=refuse)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def _is_written_form(written: str, value: float) -> bool:

@@ -6,9 +6,19 @@ import datetime
 import enum
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from numbers import Number
 from typing import Any
+
+BATCH_ITEMS = 1000
+MAX_SPLIT_DEPTH = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class EncodedJson:
+    """Valid JSON in UTF-8, on one line, for a caller that said it will only write it out."""
+
+    data: bytes
 
 
 def to_result(value: Any) -> Any:
@@ -24,6 +34,8 @@ def to_json(value: Any) -> Any:
             return {to_text(to_json(key)): to_json(item) for key, item in value.items()}
         case list() | tuple():
             return [to_json(item) for item in value]
+        case EncodedJson():
+            return json.loads(value.data)
         case enum.Enum():
             return to_json(value.value)
         case float():
@@ -59,6 +71,25 @@ def _exact(number: Any) -> int | float | str:
 
 def dumps(value: Any, indent: int | None = None) -> str:
     return json.dumps(value, ensure_ascii=False, indent=indent, default=to_json)
+
+
+def json_pieces(value: Any, depth: int = 0) -> Iterator[str]:
+    """The text of `dumps(value)` in pieces, so that a large result is never in memory twice."""
+    if isinstance(value, list) and len(value) > BATCH_ITEMS:
+        opening = "["
+        for start in range(0, len(value), BATCH_ITEMS):
+            yield opening + dumps(value[start : start + BATCH_ITEMS])[1:-1]
+            opening = ", "
+        yield "]"
+    elif isinstance(value, dict) and 0 < len(value) <= BATCH_ITEMS and depth < MAX_SPLIT_DEPTH:
+        opening = "{"
+        for key, item in value.items():
+            yield f"{opening}{dumps(to_text(key))}: "
+            yield from json_pieces(item, depth + 1)
+            opening = ", "
+        yield "}"
+    else:
+        yield dumps(value)
 
 
 def to_text(value: Any) -> str:

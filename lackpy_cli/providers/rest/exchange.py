@@ -12,11 +12,14 @@ from lackpy_cli.core.http.auth import Auth, Target, auth_for
 from lackpy_cli.core.http.tls import Tls
 from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.core.text.values import dumps
+from lackpy_cli.providers.jsontext import outline
 from lackpy_cli.providers.rest.bodies import to_request
 from lackpy_cli.providers.rest.parts import request_parts
 from lackpy_cli.providers.rest.replies import to_value
 from lackpy_cli.providers.rest.retry import Retry
 from lackpy_cli.providers.rest.settings import Args, Config, search
+
+LARGE_REPLY_BYTES = 4 * 2**20
 
 
 class Exchange:
@@ -58,7 +61,7 @@ class Exchange:
         current_call().keep_native("http", {"status": reply.status, "headers": dict(reply.headers)})
         if reply.status >= 300:
             raise reply.error()
-        value = to_value(reply, as_json="select" in self.config or "fail_if" in self.config)
+        value = to_value(reply, as_json=self._is_searched)
         if condition := self.config.get("fail_if"):
             verdict = search(condition, value)
             # Truth is JMESPath's: zero is true, and what is empty is false.
@@ -67,6 +70,22 @@ class Exchange:
                 message = f"the reply meets `fail_if: {condition}`: {said}"
                 raise ToolError(message, status=reply.status)
         return value
+
+    def outline_if_only_written(self, reply: http.Reply) -> Any:
+        """The outline of a large list or object that can go out as it came; otherwise None.
+
+        As Python values it would take six times its size, only to become text again.
+        """
+        if not current_call().settings.get("encoded_json") or self._is_searched:
+            return None
+        is_json = reply.media_type == "application/json" or reply.media_type.endswith("+json")
+        if reply.status >= 300 or len(reply.body) < LARGE_REPLY_BYTES or not is_json:
+            return None
+        try:
+            shape = outline(reply.body)
+        except ValueError:
+            return None  # `value_of` knows more ways to read it, and says what is wrong.
+        return shape if isinstance(shape, list | dict) else None
 
     def selected(self, value: Any) -> Any:
         return search(self.config["select"], value) if "select" in self.config else value
@@ -90,6 +109,10 @@ class Exchange:
             raise ToolError(*problem)
         owner = self.spec.source or self.spec
         return auth_for(self.config, Target(owner.name, self.first.url, self._tls))
+
+    @property
+    def _is_searched(self) -> bool:
+        return "select" in self.config or "fail_if" in self.config
 
     @cached_property
     def _tls(self) -> Tls:

@@ -8,6 +8,7 @@ from lackpy_cli.core.call.notices import warn
 from lackpy_cli.core.call.secrets import excerpt
 from lackpy_cli.core.errors import ToolError
 from lackpy_cli.core.system.cache import digest
+from lackpy_cli.core.text.values import EncodedJson
 from lackpy_cli.providers.rest.exchange import Exchange
 from lackpy_cli.providers.rest.listing import Listing, holds_a_list
 from lackpy_cli.providers.rest.paginators import STYLES, Page
@@ -23,8 +24,13 @@ REFUSED_PAGE = (400, 409, 410, 422)
 def read_one(exchange: Exchange) -> Any:
     """The result of a tool that has no `paginate`."""
     reply = exchange.send(exchange.first)
+    hint = "`paginate` in provider_config reads them all"
+    if shape := exchange.outline_if_only_written(reply):
+        _warn_if_partial(exchange, reply, shape, hint)
+        # In JSON a line break can only be white space.
+        return EncodedJson(reply.body.replace(b"\n", b"").replace(b"\r", b""))
     value = exchange.value_of(reply)
-    _warn_if_partial(exchange, reply, value, "`paginate` in provider_config reads them all")
+    _warn_if_partial(exchange, reply, value, hint)
     return exchange.selected(value)
 
 
