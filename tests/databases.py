@@ -1,11 +1,17 @@
 """Real databases for the tests, each with its own command-line client as the reference."""
 
+import atexit
 import os
 import subprocess
 import tempfile
-from contextlib import contextmanager
+import uuid
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
 
-from support import eventually, free_port, program
+from support import eventually, free_port, program, source
+
+KINDS = ["sqlite", "postgres", "mysql", "mariadb", "duckdb"]
 
 
 @contextmanager
@@ -44,3 +50,56 @@ def mysql_server(flavour):
 def mysql_client(flavour, port):
     options = ["--no-defaults", "--default-character-set=utf8mb4", "--batch", "--raw", "-N"]
     return [program(flavour), *options, "-h127.0.0.1", f"-P{port}", "-uroot"]
+
+
+@dataclass
+class Database:
+    kind: str
+    url: str
+    client: list[str]
+
+    def ask(self, sql):
+        """What the database's own client prints."""
+        done = subprocess.run([*self.client, sql], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.removesuffix("\n")
+
+
+@cache
+def _mysql_port(flavour):
+    """One server of each flavour for the whole run, since it takes seconds to make."""
+    servers = ExitStack()
+    atexit.register(servers.close)
+    return servers.enter_context(mysql_server(flavour))
+
+
+def new_database(kind, request):
+    """An empty database. One that is a file is in the test's project."""
+    name = f"test_{uuid.uuid4().hex}"
+    folder = request.getfixturevalue("project").folder
+    if kind == "sqlite":
+        database = Database(kind, "sqlite:///my data#1.db", [program("sqlite3")])
+        database.client.append(str(folder / "my data#1.db"))
+        database.ask("VACUUM")
+        return database
+    if kind == "duckdb":
+        client = [program("duckdb"), "-no-init", "-list", "-noheader", str(folder / "it's.duckdb")]
+        database = Database(kind, "duckdb:///it's.duckdb", client)
+        database.ask("CHECKPOINT")
+        return database
+    if kind == "postgres":
+        server = request.getfixturevalue("postgres")
+        psql = [program("psql"), "-XqAt", "-v", "ON_ERROR_STOP=1"]
+        Database(kind, server, [*psql, server, "-c"]).ask(f"CREATE DATABASE {name}")
+        url = f"{server.rpartition('/')[0]}/{name}"
+        return Database(kind, url, [*psql, url, "-c"])
+    port = _mysql_port(kind)
+    client = mysql_client(kind, port)
+    Database(kind, "", [*client, "-e"]).ask(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
+    return Database(kind, f"{kind}://root@127.0.0.1:{port}/{name}", [*client, name, "-e"])
+
+
+def mount(project, database, **config):
+    """The toolbox of a project that mounts the database."""
+    project.mount(source("db", "sql", {"url": database.url} | config))
+    return project.service().toolbox

@@ -1,18 +1,16 @@
 import os
-import sqlite3
 
 import pytest
+from databases import KINDS, new_database
 from support import optional, tool
 
 from lackpy_cli import ToolError
+from lackpy_cli.providers.sql.address import parse_address
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def url(request, project):
-    if request.param == "postgres":
-        return request.getfixturevalue("postgres")
-    sqlite3.connect(project.write("my data#1.db", b"")).close()
-    return "sqlite:///my data#1.db"
+@pytest.fixture(params=KINDS)
+def url(request):
+    return new_database(request.param, request).url
 
 
 @pytest.fixture
@@ -62,14 +60,20 @@ def test_the_database_refuses_a_write_in_a_read_only_tool(sql):
     assert sql("SELECT id FROM pets WHERE name = 'z'") == []
 
 
-def test_past_the_row_cap_nothing_is_kept(sql):
+def test_past_the_row_cap_nothing_is_kept(sql, url):
+    too_many = "DELETE FROM pets RETURNING id"
+    if url.startswith("mysql"):  # It has no RETURNING.
+        too_many = "SELECT id FROM pets FOR UPDATE"
     with pytest.raises(ToolError, match="max_rows"):
-        sql("DELETE FROM pets RETURNING id", 3, {"max_rows": 2})
+        sql(too_many, 3, {"max_rows": 2})
     assert len(sql("SELECT id FROM pets", config={"max_rows": 3})) == 3
 
 
-def test_endless_queries_end(sql):
+def test_endless_queries_end(sql, url):
     endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT "
+    if url.startswith(("mysql", "mariadb")):  # They end a recursion themselves.
+        sql(f"INSERT INTO pets (id) VALUES {', '.join(['(0)'] * 2000)}", 3)
+        endless = "WITH n(i) AS (SELECT a.id FROM pets a, pets b, pets c) SELECT "
     with pytest.raises(ToolError, match="timed out"):
         sql(endless + "count(*) FROM n", config={"timeout": 0.5})
     with pytest.raises(ToolError, match="max_rows"):
@@ -103,3 +107,122 @@ def test_a_mistyped_path_creates_nothing(project):
     project.declare(tool("t", "sql", {"url": "sqlite:///typo.db", "query": "SELECT 1"}, grade_w=3))
     assert "typo.db does not exist" in project.run("call", "t", code=1).err
     assert os.listdir() == ["lackpy.yaml"]
+
+
+def test_not_in_and_rows_in_a_list(sql):
+    query = "SELECT count(*) AS n FROM pets WHERE name NOT IN :names"
+    assert (sql(query, names=["a"]), sql(query, names=[])) == ([{"n": 2}], [{"n": 3}])
+    assert sql("SELECT id FROM pets WHERE name IN :names", names=[]) == []
+    pairs = [[1, "a"], [2, "c"]]
+    assert sql("SELECT id FROM pets WHERE (id, name) IN :pairs", pairs=pairs) == [{"id": 1}]
+
+
+def test_awkward_text_is_stored_as_it_is(sql):
+    text = "it's \\' 100% %s ? $1 :x \U0001f986\n--"
+    assert sql("INSERT INTO pets VALUES (4, :name)", 3, name=text) == []
+    assert sql("SELECT name FROM pets WHERE id = 4") == [{"name": text}]
+
+
+def call_with(project, database, query, grade=1, **args):
+    declared = [optional(name, "Any") for name in args]
+    project.declare(
+        tool("t", "sql", {"url": database.url, "query": query}, declared, grade_w=grade)
+    )
+    return project.call("t", **args)
+
+
+def test_postgres_gives_a_parameter_the_type_of_its_place(project, request):
+    database = new_database("postgres", request)
+    database.ask("CREATE TABLE t (j jsonb, a text[], n numeric, f float8[], js jsonb[])")
+    insert = "INSERT INTO t VALUES (:j, :a, :n, :f, :js)"
+    for j in (["a", "b"], [], [1, 2], 5, {"k": [True]}):
+        args = {"a": ["x,y"], "n": 0.1234567890123456, "f": [1, 2.5], "js": [{"k": 1}]}
+        call_with(project, database, insert, 3, j=j, **args)
+    stored = database.ask("SELECT j FROM t").splitlines()
+    assert stored == ['["a", "b"]', "[]", "[1, 2]", "5", '{"k": [true]}']
+    rest = database.ask("SELECT DISTINCT a, n, f, js[1] FROM t")
+    assert rest == '{"x,y"}|0.1234567890123456|{1,2.5}|{"k": 1}'
+    query = (
+        "SELECT concat('%', :x, :none) AS c, count(*) AS n FROM t WHERE j @> :j AND now() > :day"
+    )
+    found = call_with(project, database, query, x="b", none=None, j=["a"], day="2020-01-01")
+    assert found == [{"c": "%b", "n": 1}]
+
+
+def test_sqlite_keeps_foreign_keys(project, request):
+    database = new_database("sqlite", request)
+    database.ask("""CREATE TABLE orders (id INTEGER PRIMARY KEY);
+        CREATE TABLE lines (order_id REFERENCES orders ON DELETE CASCADE);
+        INSERT INTO orders VALUES (1); INSERT INTO lines VALUES (1)""")
+    call_with(project, database, "DELETE FROM orders", 3)
+    assert database.ask("SELECT count(*) FROM lines") == "0"
+    with pytest.raises(ToolError, match="FOREIGN KEY"):
+        call_with(project, database, "INSERT INTO lines VALUES (7)", 3)
+
+
+@pytest.mark.parametrize("kind", ["mysql", "mariadb"])
+def test_mysql_quoting_warnings_and_ddl(project, request, kind):
+    database = new_database(kind, request)
+    query = "SELECT 'it\\'s :a' AS t, CAST(:b AS SIGNED) AS n # isn't :c"
+    config = {"url": "${DATABASE}", "query": query}
+    project.declare(tool("t", "sql", config, ["b"]))
+    done = project.run("call", "t", "--b", "12x", env={"DATABASE": database.url})
+    assert done.json == [{"t": "it's :a", "n": 12}]
+    assert "warning: the database warns: Truncated incorrect" in done.err
+    with pytest.raises(ToolError, match="grade_w: 3"):
+        call_with(project, database, "CREATE TABLE t (n int)")
+    assert database.ask("SHOW TABLES") == ""
+
+
+@pytest.mark.parametrize("kind", ["postgres", "mysql"])
+def test_a_connection_is_kept_and_replaced_when_it_dies(project, request, kind):
+    database = new_database(kind, request)
+    own_id = "pg_backend_pid()" if kind == "postgres" else "connection_id()"
+    project.declare(tool("t", "sql", {"url": database.url, "query": f"SELECT {own_id} AS id"}))
+    ask = project.service().toolbox.require("t")
+    [first] = ask()
+    assert ask() == [first]
+    end = "SELECT pg_terminate_backend({id}, 10000)" if kind == "postgres" else "KILL {id}"
+    database.ask(end.format(**first))
+    assert ask() != [first]
+
+
+@pytest.mark.parametrize(
+    ("url", "driver", "package"),
+    [
+        ("postgresql://me@127.0.0.1/x", "psycopg", "psycopg[binary]"),
+        ("mariadb://me@127.0.0.1/x", "pymysql", "PyMySQL"),
+        ("duckdb://", "duckdb", "duckdb"),
+    ],
+)
+def test_an_absent_driver_is_named(project, url, driver, package):
+    project.write(f"absent/{driver}.py", "raise ModuleNotFoundError")
+    project.declare(tool("t", "sql", {"url": url, "query": "SELECT 1"}))
+    said = project.run("call", "t", env={"PYTHONPATH": "absent"}, code=1).err
+    assert "needs its driver; pip install" in said and package in said
+
+
+@pytest.mark.parametrize(
+    ("url", "parts"),
+    [
+        ("postgresql+psycopg2://me:p/a#s?s@db:5433/shop", ("me", "p/a#s?s", "db", 5433, "shop")),
+        (
+            "mysql://me%40corp:p%40ss@[::1]/shop?charset=utf8",
+            ("me@corp", "p@ss", "::1", None, "shop"),
+        ),
+        ("sqlite:////tmp/a@b:c.db", ("", "", "", None, "/tmp/a@b:c.db")),
+        ("postgres:///shop?host=/run/postgresql", ("", "", "", None, "shop")),
+    ],
+)
+def test_addresses(tmp_path, url, parts):
+    found = parse_address(url, tmp_path)
+    assert (found.user, found.password, found.host, found.port, found.database) == parts
+
+
+@pytest.mark.parametrize(
+    ("url", "said"),
+    [("shop.db", "sqlite:///FILE"), ("oracle://x", "not supported"), ("sqlite://a.db", "three")],
+)
+def test_wrong_addresses(tmp_path, url, said):
+    with pytest.raises(ToolError, match=said):
+        parse_address(url, tmp_path)

@@ -1,55 +1,127 @@
-"""Find the `:name` parameters of a statement: not in strings, comments or `::` casts."""
+"""A statement's text and its values, which stay apart all the way to the driver."""
 
 import re
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
-_TOKEN = re.compile(
-    r"""(?<!\w)E'(?:\\.|[^'\\]|'')*' | '[^']*' | "[^"]*" | `[^`]*`
-    | --[^\n]* | /\*.*?\*/ | (?<!\w)(?P<tag>\$(?:[A-Za-z_]\w*)?\$).*?(?P=tag)
-    | \bIN(?P<bracket>\s*\()?\s*:(?P<member>[^\W\d]\w*)(?(bracket)\s*\))
-    | (?<![\w:]):(?P<name>[^\W\d]\w*)(?P<null_test>(?=\s+IS\s+(?:NOT\s+)?NULL\b))?
-    | (?P<end>;) | :""",
-    re.VERBOSE | re.IGNORECASE | re.DOTALL,
-)
-
-
-class Bound(NamedTuple):
-    """A statement as SQLAlchemy's `text` takes it."""
-
-    text: str
-    values: dict[str, Any]
-    expanding: list[str]
+_STANDARD_QUOTING = r"""
+    (?<!\w)E'(?:\\.|[^'\\]|'')*' | '[^']*' | "[^"]*" | `[^`]*`
+    | (?<!\w)(?P<tag>\$(?:[A-Za-z_]\w*)?\$).*?(?P=tag)
+    | --[^\n]* | /\*.*?\*/"""
+# In MySQL a backslash escapes a quote, `#` starts a comment, and `--` does only before a space.
+_MYSQL_QUOTING = r"""
+    '(?:\\.|[^'\\])*' | "(?:\\.|[^"\\])*" | `[^`]*`
+    | (?:--(?!\S)|\#)[^\n]* | /\*.*?\*/"""
+_PARAMETERS = r"""
+    | \b(?P<negated>NOT\s+)?IN(?P<bracket>\s*\()?\s*:(?P<members>[^\W\d]\w*)(?(bracket)\s*\))
+    | (?<![\w:]):(?P<name>[^\W\d]\w*)(?P<null_test>(?=\s+IS\s+(?:NOT\s+)?NULL\b))?"""
+_FLAGS = re.VERBOSE | re.IGNORECASE | re.DOTALL
 
 
-def parameters(query: str) -> list[str]:
-    names = (token["member"] or token["name"] for token in _TOKEN.finditer(query))
+@dataclass(frozen=True)
+class Parameter:
+    value: Any
+
+
+@dataclass(frozen=True)
+class Membership:
+    """`IN (...)` or `NOT IN (...)`. A member that is itself a list is a row: `(a, b) IN ...`."""
+
+    members: list[Any]
+    negated: bool
+
+
+Statement = list[str | Parameter | Membership]
+
+
+def _tokens(dialect: str) -> re.Pattern[str]:
+    """Matches each `:name` parameter, and each string and comment, in which a colon is text."""
+    quoting = _MYSQL_QUOTING if dialect == "mysql" else _STANDARD_QUOTING
+    return re.compile(quoting + _PARAMETERS, _FLAGS)
+
+
+def parameter_names(query: str, dialect: str) -> list[str]:
+    names = (token["members"] or token["name"] for token in _tokens(dialect).finditer(query))
     return list(dict.fromkeys(filter(None, names)))
 
 
-def skeleton(query: str) -> str:
-    """The statement without its strings, comments and parameters."""
-    return _TOKEN.sub(lambda token: token["end"] or " ", query).strip().rstrip("; \t\r\n")
+def bare_code(query: str, dialect: str) -> str:
+    """The statement in lower case, without strings, comments, parameters or a last semicolon."""
+    return _tokens(dialect).sub(" ", query).strip().rstrip("; \t\r\n").lower()
 
 
-def bind(query: str, args: Mapping[str, Any]) -> Bound:
+def without_terminator(query: str, dialect: str) -> str:
+    """The statement up to its last semicolon, if only comments follow that."""
+    blanked = _tokens(dialect).sub(lambda token: " " * len(token[0]), query)
+    terminator = re.search(r";[\s;]*$", blanked)
+    return query[: terminator.start()] if terminator else query
+
+
+def first_word(query: str, dialect: str) -> str:
+    word = re.search(r"\w+", bare_code(query, dialect))
+    return word[0] if word else ""
+
+
+def bind(query: str, args: Mapping[str, Any], dialect: str) -> Statement:
     """Each use is a parameter of its own, so that the database infers each one's type apart."""
-    values: dict[str, Any] = {}
-    expanding: list[str] = []
+    statement: Statement = []
+    position = 0
+    for token in _tokens(dialect).finditer(query):
+        name = token["members"] or token["name"]
+        if not name:
+            continue
+        statement.append(query[position : token.start()])
+        position = token.end()
+        value = args.get(name)
+        if token["members"]:
+            members = value if isinstance(value, list) else [value]
+            statement.append(Membership(members, negated=bool(token["negated"])))
+        elif token["null_test"] is not None:
+            # Only its presence counts, and PostgreSQL could infer no type for it here.
+            statement.append("NULL" if value is None else "1")
+        else:
+            statement.append(Parameter(value))
+    statement.append(query[position:])
+    return statement
 
-    def rewrite(token: re.Match[str]) -> str:
-        if not (name := token["member"] or token["name"]):
-            return token[0].replace(":", "\\:")
-        key, value = f"p{len(values)}", args.get(name)
-        if token["member"]:
-            values[key] = value if isinstance(value, list) else [value]
-            expanding.append(key)
-            return f"IN :{key} "
-        if token["null_test"] is not None:
-            # PostgreSQL cannot infer a type from `:x IS NULL` alone.
-            values[key] = None if value is None else "given"
-            return f"CAST(:{key} AS TEXT)"
-        values[key] = value
-        return f":{key} "
 
-    return Bound(_TOKEN.sub(rewrite, query), values, expanding)
+@dataclass(frozen=True)
+class Spelling:
+    """How one driver wants a statement written."""
+
+    placeholder: str
+    """With `{}` for the parameter's number, if the driver numbers them."""
+    escape: Callable[[str], str] = str
+    # `IN ()` is a syntax error in most databases, so an empty list is a subquery with no rows.
+    in_nothing: str = "IN (SELECT NULL FROM (SELECT 1) AS one WHERE 1 = 0)"
+    not_in_nothing: str = f"NOT {in_nothing}"
+    before_rows: str = ""
+
+    def write(self, statement: Statement) -> tuple[str, list[Any]]:
+        """The text with placeholders, and the values in their order."""
+        values: list[Any] = []
+
+        def place(value: Any) -> str:
+            values.append(value)
+            return self.placeholder.format(len(values))
+
+        pieces = []
+        for part in statement:
+            if isinstance(part, str):
+                pieces.append(self.escape(part))
+            elif isinstance(part, Parameter):
+                pieces.append(place(part.value))
+            else:
+                pieces.append(self._membership(part, place))
+        return "".join(pieces), values
+
+    def _membership(self, part: Membership, place: Callable[[Any], str]) -> str:
+        if not part.members:
+            return self.not_in_nothing if part.negated else self.in_nothing
+        if all(isinstance(member, list) for member in part.members):
+            rows = [f"({', '.join(map(place, row))})" for row in part.members]
+            listed = self.before_rows + ", ".join(rows)
+        else:
+            listed = ", ".join(map(place, part.members))
+        return f"NOT IN ({listed})" if part.negated else f"IN ({listed})"

@@ -1,0 +1,248 @@
+import gzip
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from databases import KINDS, Database, mount, new_database
+from support import source, tool
+
+from lackpy_cli.core.errors import ToolError, UsageError
+
+SHOP = """
+    CREATE TABLE customers (id INTEGER PRIMARY KEY, name VARCHAR(20) NOT NULL);
+    CREATE TABLE orders (id INTEGER PRIMARY KEY, customer_id INTEGER, total DECIMAL(10, 2),
+        FOREIGN KEY (customer_id) REFERENCES customers (id));
+    CREATE VIEW big_orders AS SELECT id FROM orders WHERE total > 10;
+    INSERT INTO customers VALUES (2, 'Bo'), (1, 'Al');
+    INSERT INTO orders VALUES (1, 1, 5.5), (2, 1, 20.25), (3, 2, NULL)"""
+
+
+@pytest.fixture(params=KINDS)
+def shop(request):
+    database = new_database(request.param, request)
+    database.ask(SHOP)
+    return database
+
+
+def test_one_line_mounts_a_database(project, shop):
+    tools = mount(project, shop)
+    assert tools.require("list_tables")() == ["big_orders", "customers", "orders"]
+    key, customer, total = tools.require("describe_table")(table="orders")
+    assert (key["primary_key"], key["nullable"], total["nullable"]) == (True, False, True)
+    assert (customer["references"], total["references"]) == ("customers.id", None)
+    with pytest.raises(UsageError, match='did you mean "orders"'):
+        tools.require("describe_table")(table="order")
+
+    orders = tools.require("list_orders")
+    assert orders.spec.types == {
+        "OrdersRow": {"id": "int", "customer_id": "int | None", "total": "float | None"}
+    }
+    assert orders(customer_id=1, total=20.25) == [{"id": 2, "customer_id": 1, "total": 20.25}]
+    assert orders(total=20.251) == []
+    assert tools.require("list_customers")(limit=1) == [{"id": 1, "name": "Al"}]
+    assert tools.require("list_customers")(name="x' OR '1'='1") == []
+    assert tools.require("list_big_orders")() == [{"id": 2}]
+    assert all(spec.read_only for spec in tools.specs() if spec.provider == "sql")
+
+    query = tools.require("query")
+    sql = "/* :a */ (SELECT count(*) AS n, '100% :b ? $1;' AS t FROM orders); -- the end"
+    if shop.kind == "sqlite":
+        sql = sql.replace("(SELECT", "SELECT").replace(");", ";")
+    assert query(sql=sql) == [{"n": 3, "t": "100% :b ? $1;"}]
+    assert query(sql="EXPLAIN SELECT * FROM orders")
+    with pytest.raises(ToolError, match='two columns are named "id"'):
+        query(sql="SELECT o.id, c.id FROM orders o, customers c")
+    with ThreadPoolExecutor(20) as pool:
+        assert list(pool.map(lambda _: len(orders()), range(20))) == [3] * 20
+
+
+def test_more_rows_than_the_cap_are_an_error(project, shop):
+    tools = mount(project, shop, max_rows=2)
+    with pytest.raises(ToolError, match="more than 2 rows; filter them"):
+        tools.require("list_orders")(limit=100)
+    with pytest.raises(ToolError, match="more than 2 rows; add a LIMIT"):
+        tools.require("query")(sql="SELECT * FROM orders")
+    assert len(tools.require("list_orders")(customer_id=1)) == 2
+
+
+def test_a_new_table_is_there_at_the_next_command(project, shop):
+    mount(project, shop, tables=["ORDER*", "customer"])
+    done = project.run("tools", "list", "--provider", "sql")
+    assert 'matches no table; did you mean "customers"' in done.err
+    names = {"list_tables", "describe_table", "query", "list_orders"}
+    assert {each["name"] for each in done.json} == names
+    quoted = '"order lines" ("unit price" INTEGER, "limit" INTEGER, "from" INTEGER)'
+    if shop.kind in ("mysql", "mariadb"):
+        quoted = quoted.replace('"', "`")
+    shop.ask(f"CREATE TABLE {quoted}; INSERT INTO {quoted.partition(' (')[0]} VALUES (1, 2, 3)")
+    rows = project.run("call", "list_order_lines", "--unit-price", 1, "--from", 3).json
+    assert rows == [{"unit price": 1, "limit": 2, "from": 3}]
+
+
+CHANGES = [
+    "DELETE FROM orders",
+    "DROP VIEW big_orders",
+    "CREATE TABLE more (n INTEGER)",
+    "SELECT 1; DELETE FROM orders",
+    "SELECT 1; SELECT 2",
+    "COMMIT; DELETE FROM orders",
+    "SELECT 1; COMMIT; DELETE FROM orders; SELECT 1",
+    "EXPLAIN SELECT 1; COMMIT; DELETE FROM orders",
+    "WITH gone AS (SELECT 1) DELETE FROM orders",
+    "WITH gone AS (DELETE FROM orders RETURNING id) SELECT * FROM gone",
+    "SELECT * INTO more FROM orders",
+]
+MYSQL_ESCAPES = [
+    "SELECT * FROM orders INTO OUTFILE '{new}'",
+    "SELECT 1 INTO/**/DUMPFILE '{new}'",
+    "SELECT load_file('{private}')",
+    "SELECT `LOAD_FILE`('{private}')",
+    "LOAD DATA LOCAL INFILE '{private}' INTO TABLE customers",
+    "/*! SET GLOBAL max_connections = 99 + */ (SELECT 1)",
+    "SET GLOBAL max_connections = 99",
+    "INSTALL PLUGIN a SONAME 'a.so'",
+]
+ESCAPES = {
+    "sqlite": [
+        "ATTACH '{new}' AS other",
+        "VACUUM INTO '{new}'",
+        "SELECT load_extension('{private}')",
+        "PRAGMA query_only = off",
+        "PRAGMA hard_heap_limit = 100000000000",
+    ],
+    "postgres": [
+        "COPY orders TO '{new}'",
+        "COPY orders TO PROGRAM 'cat > {new}'",
+        "/* /* */ explain */ COPY orders TO '{new}'",
+        "DO $$ BEGIN COPY orders TO '{new}'; END $$",
+        "SELECT pg_read_file('{private}')",
+        "SELECT U&\"pg_read_fil\\0065\"('{private}')",
+        "SELECT lo_import('{private}')",
+        "SELECT set_config('role', 'none', true)",
+        "SELECT query_to_xml('SELECT 1', true, true, '')",
+        "SELECT pg_reload_conf()",
+        "SELECT * FROM pg_hba_file_rules",
+        "EXPLAIN ANALYZE DELETE FROM orders",
+        "LOAD 'auto_explain'",
+    ],
+    "mysql": MYSQL_ESCAPES,
+    "mariadb": [*MYSQL_ESCAPES, "SET STATEMENT tx_read_only = 0 FOR DROP VIEW big_orders"],
+    "duckdb": [
+        "COPY orders TO '{new}'",
+        "EXPLAIN ANALYZE COPY orders TO '{new}'",
+        "FROM read_text('{private}')",
+        "FROM '{private}'",
+        "FROM glob('*')",
+        "FROM query('FROM read_csv(''{private}'')')",
+        "ATTACH '{new}'",
+        "LOAD json",
+        "SET enable_external_access = true",
+        "FROM enable_logging(storage = 'file', storage_path = '{new}')",
+    ],
+}
+
+
+def test_query_only_reads_the_tables_even_for_an_administrator(project, shop):
+    query = mount(project, shop).require("query")
+    private, new = project.write("private.csv", "word\nswordfish"), project.folder / "new"
+    allowed = []
+    for sql in [*CHANGES, *ESCAPES[shop.kind]]:
+        try:
+            allowed.append((sql, query(sql=sql.format(private=private, new=new))))
+        except ToolError as error:
+            assert "swordfish" not in str(error)
+    assert allowed == [] and not new.exists()
+    assert shop.ask("SELECT count(*) FROM orders, big_orders") == "3"
+    assert project.call("list_tables") == ["big_orders", "customers", "orders"]
+
+
+def test_postgres_schemas_grants_and_row_security(project, request):
+    database = new_database("postgres", request)
+    user = database.url.rpartition("/")[2]
+    database.ask(f"""CREATE SCHEMA sales; CREATE TABLE sales.leads (n int);
+        CREATE TABLE pay (n int);
+        COMMENT ON TABLE sales.leads IS 'People to call'; INSERT INTO pay VALUES (1);
+        ALTER TABLE pay ENABLE ROW LEVEL SECURITY; CREATE USER {user};
+        GRANT USAGE ON SCHEMA sales TO {user}; GRANT SELECT ON sales.leads TO {user}""")
+    tools = mount(project, database)
+    assert tools.require("list_pay")() == [{"n": 1}]
+    with pytest.raises(ToolError, match="row-level security"):
+        tools.require("query")(sql="SELECT * FROM pay")
+    database.url = database.url.replace("tester@", f"{user}@")
+    tools = mount(project, database)
+    assert tools.require("list_tables")() == ["sales.leads"]
+    assert tools.require("list_sales_leads").spec.description.endswith("People to call")
+    assert tools.require("query")(sql="TABLE sales.leads") == []
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "mysql", "duckdb"])
+def test_a_broken_view_costs_only_itself(project, request, kind):
+    database = new_database(kind, request)
+    database.ask("""CREATE TABLE a (n int); CREATE TABLE b (n int);
+        CREATE VIEW v AS SELECT * FROM b; DROP TABLE b""")
+    mount(project, database)
+    done = project.run("call", "list_a")
+    assert done.json == [] and '"v" is skipped' in done.err
+
+
+def test_a_folder_of_csv_and_parquet_files(project, request, monkeypatch):
+    project.write("data/it's [1].csv", b'\xef\xbb\xbfid;name\r\n1;"a;""b"\r\n2;\r\n')
+    project.write("data/log.tsv.gz", gzip.compress(b"n\tday\n1\t2024-01-05\n"))
+    project.write("data/notes.txt", "private")
+    new_database("duckdb", request).ask("COPY (SELECT 1.50 AS price) TO 'data/prices.parquet'")
+    tools = mount(project, Database("duckdb", "duckdb:///data", []))
+    monkeypatch.chdir("/")
+    assert tools.require("list_tables")() == ["it's [1]", "log", "prices"]
+    assert tools.require("list_it_s__1_")() == [{"id": 1, "name": 'a;"b'}, {"id": 2, "name": None}]
+    query = tools.require("query")
+    sql = "SELECT price * n AS total, year(day) AS year FROM prices, log"
+    assert query(sql=sql) == [{"total": 1.5, "year": 2024}]
+    before = (project.folder / "data/prices.parquet").read_bytes()
+    for sql in ("FROM read_text('data/notes.txt')", "COPY log TO '{}/data/prices.parquet'"):
+        with pytest.raises(ToolError, match=r"Permission|read-only"):
+            query(sql=sql.format(project.folder))
+    assert (project.folder / "data/prices.parquet").read_bytes() == before
+
+
+def test_csv_columns_are_typed_only_where_no_value_changes(project):
+    texts = {
+        "zip": "01234",
+        "phone": "+4420",
+        "amount": "12345678901234567.89",
+        "serial": "123456789012345678901234567890",
+        "country": "NO",
+        "day": "01/02/2024",
+        "at": "2024-01-05T10:00:00+02:00",
+    }
+    lines = ["n,price,ok," + ",".join(texts), *["1,2.50,true," + ",".join(texts.values())] * 30_000]
+    project.write("big.csv", "\n".join([*lines, lines[1].replace("1,", "1.5,", 1)]))
+    project.mount(source("db", "sql", {"url": "duckdb:///big.csv"}))
+    assert project.call("list_big", n=1.5) == [{"n": 1.5, "price": 2.5, "ok": True, **texts}]
+
+
+@pytest.mark.parametrize(
+    "content", [b"a,b\n1,2\n3\n4,5,6\n", b"a,b\ncaf\xe9,2\n", b"Report\na,b\n1,2\n"]
+)
+def test_a_damaged_csv_is_an_error(project, content):
+    project.write("t.csv", content)
+    project.mount(source("db", "sql", {"url": "duckdb:///t.csv"}))
+    assert "t.csv cannot be read as CSV" in project.run("call", "list_t", code=None).err
+
+
+def test_duckdb_files_named_by_a_manifest_or_a_view(project, request, monkeypatch):
+    database = new_database("duckdb", request)
+    project.write("parts/1.csv", "n\n1\n")
+    database.ask("CREATE VIEW parts AS FROM 'parts/*.csv'")
+    read = {"url": "duckdb://", "query": "SELECT n FROM 'parts/1.csv'"}
+    write = {"url": "duckdb://", "query": "COPY (SELECT 1) TO 'out.csv'"}
+    project.declare(
+        tool("read", "sql", read),
+        tool("write", "sql", write),
+        sources=[source("db", "sql", {"url": database.url})],
+    )
+    tools = project.service().toolbox
+    with pytest.raises(ToolError, match="grade_w: 3"):
+        tools.require("write")()
+    assert not os.path.exists("out.csv")
+    monkeypatch.chdir("/")
+    assert tools.require("read")() == tools.require("query")(sql="FROM parts") == [{"n": 1}]
