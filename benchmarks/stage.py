@@ -81,3 +81,15 @@ def staged():
             yield url
     finally:
         backend.kill()
+
+
+@contextlib.contextmanager
+def daemon():
+    """A daemon runs in this block. One that was running before is left running."""
+    was_running = subprocess.run([LACKPY, "daemon", "status"], capture_output=True).returncode == 0
+    subprocess.run([LACKPY, "daemon", "start"], check=True, capture_output=True)
+    try:
+        yield
+    finally:
+        if not was_running:
+            subprocess.run([LACKPY, "daemon", "stop"], check=True, capture_output=True)

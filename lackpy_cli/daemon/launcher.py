@@ -11,6 +11,7 @@ import site
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 from typing import NoReturn
 
 from lackpy_cli.core.system import cache
@@ -29,6 +30,7 @@ def serve(load: Callable[[], Command]) -> NoReturn:
     lifeline = Lifeline()
     ending = _Ending()
     command = load()
+    ending.note_loaded()
     gc.freeze()  # Or each collection in a worker would copy every page that holds an object.
     client = _Launcher(lifeline, installed).run()
     _work(client, command, ending)
@@ -138,7 +140,6 @@ def _work(client: Channel, command: Command, ending: "_Ending") -> NoReturn:
     except OSError:
         os._exit(0)
     ending.client = client
-    ending.modules_before = len(sys.modules)
     try:
         ending.code = command()
     except SystemExit as request:  # Shell completion ends this way.
@@ -153,16 +154,26 @@ class _Ending:
 
     def __init__(self) -> None:
         self.client: Channel | None = None
-        self.modules_before = 0
+        self._module_count = 0
+        self._packages: set[str] = set()
         self.code = 1
         atexit.register(self._report)  # Before anything is loaded, so that it runs last.
+
+    def note_loaded(self) -> None:
+        self._module_count = len(sys.modules)
+        self._packages = {*sys.stdlib_module_names, *sys.modules}
+
+    def _ran_other_code(self) -> bool:
+        added = max(len(sys.modules) - self._module_count, 0)
+        newest = list(islice(reversed(sys.modules), added))
+        return any(name.partition(".")[0] not in self._packages for name in newest)
 
     def _report(self) -> None:
         if self.client is None:
             return
         # Tearing Python down takes longer than most commands do. It matters only where other code
         # was imported, such as a Python tool that has left a file unflushed.
-        if len(sys.modules) != self.modules_before:
+        if self._ran_other_code():
             with suppress(OSError):
                 self.client.send(("exiting", self.code))
             return
