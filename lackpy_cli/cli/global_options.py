@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from typer._click.exceptions import ClickException
 
-from lackpy_cli.core.errors import LackpyError
+from lackpy_cli.core.errors import LackpyError, UsageError
 
 # In the order in which they can decide whether a tool exists at all.
 GLOBAL_OPTIONS = ("--manifest", "--env-file", "--profile", "--refresh")
@@ -42,8 +42,8 @@ class CommandLine:
         while pending and pending[0] != "--":
             own = _options(command)
             item = _take(pending, _options(self._root) | own)
-            if item.flag in GLOBAL_OPTIONS and item.flag not in own and self._is_whole(item):
-                self._front.append(item)
+            if item.flag in GLOBAL_OPTIONS and item.flag not in own:
+                self._to_front(item)
                 continue
             self._rest += item.words
             if not item.flag and hasattr(command, "commands"):
@@ -68,8 +68,8 @@ class CommandLine:
         pending, staying = list(words), []
         while pending and pending[0] != "--":
             item = _take(pending, _options(self._root) | own)
-            if item.flag in flags and self._is_whole(item):
-                self._front.append(item)
+            if item.flag in flags:
+                self._to_front(item)
             else:
                 staying += item.words
         return [*staying, *pending]
@@ -87,10 +87,11 @@ class CommandLine:
             return None
         return _options(tool) if tool else None
 
-    def _is_whole(self, item: _Item) -> bool:
-        """One that lacks its value would take the command's name for it, if it were moved."""
-        takes_value = _options(self._root).get(item.flag)
-        return not takes_value or item.words != [item.flag]
+    def _to_front(self, item: _Item) -> None:
+        # At the front it would take the command's name for its value.
+        if _options(self._root).get(item.flag) and item.words == [item.flag]:
+            raise UsageError(f"option '{item.flag}' requires an argument")
+        self._front.append(item)
 
     def _mentioned(self, words: list[str]) -> list[str]:
         flags = {word.partition("=")[0] for word in words}
