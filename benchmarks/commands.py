@@ -42,6 +42,8 @@ RATIOS = [
 ]
 UNMEASURED_ROUNDS = 3
 """They fill the caches, and the daemon keeps a connection only once it is wanted twice."""
+PAUSE_SECONDS = 0.03
+"""The daemon prepares a worker for the next command, which must not slow a peer's turn."""
 FEW_ROUNDS = 3
 """For the commands that take seconds."""
 
@@ -129,6 +131,7 @@ def measure(every, rounds):
             if number == -1:  # With the caches full.
                 memory[label] = peak_megabytes(label, argv)
             else:
+                time.sleep(PAUSE_SECONDS)
                 samples[label].append((number, run(label, argv)))
     return {
         label: (statistics.median(ms for number, ms in taken if number >= 0), memory[label])

@@ -41,6 +41,9 @@ app.command(epilog=example('lackpy delegate "how many bugs are open?" --kit list
 app.command(epilog=example("echo 'len(list_issues())' | lackpy run - --kit list_issues"))(
     programs.run
 )
+app.command(epilog=example("lackpy run fix.py --plan fix.json\nlackpy apply fix.json"))(
+    programs.apply
+)
 app.command(epilog=example("lackpy serve --kit triage --http 127.0.0.1:8765"))(serve.serve)
 app.command(epilog=example("lackpy test --record\nlackpy test --junit report.xml"))(authoring.test)
 app.command(epilog=example("lackpy lock --check"))(authoring.lock)
@@ -80,14 +83,14 @@ def command_tree() -> Any:
 
 
 def main() -> None:
-    sys.exit(run(command_tree()))
+    sys.exit(run(command_tree(), sys.argv[1:]))
 
 
-def run(tree: Any) -> int:
-    """Run the command line in `sys.argv`, and give its exit code."""
+def run(tree: Any, words: list[str]) -> int:
+    """Run a command line, and give its exit code."""
     signals = StopSignals()
     with Environment(notices=ConsoleNotices()).active():
-        code = _reporting_errors(tree)
+        code = _reporting_errors(tree, words)
     signals.limit_exit_to(SECONDS_TO_EXIT)  # Children and the model are stopped at exit.
     gc.freeze()  # Or Python would search everything for garbage as it exits.
     if signals.received:
@@ -96,17 +99,17 @@ def run(tree: Any) -> int:
     return code
 
 
-def _dispatch(tree: Any) -> int:
-    line = CommandLine(tree, sys.argv[1:])
+def _dispatch(tree: Any, words: list[str]) -> int:
+    line = CommandLine(tree, words)
     with warm.allowed() if line.command in WARM_COMMANDS else nullcontext():
         code = tree(line.with_global_options_first(), prog_name="lackpy", standalone_mode=False)
     sys.stdout.flush()
     return code if isinstance(code, int) else 0
 
 
-def _reporting_errors(tree: Any) -> int:
+def _reporting_errors(tree: Any, words: list[str]) -> int:
     try:
-        return _dispatch(tree)
+        return _dispatch(tree, words)
     except ClickException as error:
         error.show()
         return error.exit_code

@@ -3,6 +3,8 @@
 import gc
 from functools import partial
 from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
 
 from lackpy_cli.daemon import launcher
 
@@ -11,20 +13,25 @@ MODULES = (
     "dotenv",
     "encodings.idna",
     "encodings.utf_8_sig",
+    "httpcore",
     "jmespath",
     "platformdirs",
     "rich.console",
     "rich.table",
+    "lackpy_cli.core.http",
     "lackpy_cli.core.spec.validation",
     "lackpy_cli.daemon.remote",
     "lackpy_cli.manifest.reading",
     "lackpy_cli.planner.planner",
     "lackpy_cli.program.runner",
 )
-PROVIDERS = ("builtin", "command", "lsp", "mcp", "openapi", "python", "rest")
+PACKAGES = ("lackpy_cli.providers.rest", "lackpy_cli.providers.openapi")
+PROVIDERS = ("builtin", "command", "lsp", "mcp", "python")
+
+WARM_UP = ["--manifest", str(Path(__file__).with_name("warm_up.yaml"))]
 
 
-def load() -> launcher.Command:
+def load() -> launcher.Program:
     gc.set_threshold(20_000)  # Importing makes many objects and little garbage.
 
     from lackpy_cli.cli import main
@@ -32,9 +39,17 @@ def load() -> launcher.Command:
 
     for name in MODULES:
         import_module(name)
+    for package in PACKAGES:
+        for module in iter_modules(import_module(package).__path__, f"{package}."):
+            import_module(module.name)
     for name in PROVIDERS:
         bundled()[name]()
-    return partial(main.run, main.command_tree())
+    run = partial(main.run, main.command_tree())
+    # Help fills the caches that a first command would, and starts no thread, which a fork loses.
+    run([*WARM_UP, "call", "example", "--help"])
+    return launcher.Program(
+        run, warm_up=partial(run, [*WARM_UP, "call", "--dry-run", "example", "--text", "a"])
+    )
 
 
 if __name__ == "__main__":

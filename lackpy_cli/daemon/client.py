@@ -46,7 +46,8 @@ def reach_launcher(if_absent: str) -> Channel | None:
     def start(lifeline: Channel) -> None:
         from lackpy_cli.daemon.lifeline import start_member
 
-        start_member(LAUNCHER, lifeline, variables, same_session=session is not None)
+        own_cache = {"LACKPY_CACHE_DIR": address.folder()}  # For its warm-up runs.
+        start_member(LAUNCHER, lifeline, variables | own_cache, same_session=session is not None)
 
     label = "commands" if session is None else f"commands of terminal session {session}"
     return address.reach(repr(key), "", label, if_absent, start)

@@ -7,33 +7,41 @@ client sends, so no project's secret is in the memory that the next worker start
 import atexit
 import gc
 import os
+import select
 import site
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from lackpy_cli.core.system import cache
+from lackpy_cli.core.system.posix import background
 from lackpy_cli.core.system.posix.channel import Channel
 from lackpy_cli.core.system.posix.forks import Forks, take_over
 from lackpy_cli.daemon.client import PACKAGE
 from lackpy_cli.daemon.lifeline import Lifeline
 
-Command = Callable[[], int]
-"""Runs the command line in `sys.argv`, and gives its exit code."""
+
+class Program(NamedTuple):
+    run: Callable[[list[str]], int]
+    """Runs a command line, and gives its exit code."""
+    warm_up: Callable[[], object]
+    """A harmless run, for a worker to make while it waits. A fork must copy each page of memory
+    that it writes to, and that is most of a short command's time."""
 
 
-def serve(load: Callable[[], Command]) -> NoReturn:
+def serve(load: Callable[[], Program]) -> NoReturn:
     # Noted before loading, so that an upgrade which lands meanwhile is seen as one.
     installed = [cache.build(), *_package_folders()]
     lifeline = Lifeline()
     ending = _Ending()
-    command = load()
+    program = load()
     ending.note_loaded()
+    background.settle()
     gc.freeze()  # Or each collection in a worker would copy every page that holds an object.
-    client = _Launcher(lifeline, installed).run()
-    _work(client, command, ending)
+    from_launcher = _Launcher(lifeline, installed).run()
+    _work(_wait_for_client(from_launcher, program), program, ending)
 
 
 def _package_folders() -> list[int]:
@@ -54,12 +62,12 @@ class _Launcher:
         """A worker that was forked ahead of need, and the channel on which it waits."""
 
     def run(self) -> Channel:
-        """Returns only in a worker, with its client."""
+        """Returns only in a new worker, with the channel over which its client will come."""
         self._lifeline.announce()
         accepting = True
         while accepting or self._children:
-            if accepting and self._spare is None and (client := self._fork_spare()):
-                return client
+            if accepting and self._spare is None and (in_worker := self._fork_spare()):
+                return in_worker
             to_read = [self._lifeline.channel] if accepting else []
             ready = self._forks.wait(to_read, self._clients.values())
             self._end_abandoned(ready)
@@ -77,12 +85,7 @@ class _Launcher:
             return None
         for channel in (ours, self._lifeline.channel, *self._clients.values()):
             channel.close()
-        try:
-            with theirs:
-                _, (client,) = theirs.receive_with_files()
-        except OSError:
-            os._exit(0)
-        return Channel(client)
+        return theirs
 
     def _accept(self) -> bool:
         """Whether more clients may come. One that is hung up on runs its command itself."""
@@ -126,7 +129,19 @@ class _Launcher:
                 self._spare = None
 
 
-def _work(client: Channel, command: Command, ending: "_Ending") -> NoReturn:
+def _wait_for_client(from_launcher: Channel, program: Program) -> Channel:
+    if not select.select([from_launcher], [], [], 0)[0]:
+        program.warm_up()
+        background.settle()
+    try:
+        with from_launcher:
+            _, (client,) = from_launcher.receive_with_files()
+    except OSError:
+        os._exit(0)
+    return Channel(client)
+
+
+def _work(client: Channel, program: Program, ending: "_Ending") -> NoReturn:
     try:
         offer, files = client.receive_with_files()
         if offer["package"] != PACKAGE:
@@ -141,7 +156,7 @@ def _work(client: Channel, command: Command, ending: "_Ending") -> NoReturn:
         os._exit(0)
     ending.client = client
     try:
-        ending.code = command()
+        ending.code = program.run(sys.argv[1:])
     except SystemExit as request:  # Shell completion ends this way.
         if not isinstance(request.code, int | None):
             raise

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
 from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.environment import Advance, Environment
+from lackpy_cli.core.call.environment import Advance, current_environment
 from lackpy_cli.core.call.notices import tell, warn, working
 from lackpy_cli.core.errors import ToolError
 from lackpy_cli.core.system import cache
@@ -29,8 +29,7 @@ class Host:
         label: str,
         identity: str,
         version: str,
-        make: Callable[[], Any],
-        environment: Environment,
+        setup: Setup,
         process_variables: Mapping[str, str],
     ) -> None:
         """Commands with one `identity` share a host, which is replaced when `version` changes."""
@@ -39,15 +38,8 @@ class Host:
         process = [client.PACKAGE, client.python_command(), handover.confinement()]
         self._key = cache.digest(identity, repr(process))
         self._version = cache.digest(version, cache.build())
-        self._environment = environment
+        self._setup = setup
         self._process_variables = process_variables
-        self._setup = Setup(
-            make,
-            dict(environment.variables),
-            environment.directory,
-            environment.profile,
-            environment.private,
-        )
 
     def call(self, if_absent: str, method: str, /, *args: Any, **keywords: Any) -> Any:
         """Raises NoHost, or else the request is sent exactly once."""
@@ -96,8 +88,13 @@ class Host:
             call.settings,
             call.headers,
             call.progress is not None,
-            list(self._environment.secrets.known()),
+            self._secrets_to_share(),
         )
+
+    def _secrets_to_share(self) -> list[str]:
+        """The host masks what it says. It is told only of secrets that are in its variables."""
+        values = "\0".join(self._setup.variables.values())
+        return [secret for secret in current_environment().secrets.known() if secret in values]
 
     def _result(self, reply: Reply) -> Any:
         call = current_call()

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from lackpy_cli.core.call.environment import Environment, current_environment
 from lackpy_cli.daemon import address, client
 
 T = TypeVar("T")
@@ -45,6 +45,7 @@ def kept(label: str, factory: Callable[..., T], *args: Any) -> T:
 
 class _Proxy:
     def __init__(self, label: str, factory: Callable[..., Any], args: tuple[Any, ...]) -> None:
+        from lackpy_cli.daemon.messages import Setup
         from lackpy_cli.daemon.remote import Host
 
         variables = client.startup_variables()
@@ -52,9 +53,9 @@ class _Proxy:
             if name.startswith(MACHINE_PREFIXES):
                 variables[name] = value
         identity = (factory.__module__, factory.__qualname__, args, sorted(variables.items()))
-        environment = Environment(variables, "/", current_environment().notices)
         self._make = partial(factory, *args)
-        self._host = Host(label, repr(identity), "", self._make, environment, variables)
+        setup = Setup(self._make, variables, Path("/"), profile=None, private=set())
+        self._host = Host(label, repr(identity), "", setup, variables)
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
         return partial(self._call, method)

@@ -36,6 +36,7 @@ class _Resident(BaseProvider):
 
     def __init__(self, local: BaseProvider) -> None:
         self._local = local
+        self._hosts: dict[str, Host] = {}
         for member in ("name", *vars(BaseProvider)):
             if not member.startswith("_") and member not in vars(_Resident):
                 setattr(self, member, getattr(local, member))
@@ -89,47 +90,60 @@ class _Resident(BaseProvider):
         return instead()
 
     def _host(self, spec: ToolSpec | SourceSpec) -> "Host":
+        source = spec if isinstance(spec, SourceSpec) else spec.source
+        configs = [(source or spec).provider_config, spec.provider_config]
+        names = sorted(set(templates.variables(configs)))
+        if source and self.keeps_state:
+            key = repr([source.server_key, names])
+        else:
+            key = repr([spec.name, spec.folder, configs])
+        if key not in self._hosts:
+            self._hosts[key] = self._describe_host(spec, source, names)
+        return self._hosts[key]
+
+    def _describe_host(
+        self, spec: ToolSpec | SourceSpec, source: SourceSpec | None, names: list[str]
+    ) -> "Host":
         """A host serves one folder's source, or its declared tools, with one set of variables."""
+        from lackpy_cli.daemon.messages import Setup
         from lackpy_cli.daemon.remote import Host
 
         environment = current_environment()
-        source = spec if isinstance(spec, SourceSpec) else spec.source
-        owner = source or spec
-        settled = dict(environment.variables)
-        for name in INCIDENTAL_VARIABLES:
-            settled.pop(name, None)
+        variables = dict(environment.variables)
+        settled = {name: variables[name] for name in variables.keys() - INCIDENTAL_VARIABLES}
         # A profile's secrets are read on demand, which may need this command's terminal.
-        named = {}
-        for name in templates.variables([owner.provider_config, spec.provider_config]):
+        on_demand = {}
+        for name in names:
             if name not in settled and (value := environment.variables.get(name)) is not None:
-                named[name] = value
+                on_demand[name] = value
 
+        folder = (source or spec).folder
         label = f'source "{source.name}"' if source else f"{self.name} tools"
         identity = [
             label,
-            owner.folder,
+            folder,
             sorted(settled.items()),
-            sorted(named),
+            list(on_demand),
             sorted(environment.private),
             environment.profile,
             handover.umask(),
         ]
         # A folder that was deleted and made again is not the one that the host is in.
-        version: list[Any] = [named, os.stat(owner.folder).st_ino]
+        version: list[Any] = [on_demand, os.stat(folder).st_ino]
         if source:
             version += [self.name, source.provider_config]
         if source and self.keeps_state:
             version.append(self._local.fingerprint(source).digest)
         else:
             identity += [environment.directory, _file_marks(self.named_paths(spec))]
-        return Host(
-            f"{label} in {owner.folder}",
-            repr(identity),
-            repr(version),
+        setup = Setup(
             partial(_Hosted, self.name),
-            environment.with_variables(named),
-            os.environ,
+            variables | on_demand,
+            environment.directory,
+            environment.profile,
+            environment.private,
         )
+        return Host(f"{label} in {folder}", repr(identity), repr(version), setup, os.environ)
 
 
 def _file_marks(paths: Iterable[os.PathLike[str]]) -> list[int]:

@@ -28,7 +28,7 @@ def start_detached(
 
 
 def settle() -> None:
-    """For a detached process: keep no folder busy, and undo what `nohup` or `&` passed down."""
+    """For a detached process: keep no folder busy, and let the usual signals end it."""
     os.chdir("/")
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)
