@@ -1,5 +1,5 @@
 import pytest
-from support import optional, tool
+from support import optional, source, tool
 
 SHOW = "def show(**args): return args"
 
@@ -49,3 +49,25 @@ def test_a_missing_value_is_an_error(project):
     assert (
         "--manifest' requires an argument" in project.run("tools", "list", "--manifest", code=2).err
     )
+
+
+def test_code_is_imported_only_under_the_profile_that_is_meant(project):
+    project.write(
+        "sides.py",
+        'import os\nSIDE = os.environ.get("SIDE")\n'
+        "def side(): return SIDE\ndef user(profile: str): return [profile, SIDE]\n",
+    )
+    project.mount(
+        source("s", "python", {"module": "sides"}), profiles={"staging": {"SIDE": "staging"}}
+    )
+    exported = {"SIDE": "production"}
+    assert project.run("call", "side", "--profile", "staging", env=exported).out == "staging"
+    for value in ("staging", "alice"):
+        done = project.run("call", "user", "--profile", value, env=exported)
+        assert done.json == [value, "production"]
+
+
+def test_a_later_env_file_wins(project):
+    project.write("later.env", "WORD=later\n")
+    line = "--env-file words.env call word --manifest conf/tools.yaml --env-file later.env"
+    assert project.run(*line.split()).out.strip() == "later"

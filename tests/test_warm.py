@@ -77,6 +77,21 @@ def test_projects_and_variables_never_share_a_server(project, daemon, tmp_path):
     assert TOKEN not in project.run("call", "fail", env={"API_TOKEN": TOKEN}, code=1).err
 
 
+def test_a_profiles_secret_is_read_by_the_command_and_may_rotate(project, daemon):
+    shutil.copy(SERVERS / "counter_mcp.py", project.folder)
+    config = {"command": [sys.executable, "counter_mcp.py"], "env": {"API_TOKEN": "${VAULT}"}}
+    secrets = {"VAULT": {"command": ["cat", "vault"]}, "UNUSED": {"command": ["touch", "read"]}}
+    project.mount(source("counter", "mcp", config), profiles={"live": secrets})
+    seen = []
+    for token in (TOKEN, TOKEN, "rotated-token-value"):
+        project.write("vault", token)
+        answer = project.run("--profile", "live", "call", "count").json
+        seen.append((answer["token"], answer["count"]))
+    assert seen == [(TOKEN, 1), (TOKEN, 2), ("rotated-token-value", 1)]
+    assert "rotated" not in project.run("--profile", "live", "call", "fail", code=1).err
+    assert not (project.folder / "read").exists()
+
+
 def test_a_stopped_command_cancels_its_call_and_the_server_lives_on(project, daemon):
     mount_counter(project)
     assert count(project) == 1

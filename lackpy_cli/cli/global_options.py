@@ -1,16 +1,14 @@
 """Global options may stand anywhere. The parser takes them only first, so they are moved there."""
 
+import json
 from collections.abc import Collection, Iterable
-from contextlib import redirect_stderr
-from io import StringIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from typer._click.exceptions import ClickException
+from lackpy_cli.cli.flags import flag_name
+from lackpy_cli.core.errors import UsageError
+from lackpy_cli.daemon.client import python_command
 
-from lackpy_cli.core.errors import LackpyError, UsageError
-
-# In the order in which they can decide whether a tool exists at all.
 GLOBAL_OPTIONS = ("--manifest", "--env-file", "--profile", "--refresh")
 
 
@@ -49,43 +47,41 @@ class CommandLine:
             if not item.flag and hasattr(command, "commands"):
                 name = item.words[0]
                 if name not in command.commands:
-                    pending = self._move_from_tool(command, name, pending)
+                    if self.command == "call":
+                        pending = self._move_from_tool(name, pending)
                     break
                 command = command.commands[name]
         self._rest += pending
 
-    def _move_from_tool(self, group: Any, name: str, words: list[str]) -> list[str]:
-        """Only the tool knows its flags, and it may take one of these options to find the tool."""
-        for flag in self._mentioned(words):
-            own = self._flags_of_tool(group, name)
-            if own is not None:
-                return self._move(words, set(GLOBAL_OPTIONS) - own.keys(), own)
-            words = self._move(words, [flag], {})
-        return words
+    def _move_from_tool(self, name: str, words: list[str]) -> list[str]:
+        """Only the tool knows its flags, and it may take some of these options to find the tool."""
+        mentioned = self._mentioned(words)
+        own: dict[str, bool] = {}
+        if mentioned:
+            # Most likely all are global. Else one that is the tool's may hide the tool.
+            guesses = [mentioned, [], *([flag] for flag in mentioned if len(mentioned) > 1)]
+            for guess in guesses:
+                moved, _ = self._split(words, guess, {})
+                if (found := _flags_of_tool(name, [*self._front, *moved])) is not None:
+                    own = found
+                    break
+        moved, staying = self._split(words, set(GLOBAL_OPTIONS) - own.keys(), own)
+        for item in moved:
+            self._to_front(item)
+        return staying
 
-    def _move(self, words: list[str], flags: Collection[str], own: dict[str, bool]) -> list[str]:
-        """Move these flags to the front, and give the words that stay."""
-        pending, staying = list(words), []
+    def _split(
+        self, words: list[str], flags: Collection[str], own: dict[str, bool]
+    ) -> tuple[list[_Item], list[str]]:
+        """The options that have these flags, and the other words."""
+        pending, moved, staying = list(words), [], []
         while pending and pending[0] != "--":
             item = _take(pending, _options(self._root) | own)
             if item.flag in flags:
-                self._to_front(item)
+                moved.append(item)
             else:
                 staying += item.words
-        return [*staying, *pending]
-
-    def _flags_of_tool(self, group: Any, name: str) -> dict[str, bool] | None:
-        """None if the options so far lead to no such tool. The real run will say what is wrong."""
-        front = _words(item for item in self._front if not _reads_a_pipe(item))
-        try:
-            with (
-                redirect_stderr(StringIO()),
-                self._root.make_context("lackpy", [*front, self.command]) as context,
-            ):
-                tool = group.get_command(context, name)
-        except (LackpyError, ClickException):
-            return None
-        return _options(tool) if tool else None
+        return moved, [*staying, *pending]
 
     def _to_front(self, item: _Item) -> None:
         # At the front it would take the command's name for its value.
@@ -96,6 +92,33 @@ class CommandLine:
     def _mentioned(self, words: list[str]) -> list[str]:
         flags = {word.partition("=")[0] for word in words}
         return [flag for flag in GLOBAL_OPTIONS if flag in flags]
+
+
+def _flags_of_tool(name: str, options: list[_Item]) -> dict[str, bool] | None:
+    """None if these options lead to no such tool; the real run will say what is wrong.
+
+    Another process looks: that may import a project's Python code, which here would stay loaded
+    with the variables of a wrong guess.
+    """
+    import subprocess
+
+    usable = [item for item in options if item.flag != "--refresh" and not _reads_a_pipe(item)]
+    argv = [
+        *python_command(),
+        "-P",
+        "-m",
+        "lackpy_cli",
+        *_words(usable),
+        "tools",
+        "show",
+        "--json",
+        name,
+    ]
+    shown = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
+    if shown.returncode or not shown.stdout.startswith(b"{"):
+        return None
+    arguments = json.loads(shown.stdout)["args"]
+    return {flag_name(each["name"]): each["type"] != "bool" for each in arguments}
 
 
 def _words(items: Iterable[_Item]) -> list[str]:

@@ -65,8 +65,15 @@ def _global_options(
         typer.Option(metavar="PATH", help="A manifest, or a folder of them; may be repeated."),
     ] = None,
     env_file: Annotated[
-        Path | None,
-        typer.Option(metavar="PATH", help="Read variables that are not yet set from this file."),
+        list[Path] | None,
+        typer.Option(
+            metavar="PATH",
+            help="Read variables that are not yet set from this file; may be repeated.",
+        ),
+    ] = None,
+    profile: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Use this profile's variables; also LACKPY_PROFILE."),
     ] = None,
     refresh: Annotated[
         bool, typer.Option("--refresh", help="Ask every source for its tools again.")

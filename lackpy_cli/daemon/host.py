@@ -14,12 +14,16 @@ from typing import Any
 
 from lackpy_cli.core.call.context import CallContext
 from lackpy_cli.core.call.environment import Advance, Environment, Notices
+from lackpy_cli.core.call.secrets import remember
 from lackpy_cli.core.call.threads import Task
 from lackpy_cli.core.errors import ToolError
+from lackpy_cli.core.profiles.secrets import Secret
+from lackpy_cli.core.profiles.variables import ProfileVariables
 from lackpy_cli.core.system.posix import background
 from lackpy_cli.core.system.posix.channel import Channel
 from lackpy_cli.daemon.lifeline import Lifeline
 from lackpy_cli.daemon.messages import Callback, Failure, Reply, Request, Setup
+from lackpy_cli.daemon.warm import SecretsRead
 
 WIND_DOWN_SECONDS = 2
 """How long work may go on once its command has gone, before the host stops waiting for it."""
@@ -71,13 +75,33 @@ class _Command(Notices):
         self._answers.put(None)
 
     def _call_back(self, number: int, *args: Any) -> Any:
+        return self.ask(("call back", number, args))
+
+    def ask(self, question: object) -> Any:
         with self._asking:
-            self.send(("call back", number, args))
+            self.send(question)
             answer = self._answers.get()
             if answer is None:
                 self._answers.put(None)  # For the next to ask.
                 raise ToolError("the call was cancelled")
             return pickle.loads(answer)
+
+
+class _AskedSecret(Secret):
+    """The command reads it, since a password manager may need that command's terminal."""
+
+    def __init__(self, name: str, identity: str, command: _Command) -> None:
+        self._name = name
+        self._identity = identity
+        self._command = command
+
+    def read(self) -> str:
+        value = str(self._command.ask(("read secret", self._name)))
+        remember(value)
+        return value
+
+    def identity(self) -> str:
+        return self._identity
 
 
 class _Host:
@@ -117,8 +141,7 @@ class _Host:
         secrets = []
         value = failure = None
         try:
-            environment = copy.copy(self._prepare(request.setup))
-            environment.notices = command
+            environment = _for_command(self._prepare(request.setup), request.setup, command)
             for secret in request.secrets:
                 environment.secrets.remember(secret)
             args = [command.received(each) for each in request.args]
@@ -146,6 +169,16 @@ class _Host:
                     self._object = setup.make()
                 self._environment = environment
             return self._environment
+
+
+def _for_command(shared: Environment, setup: Setup, command: _Command) -> Environment:
+    environment = copy.copy(shared)
+    environment.notices = command
+    variables = environment.variables = ProfileVariables(shared.variables, hints=setup.hints)
+    for name, identity in setup.on_demand.items():
+        variables.secrets[name] = _AskedSecret(name, identity, command)
+    variables.exported_to = shared.shared(SecretsRead)
+    return environment
 
 
 def main() -> None:

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lackpy_cli.core.call.context import Caller
+from lackpy_cli.core.call.environment import Environment
 from lackpy_cli.core.call.secrets import mask
 from lackpy_cli.core.errors import LackpyError, ToolError, explain
+from lackpy_cli.core.profiles.variables import ProfileVariables
 
 
 class Setup(NamedTuple):
@@ -18,6 +20,19 @@ class Setup(NamedTuple):
     directory: Path
     profile: str | None
     private: set[str]
+    on_demand: dict[str, str]
+    """A profile's secrets, each with where it comes from. The host asks the command for one."""
+    hints: dict[str, str]
+
+    @classmethod
+    def of(cls, make: Callable[[], Any], environment: Environment) -> "Setup":
+        variables = environment.variables
+        on_demand, hints = {}, {}
+        if isinstance(variables, ProfileVariables):
+            on_demand = {name: secret.identity() for name, secret in variables.secrets.items()}
+            hints = variables.hints
+        directory, profile = environment.directory, environment.profile
+        return cls(make, dict(variables), directory, profile, environment.private, on_demand, hints)
 
 
 class Callback(NamedTuple):

@@ -1,7 +1,7 @@
 """The command's side of a call to a host. To the caller it is like a call in this process."""
 
 import pickle
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
@@ -24,14 +24,7 @@ class NoHost(Exception):
 
 
 class Host:
-    def __init__(
-        self,
-        label: str,
-        identity: str,
-        version: str,
-        setup: Setup,
-        process_variables: Mapping[str, str],
-    ) -> None:
+    def __init__(self, label: str, identity: str, version: str, setup: Setup) -> None:
         """Commands with one `identity` share a host, which is replaced when `version` changes."""
         self._label = label
         # The daemon sees only digests, since what they are made from may be secret.
@@ -39,7 +32,6 @@ class Host:
         self._key = cache.digest(identity, repr(process))
         self._version = cache.digest(version, cache.build())
         self._setup = setup
-        self._process_variables = process_variables
 
     def call(self, if_absent: str, method: str, /, *args: Any, **keywords: Any) -> Any:
         """Raises NoHost, or else the request is sent exactly once."""
@@ -68,7 +60,7 @@ class Host:
         return self._result(reply)
 
     def _start(self, lifeline: Channel) -> None:
-        start_member("lackpy_cli.daemon.host", lifeline, self._process_variables)
+        start_member("lackpy_cli.daemon.host", lifeline, self._setup.variables)
 
     def _request(
         self,
@@ -145,6 +137,8 @@ class _Conversation(AbstractContextManager["_Conversation"]):
                     self._steps[number][1](done, total)
                 case ("step ends", number):
                     self._steps.pop(number)[0].close()
+                case ("read secret", name):
+                    self._channel.send(pickle.dumps(current_environment().variables[name]))
                 case ("call back", number, args):
                     self._channel.send(pickle.dumps(self._functions[number](*args)))
 

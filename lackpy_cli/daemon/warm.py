@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from lackpy_cli.core.call.environment import Environment
 from lackpy_cli.daemon import address, client
 
 T = TypeVar("T")
@@ -16,6 +16,10 @@ T = TypeVar("T")
 MACHINE_PREFIXES = ("LACKPY_CACHE_DIR", "XDG_", "OMP_", "GGML_", "CUDA_", "HIP_", "TMPDIR")
 
 _allowed: ContextVar[bool] = ContextVar("lackpy_warm", default=False)
+
+
+class SecretsRead(dict[str, str]):
+    """Shared in a host's environment: the profile's secrets that were read, as they last were."""
 
 
 @contextmanager
@@ -54,8 +58,8 @@ class _Proxy:
                 variables[name] = value
         identity = (factory.__module__, factory.__qualname__, args, sorted(variables.items()))
         self._make = partial(factory, *args)
-        setup = Setup(self._make, variables, Path("/"), profile=None, private=set())
-        self._host = Host(label, repr(identity), "", setup, variables)
+        setup = Setup.of(self._make, Environment(variables, "/"))
+        self._host = Host(label, repr(identity), "", setup)
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
         return partial(self._call, method)

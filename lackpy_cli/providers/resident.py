@@ -108,42 +108,27 @@ class _Resident(BaseProvider):
         from lackpy_cli.daemon.messages import Setup
         from lackpy_cli.daemon.remote import Host
 
-        environment = current_environment()
-        variables = dict(environment.variables)
-        settled = {name: variables[name] for name in variables.keys() - INCIDENTAL_VARIABLES}
-        # A profile's secrets are read on demand, which may need this command's terminal.
-        on_demand = {}
-        for name in names:
-            if name not in settled and (value := environment.variables.get(name)) is not None:
-                on_demand[name] = value
-
+        setup = Setup.of(partial(_Hosted, self.name), current_environment())
+        counted = setup.variables.keys() - INCIDENTAL_VARIABLES.difference(names)
         folder = (source or spec).folder
         label = f'source "{source.name}"' if source else f"{self.name} tools"
         identity = [
             label,
             folder,
-            sorted(settled.items()),
-            list(on_demand),
-            sorted(environment.private),
-            environment.profile,
+            sorted((name, setup.variables[name]) for name in counted),
+            sorted(setup.private),
+            setup.profile,
             handover.umask(),
         ]
         # A folder that was deleted and made again is not the one that the host is in.
-        version: list[Any] = [on_demand, os.stat(folder).st_ino]
+        version: list[Any] = [setup.on_demand, os.stat(folder).st_ino]
         if source:
-            version += [self.name, source.provider_config]
+            version.append(source.server_key)
         if source and self.keeps_state:
-            version.append(self._local.fingerprint(source).digest)
+            version.append(self._local.fingerprint(source.declared or source).digest)
         else:
-            identity += [environment.directory, _file_marks(self.named_paths(spec))]
-        setup = Setup(
-            partial(_Hosted, self.name),
-            variables | on_demand,
-            environment.directory,
-            environment.profile,
-            environment.private,
-        )
-        return Host(f"{label} in {folder}", repr(identity), repr(version), setup, os.environ)
+            identity += [setup.directory, _file_marks(self.named_paths(spec))]
+        return Host(f"{label} in {folder}", repr(identity), repr(version), setup)
 
 
 def _file_marks(paths: Iterable[os.PathLike[str]]) -> list[int]:
@@ -158,12 +143,14 @@ class _Hosted:
         self._provider = Providers(bundled, plugins.installed).require(name)
 
     def call(self, spec: ToolSpec, args: dict[str, Any]) -> Any:
+        self._drop_servers_with_old_secrets()
         result = self._provider.resolve(spec)(**args)
         if inspect.isawaitable(result):
             result = wait_for(result)
         return result if self._provider.returns_json else to_result(result)
 
     def discover(self, source: SourceSpec) -> list[ToolSpec | str]:
+        self._drop_servers_with_old_secrets()
         return list(self._provider.discover(source))
 
     def revision(self, source: SourceSpec) -> int:
@@ -171,3 +158,12 @@ class _Hosted:
 
     def close(self) -> None:
         self._provider.close()
+
+    def _drop_servers_with_old_secrets(self) -> None:
+        """A server takes its secrets once, as it starts, but a password manager's may change."""
+        if not self._provider.keeps_state:
+            return
+        environment = current_environment()
+        given = dict(environment.shared(warm.SecretsRead))
+        if {name: environment.variables[name] for name in given} != given:
+            self._provider.close()
