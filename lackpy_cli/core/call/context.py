@@ -116,6 +116,13 @@ class CallContext:
         """Mask a credential that the call obtained, such as an access token."""
         current_environment().secrets.remember(value)
 
+    def warn(self, message: str) -> None:
+        """Tell the person, and have the call pass it on to its program or agent."""
+        environment = current_environment()
+        message = environment.secrets.mask(message)
+        if self.add_warning(message):
+            environment.notices.warn(message)
+
     def add_warning(self, message: str) -> bool:
         """Note it here and in each enclosing context. Returns whether it is new to them all."""
         is_new = message not in self.warnings

@@ -12,10 +12,7 @@ def send_notices_to(notices: Notices) -> None:
 
 
 def warn(message: str) -> None:
-    """Tell the person, and have the call in progress pass it on to its program or agent."""
-    message = mask(message)
-    if current_call().add_warning(message):
-        current_environment().notices.warn(message)
+    current_call().warn(message)
 
 
 def tell(message: str) -> None:
