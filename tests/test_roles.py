@@ -171,6 +171,11 @@ def test_the_stricter_rule_for_changes_holds(gate, project, role, server, rule):
         assert not (project.folder / "refunded").exists()
 
 
+def test_a_glob_gives_no_file_tool(gate):
+    assert "read_file" not in gate.permit({"all": {"kit": ["*"]}}).tools
+    assert "read_file" in gate.permit({"reader": {"kit": ["read_file"]}}).tools
+
+
 def test_the_servers_kit_is_the_ceiling(gate):
     roles = {"viewer": {"kit": ["*"], "fixed": MINE}}
     permit = gate.permit(roles, ceiling=gate.service.kit("orders=list_orders,list_prices"))

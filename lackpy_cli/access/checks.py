@@ -5,12 +5,12 @@ from typing import Any
 
 from lackpy_cli.access.claims import names_a_claim
 from lackpy_cli.access.declared import Grant, Role, argument_names, resolve_role
-from lackpy_cli.catalog.arguments import check_value
 from lackpy_cli.catalog.kits import NamedKits, resolve_kit
 from lackpy_cli.catalog.toolbox import Toolbox
 from lackpy_cli.core.call.templates import variables
-from lackpy_cli.core.errors import ArgumentError, LackpyError, suggest
+from lackpy_cli.core.errors import LackpyError, ToolError, suggest
 from lackpy_cli.core.oauth.addresses import require_secure
+from lackpy_cli.core.spec.fixed import fixed_value
 from lackpy_cli.core.spec.names import is_glob
 from lackpy_cli.core.spec.provider import Finding, KeyPath
 
@@ -67,20 +67,20 @@ def _fixed_findings(
             yield Finding((*path, argument), "unknown-argument", message, suggest(argument, known))
         for grant in affected:
             if grant.fixed[argument] is template and (error := _unfit(grant, argument)):
-                hint = error.hint or "give a value that the argument takes"
+                hint = "give a value that the argument takes"
                 yield Finding((*path, argument), CODE, error.message, hint)
                 break
 
 
-def _unfit(grant: Grant, argument: str) -> ArgumentError | None:
+def _unfit(grant: Grant, argument: str) -> ToolError | None:
     """Only a literal can be judged before a call."""
     template = grant.fixed[argument]
     spec = grant.tool.binding.spec
     if argument not in spec.arg_names or variables(template) or names_a_claim(template):
         return None
     try:
-        check_value(spec, argument, template)
-    except ArgumentError as error:
+        fixed_value(spec, argument, template)
+    except ToolError as error:
         return error
     return None
 

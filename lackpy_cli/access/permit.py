@@ -1,23 +1,20 @@
 """What one caller may do, and the link in the chain that holds them to it."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from lackpy_cli.access.claims import fill_claims
-from lackpy_cli.access.declared import CHANGES, Changes, Grant, Role, catalog_name
+from lackpy_cli.access.declared import CHANGES, Changes, Role, catalog_name
 from lackpy_cli.access.rates import RateLimiter
 from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall
 from lackpy_cli.core.call.context import Caller
 from lackpy_cli.core.errors import AccessDenied, LackpyError
-from lackpy_cli.core.spec.types import json_kinds
+from lackpy_cli.core.spec.fixed import fixed_value
 
-# No leading zeros, or the callers "7" and "007" would get the same rows.
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,40}")
 _ASK_OPERATOR = "ask this server's operator"
 
 
@@ -126,34 +123,27 @@ class Permit:
             )
         if not grant.fixed:
             return role, call
-        values = self._fixed_values(grant)
+        values = fill_claims(grant.fixed, self._caller.claims)
+        spec = call.tool.binding.spec
         args = {}
         for argument, value in call.args.items():
             if argument not in values:
                 args[argument] = value
             # A saved program sees the whole tool. Answering it with other rows than it asked for
             # would be a wrong answer, so it may only repeat the value, or leave it unset.
-            elif value is not None and value != values[argument]:
+            elif value is not None and value != fixed_value(spec, argument, values[argument]):
                 raise AccessDenied(
                     f'denied: the role "{role.name}" sets the argument "{argument}" of {name}',
                     "leave it out",
                 )
         return role, replace(call, tool=_with_fixed(call.tool, values), args=args)
 
-    def _fixed_values(self, grant: Grant) -> dict[str, Any]:
-        schemas = grant.tool.binding.spec.input_schema["properties"]
-        values = {}
-        for argument, template in grant.fixed.items():
-            value = fill_claims(template, self._caller.claims)
-            values[argument] = _converted(value, json_kinds(schemas.get(argument, {})))
-        return values
-
     def _as_offered(self, tool: Tool) -> Tool:
         role = self._role_for(tool)
         assert role is not None
         grant = role.grants[catalog_name(tool)]
         try:
-            return _with_fixed(tool, self._fixed_values(grant))
+            return _with_fixed(tool, fill_claims(grant.fixed, self._caller.claims))
         except LackpyError:
             # Still listed: a call then says which claim is missing, where a gap would say nothing.
             return _with_fixed(tool, grant.fixed)
@@ -181,14 +171,3 @@ def _with_fixed(tool: Tool, values: Mapping[str, Any]) -> Tool:
 def _renamed(tool: Tool, name: str) -> Tool:
     original = catalog_name(tool)
     return replace(tool.named(name), alias_of="" if name == original else original)
-
-
-def _converted(value: Any, kinds: set[str]) -> Any:
-    """`sub` is always text, even where a tool knows its users by number; and the other way."""
-    is_text = isinstance(value, str)
-    takes_number = not kinds.isdisjoint(("integer", "number"))
-    if is_text and takes_number and "string" not in kinds and _INTEGER.fullmatch(value):
-        return int(value)
-    if type(value) is int and "string" in kinds and not takes_number:
-        return str(value)
-    return value

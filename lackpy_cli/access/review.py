@@ -65,7 +65,8 @@ def _role_record(role: Role) -> Record:
     tools = {}
     for name, grant in role.grants.items():
         changes = None if grant.tool.spec.read_only else role.changes
-        tools[name] = {"fixed": grant.fixed, "changes": changes}
+        fixed = grant.tool.binding.spec.fixed | grant.fixed
+        tools[name] = {"fixed": fixed, "changes": changes}
     return {
         "name": role.name,
         "when": dict(role.when),
