@@ -1,185 +1,145 @@
 """`lackpy test`: run the cases declared beside each tool."""
 
-import re
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
-from xml.etree import ElementTree
+from typing import Any
 
-from lackpy_cli.authoring.recordings import Recording, describe
-from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, check_arguments, invoke
-from lackpy_cli.core import http
-from lackpy_cli.core.call.context import CallContext
+from lackpy_cli.access.roles import Roles
+from lackpy_cli.authoring.expectations import unmet
+from lackpy_cli.authoring.links import Case, Playback
+from lackpy_cli.authoring.recordings import Recording
+from lackpy_cli.authoring.results import FAILED, PASSED, SKIPPED, Result
+from lackpy_cli.catalog.discovery import public_view
+from lackpy_cli.catalog.tool import invoke
+from lackpy_cli.core.call.context import CallContext, Caller, Interceptor
 from lackpy_cli.core.call.secrets import excerpt
 from lackpy_cli.core.call.templates import variables
-from lackpy_cli.core.errors import LackpyError, ToolError, UsageError, suggest
-from lackpy_cli.core.spec.names import matches
-from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.core.errors import LackpyError, UsageError, suggest
+from lackpy_cli.core.spec.names import matches, to_pattern
+from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.core.text.values import dumps, to_json
 from lackpy_cli.service import LackpyService
-
-_WOULD_CHANGE = (
-    "it would change things; give --allow-changes, with --record to replay it afterwards"
-)
-
-
-class Result(NamedTuple):
-    tool: str
-    name: str
-    verdict: str
-    reason: str
-    seconds: float
-
-    def __str__(self) -> str:
-        return f"{self.verdict:8}{self.tool}: {self.name}" + (
-            f"\n{'':8}{self.reason}" if self.reason else ""
-        )
 
 
 def run_cases(
     service: LackpyService, globs: Sequence[str], *, record: bool, live: bool, allow_changes: bool
 ) -> Iterator[Result]:
-    tested = [spec for spec in service.project.tools.values() if spec.tests]
-    for glob in {*globs} - {"*"}:
-        if not any(matches(spec.name, [glob]) for spec in tested):
-            raise UsageError(
-                f'no tool that matches "{glob}" has tests; '
-                + suggest(glob, [spec.name for spec in tested])
-            )
-    by_file: dict[str, list[ToolSpec]] = {}
-    for spec in tested:
-        if spec.origin and matches(spec.name, globs):
-            by_file.setdefault(spec.origin.file, []).append(spec)
-    for file, specs in by_file.items():
-        recording = Recording(Path(file))
-        found = False if live or (record and "*" in globs) else recording.load()
-        run = _Run(recording, found and not record, allow_changes)
-        for spec in specs:
-            yield from (run.case(service.toolbox.require(spec.name), case) for case in spec.tests)
-        if record:
-            recording.save(sorted(run.variables))
+    suites = []
+    for file in _files_with_cases(service):
+        # Recording every tool starts afresh, so that replies which no case needs are dropped.
+        suites.append(_Suite(service, file, record, fresh=live or (record and "*" in globs)))
+    tested = {suite: suite.tested_tools() for suite in suites}
+    names = [spec.name for specs in tested.values() for spec in specs]
+    for glob in globs:
+        if glob != "*" and not any(matches(name, [glob]) for name in names):
+            raise UsageError(f'no tool that matches "{glob}" has tests', suggest(glob, names))
+    for suite, specs in tested.items():
+        if chosen := [spec for spec in specs if matches(spec.name, globs)]:
+            yield from suite.run(chosen, allow_changes)
 
 
-@dataclass
-class _Run:
-    recording: Recording
-    replaying: bool
-    allow_changes: bool
-    variables: set[str] = field(default_factory=set)
-    _verdict: tuple[str, str] | None = None
-    """Set when a case could not run as written, even if the tool caught the error."""
+def _files_with_cases(service: LackpyService) -> list[str]:
+    tools = [spec for spec in service.project.tools.values() if spec.tests]
+    sources = filter(_has_cases, service.project.sources)
+    origins = [spec.origin for spec in tools] + [spec.origin for spec in sources]
+    return list(dict.fromkeys(origin.file for origin in origins if origin))
 
-    def case(self, tool: Tool, case: dict[str, Any]) -> Result:
-        self._verdict, start, args = None, time.perf_counter(), case.get("args", {})
+
+def _has_cases(source: SourceSpec) -> bool:
+    return any(override.get("tests") for override in source.overrides.values())
+
+
+class _Suite:
+    """The cases of one manifest, which share its recording."""
+
+    def __init__(self, service: LackpyService, file: str, record: bool, *, fresh: bool) -> None:
+        self._service = service
+        self._file = file
+        self._record = record
+        self._fresh = fresh
+
+    def tested_tools(self) -> list[ToolSpec]:
+        """Raises SourceError for a dead source, whose cases would else pass by not running."""
+        specs = [spec for spec in self._service.project.tools.values() if self._declares(spec)]
+        for source in self._service.sources:
+            if self._declares(source.spec) and _has_cases(source.spec):
+                with self._documents():
+                    specs += public_view(source, source.spec).specs()
+                    _require_matches(source.spec, source.names())
+        return [spec for spec in specs if spec.tests]
+
+    def run(self, specs: list[ToolSpec], allow_changes: bool) -> list[Result]:
+        with self._documents():
+            results = [
+                self._result(spec.name, written, allow_changes)
+                for spec in specs
+                for written in spec.tests
+            ]
+        if self._record:
+            self._playback.recording.save(self._playback.variables)
+        return results
+
+    @cached_property
+    def _playback(self) -> Playback:
+        recording = Recording(Path(self._file))
+        found = not self._fresh and recording.load()
+        return Playback(recording, replaying=found and not self._record)
+
+    @cached_property
+    def _roles(self) -> Roles:
+        project = self._service.project
+        return Roles(project.access, self._service.toolbox, project.kits)
+
+    def _declares(self, spec: ToolSpec | SourceSpec) -> bool:
+        return spec.origin is not None and spec.origin.file == self._file
+
+    def _documents(self) -> AbstractContextManager[None]:
+        return self._playback.recording.documents(replaying=self._playback.replaying)
+
+    def _result(self, tool_name: str, written: dict[str, Any], allow_changes: bool) -> Result:
+        start = time.perf_counter()
+        verdict, reason = self._verdict(tool_name, written, Case(self._playback, allow_changes))
+        name = written.get("name") or dumps(written.get("args", {}))
+        if "as" in written and "name" not in written:
+            name += f" as {dumps(written['as'])}"
+        return Result(tool_name, excerpt(name, 100), verdict, reason, time.perf_counter() - start)
+
+    def _verdict(self, tool_name: str, written: dict[str, Any], case: Case) -> tuple[str, str]:
+        tool = self._service.toolbox.require(tool_name)
+        links: list[Interceptor] = [case.record_or_replay]
+        caller = None
+        if "as" in written:
+            access = self._service.project.access
+            if access is None:
+                return FAILED, "`as` names a caller, but no manifest has `access`"
+            caller = Caller(written["as"])
+            links += [case.note_denial, self._roles.permit(caller).link]
+            self._playback.variables.update(variables(access.get("roles")))
+        links.append(case.hold_back_changes)
+        # A server's own "permission denied" must not pass for the work of the roles.
+        expects_denial = caller is not None and written.get("error") == "denied"
         try:
-            reason = _unmet(case, to_json(self._call(tool, args)))
+            with CallContext(caller=caller, interceptors=links).active():
+                reason = unmet(written, to_json(invoke(tool, written.get("args", {}))))
         except LackpyError as error:
-            expected = "error" in case and case["error"] in str(error)
-            reason = "" if expected else str(error)
-        verdict, reason = self._verdict or ("failed" if reason else "passed", reason)
-        name = excerpt(case.get("name") or dumps(args), 100)
-        return Result(tool.spec.name, name, verdict, reason, time.perf_counter() - start)
-
-    def _call(self, tool: Tool, args: dict[str, Any]) -> Any:
-        with CallContext(interceptors=[self._intercept]).active():
-            return invoke(tool, args)
-
-    def _intercept(self, call: ToolCall, proceed: Proceed) -> Any:
-        tool = call.tool
-        check_arguments(tool, call.args)
-        over_http = tool.spec.provider in ("rest", "openapi")
-        forbidden = not (tool.spec.read_only or self.allow_changes or tool.delegates)
-        if forbidden and not (over_http and self.replaying):
-            raise self._give_up("skipped", _WOULD_CHANGE)
-
-        def between(request: http.Request, really_send: http.Send) -> http.Reply:
-            if not self.replaying:
-                self.recording.add(request, reply := really_send(request))
-                return reply
-            if found := self.recording.find(request):
-                return found
-            if forbidden:
-                raise self._give_up("skipped", _WOULD_CHANGE)
-            raise self._give_up(
-                "failed", f"{excerpt(describe(request), 300)} is not recorded; give --record"
-            )
-
-        if over_http:
-            self.variables.update(variables((tool.spec.source or tool.spec).provider_config))
-        token = http.recorder.set(between)
-        try:
-            with self.recording.environment() if over_http and self.replaying else nullcontext():
-                return proceed(call)
-        finally:
-            http.recorder.reset(token)
-
-    def _give_up(self, verdict: str, reason: str) -> ToolError:
-        self._verdict = verdict, reason
-        return ToolError(reason)
+            reason = str(error)
+            if expects_denial:
+                reason = "" if case.denied else f"the roles allow it; then: {error}"
+            elif "error" in written and written["error"] in str(error):
+                reason = ""
+        if case.stopped and case.stopped.verdict == SKIPPED and expects_denial:
+            return FAILED, "the roles allow this change, which was not made"
+        return case.stopped or (FAILED if reason else PASSED, reason)
 
 
-def _unmet(case: dict[str, Any], result: Any) -> str:
-    got = excerpt(dumps(result), 300)
-    if "error" in case:
-        return f'expected an error with "{case["error"]}", got {got}'
-    if "equals" in case and not _equal(result, case["equals"]):
-        return f"expected {excerpt(dumps(case['equals']), 300)}, got {got}"
-    part = case.get("contains")
-    in_text = isinstance(result, str) and isinstance(part, str) and part in result
-    if "contains" in case and not (in_text or _holds(result, part) or _holds(result, [part])):
-        return f"expected it to contain {excerpt(dumps(part), 300)}, got {got}"
-    return ""
-
-
-def _equal(got: Any, wanted: Any) -> bool:
-    """Unlike in Python, true is not 1."""
-    return bool(got == wanted) and _holds(got, wanted)
-
-
-def _holds(whole: Any, part: Any) -> bool:
-    if isinstance(part, dict):
-        return isinstance(whole, dict) and all(
-            key in whole and _holds(whole[key], part[key]) for key in part
-        )
-    if isinstance(part, list):
-        return isinstance(whole, list) and all(
-            any(_holds(item, each) for item in whole) for each in part
-        )
-    return bool(whole == part) and isinstance(whole, bool) == isinstance(part, bool)
-
-
-def junit_xml(results: Sequence[Result]) -> bytes:
-    def legal(text: str) -> str:
-        return re.sub(r"[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]", "\ufffd", text)
-
-    counts = Counter(result.verdict for result in results)
-    root = ElementTree.Element("testsuites")
-    totals = {
-        "tests": len(results),
-        "failures": counts["failed"],
-        "errors": 0,
-        "skipped": counts["skipped"],
-    }
-    suite = ElementTree.SubElement(
-        root, "testsuite", {"name": "lackpy", **{k: str(v) for k, v in totals.items()}}
-    )
-    for result in results:
-        case = ElementTree.SubElement(
-            suite,
-            "testcase",
-            classname=result.tool,
-            name=legal(result.name),
-            time=f"{result.seconds:.3f}",
-        )
-        if result.verdict != "passed":
-            ElementTree.SubElement(
-                case,
-                "failure" if result.verdict == "failed" else "skipped",
-                message=legal(result.reason),
-            )
-    data: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
-    return data
+def _require_matches(source: SourceSpec, names: list[str]) -> None:
+    """Cases for a tool that has gone must fail, not vanish."""
+    for pattern, override in source.overrides.items():
+        if override.get("tests") and not any(
+            matches(name, [to_pattern(pattern)]) for name in names
+        ):
+            message = f'source "{source.name}" has tests for "{pattern}", which matches no tool'
+            raise LackpyError(message, suggest(pattern, names))

@@ -79,8 +79,9 @@ def _service(
         profiles.setdefault(chosen, {})  # It may be in a file that could not be read.
     sources = [each.spec for each in mounted]
     project = Project(tools, sources, kits, "", profiles, reading.access.settings)
-    service = LackpyService(project=project, reuse=Reuse.NONE, environment=environment)
-    project.configure(environment, profile)
+    service = LackpyService(
+        project=project, reuse=Reuse.NONE, environment=environment, profile=profile
+    )
     export_profile(environment)
     return service
 

@@ -97,7 +97,8 @@ def test(
     ] = None,
 ) -> None:
     """Run the cases declared under each tool's `tests`. Recorded HTTP replies are replayed."""
-    from lackpy_cli.authoring.cases import junit_xml, run_cases
+    from lackpy_cli.authoring.cases import run_cases
+    from lackpy_cli.authoring.results import junit_xml
 
     with using(ctx, Reuse.CERTAIN) as service:
         results = list(
@@ -122,7 +123,7 @@ def lock(
         bool, typer.Option("--check", help="Write nothing; say how the catalog differs.")
     ] = False,
 ) -> None:
-    """Record the catalog in lackpy.lock. It holds each tool's description, schema and grade."""
+    """Record the catalog in lackpy.lock. It holds each tool's schema and grade, and the roles."""
     from lackpy_cli.authoring.lock import FILE, differences, read_lock, snapshot, write_lock
 
     with using(ctx, Reuse.NONE) as service:
@@ -130,7 +131,7 @@ def lock(
     path = service.manifests.root / FILE
     if not check:
         write_lock(path, now)
-        return note(f"locked {_counted(len(now), 'tool')} in {os.path.relpath(path)}")
+        return note(f"locked {_counted(len(now.tools), 'tool')} in {os.path.relpath(path)}")
     changes = differences(read_lock(path), now)
     write("".join(f"{change}\n" for change in changes))
     note("the catalog differs; `lackpy lock` accepts it" if changes else "nothing has changed")

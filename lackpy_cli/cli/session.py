@@ -62,9 +62,9 @@ def service_of(ctx: Any, reuse: Reuse = Reuse.ALL) -> LackpyService:
             manifest_paths(ctx),
             reuse=Reuse.NONE if root.params.get("refresh") else reuse,
             environment=current_environment(),
+            profile=chosen_profile(ctx),
         )
         root.call_on_close(root.obj.close)
-        root.obj.project.configure(root.obj.environment, chosen_profile(ctx))
         export_profile(root.obj.environment)
     service: LackpyService = root.obj
     return service

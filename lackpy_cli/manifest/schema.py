@@ -45,8 +45,6 @@ class ProviderSchemas:
 
     def tool_defaults(self, provider: str) -> dict[str, Any]:
         """The tool's own keys for which this provider has other defaults, such as `grade_w`."""
-        if provider == "program":
-            return {"grade_w": 0}
         defaults: dict[str, Any] = self._schema(f"{provider}.tool").get("x-tool-defaults", {})
         return defaults
 
