@@ -10,7 +10,17 @@ from typing import Annotated, Any
 import typer
 from typer._click.exceptions import ClickException
 
-from lackpy_cli.cli import authoring, call, daemon, delegate, importing, programs, serve, tools
+from lackpy_cli.cli import (
+    authoring,
+    call,
+    daemon,
+    delegate,
+    importing,
+    login,
+    programs,
+    serve,
+    tools,
+)
 from lackpy_cli.cli.global_options import CommandLine
 from lackpy_cli.cli.output import ConsoleNotices, complain
 from lackpy_cli.cli.session import example, group
@@ -49,6 +59,8 @@ app.command(epilog=example("lackpy test --record\nlackpy test --junit report.xml
 app.command(epilog=example("lackpy lock --check"))(authoring.lock)
 app.command(epilog=example("lackpy schema > lackpy.schema.json"))(authoring.schema)
 app.add_typer(importing.importing, name="import")
+app.command(epilog=example("lackpy login notes\nlackpy login notes --device"))(login.login)
+app.command(epilog=example("lackpy logout notes"))(login.logout)
 app.add_typer(daemon.app, name="daemon")
 
 

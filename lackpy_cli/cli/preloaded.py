@@ -1,6 +1,7 @@
 """The daemon's launcher process: the command line, loaded once for all the commands to come."""
 
 import gc
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -18,14 +19,13 @@ MODULES = (
     "platformdirs",
     "rich.console",
     "rich.table",
-    "lackpy_cli.core.http",
     "lackpy_cli.core.spec.validation",
     "lackpy_cli.daemon.remote",
     "lackpy_cli.manifest.reading",
     "lackpy_cli.planner.planner",
     "lackpy_cli.program.runner",
 )
-PACKAGES = ("lackpy_cli.providers.rest", "lackpy_cli.providers.openapi")
+PACKAGES = ("lackpy_cli.core.http", "lackpy_cli.providers.rest", "lackpy_cli.providers.openapi")
 PROVIDERS = ("builtin", "command", "lsp", "mcp", "python")
 
 WARM_UP = ["--manifest", str(Path(__file__).with_name("warm_up.yaml"))]
@@ -38,7 +38,8 @@ def load() -> launcher.Program:
     from lackpy_cli.providers import bundled
 
     for name in MODULES:
-        import_module(name)
+        with suppress(ImportError):  # The command that needs it will say so.
+            import_module(name)
     for package in PACKAGES:
         for module in iter_modules(import_module(package).__path__, f"{package}."):
             import_module(module.name)
