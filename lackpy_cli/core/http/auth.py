@@ -125,6 +125,16 @@ class ClientCredentialsAuth(TokenAuth):
         )
 
 
+class PersonalAuth(TokenAuth):
+    """A person's own token: from `lackpy login`, or in exchange for a served caller's."""
+
+    def token(self, rejected: str) -> str:
+        from lackpy_cli.core.oauth.bearer import bearer_token
+
+        name, _, tls, resource = self.target
+        return bearer_token(self.settings, name, resource, rejected, tls)
+
+
 KINDS: dict[str, type[Auth]] = {
     "bearer": BearerAuth,
     "basic": BasicAuth,
@@ -132,6 +142,8 @@ KINDS: dict[str, type[Auth]] = {
     "cookie": CookieAuth,
     "query": QueryAuth,
     "oauth2": ClientCredentialsAuth,
+    "login": PersonalAuth,
+    "exchange": PersonalAuth,
 }
 
 

@@ -11,7 +11,7 @@ from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.providers.openapi import locations
 from lackpy_cli.providers.openapi.replay import recorded_variables
 from lackpy_cli.providers.openapi.tuning import rest_config, tuned, wire_names
-from lackpy_cli.providers.rest.checks import expression_findings
+from lackpy_cli.providers.rest.checks import shared_findings
 from lackpy_cli.providers.rest.provider import RestProvider
 from lackpy_cli.providers.rest.settings import Config
 
@@ -32,7 +32,7 @@ class OpenApiProvider(RestProvider):
         return bool(spec.provider_config.get("paged"))
 
     def check(self, spec: SourceSpec) -> Iterable[Finding]:
-        return expression_findings(spec.provider_config)
+        return shared_findings(spec.provider_config)
 
     def named_paths(self, spec: ToolSpec | SourceSpec) -> Iterable[Path]:
         """A document says where requests and credentials go, so each of its files is trusted."""
