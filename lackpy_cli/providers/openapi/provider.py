@@ -1,5 +1,6 @@
 """The provider itself: `rest`, with settings that come from a document."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ from lackpy_cli.core.errors import ToolError
 from lackpy_cli.core.spec.provider import Finding, Fingerprint
 from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.providers.openapi import locations
-from lackpy_cli.providers.openapi.replay import recorded_variables
+from lackpy_cli.providers.openapi.replay import document_recorder, recorded_variables
 from lackpy_cli.providers.openapi.tuning import rest_config, tuned, wire_names
 from lackpy_cli.providers.rest.checks import shared_findings
 from lackpy_cli.providers.rest.provider import RestProvider
@@ -47,7 +48,11 @@ class OpenApiProvider(RestProvider):
 
     def fingerprint(self, source: SourceSpec) -> Fingerprint:
         with recorded_variables(source):
-            return locations.fingerprint(locations.document_location(source))
+            fingerprint = locations.fingerprint(locations.document_location(source))
+        if document_recorder.get() and fingerprint.keep_for != math.inf:
+            # A replayed document may be old, so later commands must not find it in the cache.
+            return fingerprint._replace(keep_for=0)
+        return fingerprint
 
     def discover(self, source: SourceSpec) -> Iterator[ToolSpec | str]:
         from lackpy_cli.providers.openapi.bundle import Bundle
