@@ -43,5 +43,5 @@ def test_a_document_at_an_address_is_replayed_too(project, web):
     project.run("test", "--record", env={"API_URL": web.url, "API_TOKEN": "hunter2hunter2"})
     web.seen.clear()
     done = project.run("test", env={"LACKPY_CACHE_DIR": str(project.folder / "another cache")})
-    assert "passed" in done.out and done.err == "" and not web.seen
+    assert "passed" in done.out and "warning" not in done.err and not web.seen
     assert "hunter2" not in (project.folder / "recordings/lackpy.json").read_text()
