@@ -142,6 +142,9 @@ def test_a_claim_stays_text_and_fits_its_argument(gate, monkeypatch):
         {"list_order": {"seller": "${caller.sub}"}},
         {"list_orders": {"seler": "${caller.sub}"}},
         {"list_o*": {"seler": "${caller.sub}"}},
+        {"list_orders": {"seller": "{caller.sub}"}},
+        {"list_orders": {"seller": "${claims.sub}"}},
+        {"list_orders": {"seller": "${caller.sub:-all}"}},
     ],
 )
 def test_a_misspelt_restriction_closes_the_tool(gate, fixed):
@@ -169,6 +172,13 @@ def test_the_stricter_rule_for_changes_holds(gate, project, role, server, rule):
         with pytest.raises(AccessDenied, match="allows none"):
             gate.call(permit, "refund", order="1")
         assert not (project.folder / "refunded").exists()
+
+
+def test_when_takes_a_variable(gate, monkeypatch):
+    roles = {"viewer": {"when": {"groups": "${GROUP:-}"}, "kit": ["list_prices"]}}
+    assert gate.permit(roles, {"groups": [""]}).roles == []
+    monkeypatch.setenv("GROUP", "staff")
+    assert gate.permit(roles).roles == ["viewer"]
 
 
 def test_a_glob_gives_no_file_tool(gate):
@@ -214,6 +224,7 @@ def test_no_stretch_of_one_period_holds_more_than_the_rate():
         ({"fixed": {"list_order": {"seller": "a"}}}, ("fixed", "list_order"), '"list_orders"?'),
         ({"fixed": {"list_*": {"seler": "a"}}}, ("fixed", "list_*", "seler"), '"seller"?'),
         ({"fixed": {"list_*": {"customer": "a"}}}, ("fixed", "list_*", "customer"), "integer"),
+        ({"fixed": {"list_*": {"seller": "$caller.sub"}}}, ("fixed", "list_*", "seller"), "NAME"),
         ({"kit": ["wages"]}, ("kit",), "wages calls payroll"),
     ],
 )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from lackpy_cli.access.claims import names_a_claim
+from lackpy_cli.access.claims import malformed_reference, names_a_claim
 from lackpy_cli.access.declared import Grant, Role, argument_names, resolve_role
 from lackpy_cli.catalog.kits import NamedKits, resolve_kit
 from lackpy_cli.catalog.toolbox import Toolbox
@@ -60,6 +60,11 @@ def _fixed_findings(
             yield Finding(path, CODE, message, suggest(pattern, role.grants))
         return
     for argument, template in values.items():
+        if malformed := malformed_reference(template):
+            message = f'"{malformed}" is no claim and no variable'
+            hint = "write a claim as ${caller.NAME}; it takes no fallback"
+            yield Finding((*path, argument), CODE, message, hint)
+            continue
         affected = [grant for grant in selected if argument in grant.fixed]
         if not affected and (all_seen or not is_glob(pattern)):
             known = sorted({name for grant in selected for name in argument_names(grant.tool)})

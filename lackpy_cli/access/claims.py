@@ -4,13 +4,14 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from lackpy_cli.core.call.templates import fill, strings_in
+from lackpy_cli.core.call.templates import fill, literal_text, strings_in
 from lackpy_cli.core.errors import AccessDenied
 from lackpy_cli.core.text.values import to_text
 
 Claims = Mapping[str, Any]
 
-_REFERENCE = re.compile(r"(?<!\$)\$\{caller\.([^{}]+)\}")
+_REFERENCE = re.compile(r"(?<!\$)\$\{caller\.((?:(?!:-)[^{}\s])+)\}")
+_NEAR_MISS = re.compile(r"\$\{[^{}]*\}?|\$caller\.\w+|\{+\s*caller\.[^{}]*\}+")
 # Entra and Okta call the scopes `scp`.
 _SCOPE_CLAIMS = ("scope", "scp")
 
@@ -35,7 +36,10 @@ def satisfies(claims: Claims, conditions: Mapping[str, Any]) -> bool:
         if name in _SCOPE_CLAIMS:
             held = _words(claims.get("scope") or claims.get("scp"))
             required = _words(wanted)
-        if not required or not all(_among(value, held) for value in required):
+        # An optional variable that is unset must not match the callers whose claim is empty.
+        if not required or "" in required:
+            return False
+        if not all(_among(value, held) for value in required):
             return False
     return True
 
@@ -59,6 +63,14 @@ def _among(wanted: Any, held: list[Any]) -> bool:
 
 def names_a_claim(template: Any) -> bool:
     return any(_REFERENCE.search(text) for text in strings_in(template))
+
+
+def malformed_reference(template: Any) -> str | None:
+    """Text such as `{caller.sub}`, which would be sent as it stands for every caller."""
+    for text in strings_in(template):
+        if found := _NEAR_MISS.search(literal_text(_REFERENCE.sub("", text))):
+            return found[0]
+    return None
 
 
 def fill_claims(template: Any, claims: Claims) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from lackpy_cli.access.claims import malformed_reference
 from lackpy_cli.access.rates import Rate
 from lackpy_cli.catalog.kits import Kit, NamedKits, flatten, resolve_kit, split_members
 from lackpy_cli.catalog.tool import Tool
@@ -68,6 +69,9 @@ def resolve_role(
         for grant in grants.values():
             if grant.is_selected_by(pattern):
                 _fix(grant, pattern, fixed[pattern])
+    for grant in grants.values():
+        if malformed := malformed_reference(grant.fixed):
+            grant.flaw = f'its `fixed` has "{malformed}", which is no claim and no variable'
     for pattern, values in fixed.items():
         _close_if_misspelt(grants, pattern, values, toolbox)
     rate = Rate.parse(entry["rate"]) if "rate" in entry else None

@@ -89,6 +89,7 @@ def _named_callers(tokens: Mapping[str, Mapping[str, Any]]) -> dict[bytes, Calle
     for name, entry in tokens.items():
         try:
             token = fill(entry["token"]).strip()
+            claims = fill(entry.get("claims", {}))
         except LackpyError as error:
             raise UsageError(f'the token "{name}": {error.message}', error.hint) from None
         if not token:
@@ -100,7 +101,7 @@ def _named_callers(tokens: Mapping[str, Mapping[str, Any]]) -> dict[bytes, Calle
                 "give each caller a token of their own",
             )
         # The Caller gets no token: only an issuer's can be exchanged, and this one must stay here.
-        callers[_digest(token)] = Caller({**entry.get("claims", {}), "sub": name})
+        callers[_digest(token)] = Caller({**claims, "sub": name})
     return callers
 
 

@@ -14,6 +14,7 @@ from lackpy_cli.catalog.kits import Kit, NamedKits
 from lackpy_cli.catalog.toolbox import Toolbox
 from lackpy_cli.core.call.context import Caller
 from lackpy_cli.core.call.notices import warn
+from lackpy_cli.core.call.templates import fill
 from lackpy_cli.core.errors import LackpyError
 
 MAX_PERMITS = 4096
@@ -45,6 +46,8 @@ class Roles:
         self.declared = [
             resolve_role(name, entry, toolbox, kits, missing) for name, entry in entries.items()
         ]
+        with toolbox.providers.environment.active():
+            self._conditions = {role.name: fill(dict(role.when)) for role in self.declared}
         self._ceiling = ceiling
         self._changes = changes
         self._rates = rates
@@ -55,5 +58,8 @@ class Roles:
 
     def _new_permit(self, claims_json: str) -> Permit:
         claims = json.loads(claims_json)
-        matching = [role for role in self.declared if satisfies(claims, role.when)]
+        matching = []
+        for role in self.declared:
+            if satisfies(claims, self._conditions[role.name]):
+                matching.append(role)
         return Permit(Caller(claims), matching, self._ceiling, self._changes, self._rates)
