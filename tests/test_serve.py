@@ -9,18 +9,18 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from functools import partial
 
 import httpx
 import mcp_types as types
 import pytest
-from mcp import Client, MCPError, StdioServerParameters
+from mcp import Client, MCPError
+from serving import behind_nginx, call, post, start, stdio, text_of
 from support import (
     LACKPY,
     SERVERS,
     data,
     eventually,
-    free_port,
-    is_listening,
     is_running,
     node_modules,
     program,
@@ -39,7 +39,6 @@ def slow(seconds, text=""):
 def fail(): raise ValueError("it broke")
 def picture(): return b"\\x89PNG"
 """
-ACCEPT = {"Accept": "application/json, text/event-stream"}
 AWKWARD = source(
     "s", "mcp", {"command": [sys.executable, str(SERVERS / "awkward_mcp.py")]}, trust_hints=True
 )
@@ -69,21 +68,7 @@ def manifest(project):
 
 @pytest.fixture
 def serve(project):
-    def start(*flags, **env):
-        with open(project.folder / f"{len(project.children)}.log", "w") as log:
-            project.start(
-                "serve", "--http", f"127.0.0.1:{(port := free_port())}", *flags, env=env, stderr=log
-            )
-        eventually(lambda: is_listening(port))
-        return f"http://127.0.0.1:{port}/mcp"
-
-    return start
-
-
-def stdio(*flags):
-    return StdioServerParameters(
-        command=LACKPY[0], args=[*LACKPY[1:], "serve", *flags], env=dict(os.environ)
-    )
+    return partial(start, project)
 
 
 @pytest.fixture(params=["stdio legacy", "stdio auto", "http legacy", "http auto"])
@@ -122,16 +107,6 @@ async def names(client):
         found += [each.name for each in page.tools]
         if not (cursor := page.next_cursor):
             return found
-
-
-def post(url, name, client=httpx, headers=None, **args):
-    request = {
-        "jsonrpc": "2.0",
-        "id": 1,
-        "method": "tools/call",
-        "params": {"name": name, "arguments": args},
-    }
-    return client.post(url, json=request, headers=ACCEPT | (headers or {}), timeout=60)
 
 
 def test_calls(project, connect):
@@ -224,10 +199,11 @@ def test_code_mode_cannot_pass_the_limits(project, serve):
         in post(url, "search_tools", query="slow").json()["result"]["content"][0]["text"]
     )
     assert run(url, "[slow(0, t) for t in 'ab']")["structuredContent"] == {"result": ["a", "b"]}
-    assert all(
-        run(url, code)["isError"]
-        for code in ("change()", "innocent()", "disguised()", "fail()", "find_files('*')")
-    )
+    for name in ("change", "innocent", "disguised", "fail", "find_files"):
+        result = run(url, f"{name}()")
+        assert result["isError"] and f'"{name}" is not in the kit' in text_of(result)
+    inner = [line for line in url.lines("call") if line.get("parent") == "run_program"]
+    assert [(line["tool"], line["outcome"]) for line in inner] == [("slow", "ok")] * 2
     assert not os.path.exists("changed")
     run(serve("--code-mode", "--allow-changes"), "disguised()")
     assert os.path.exists("changed")
@@ -263,6 +239,20 @@ def test_file_tools_cannot_plant_a_manifest(project, serve):
             in post(url, "write_file", path=path, content="").json()["result"]["content"][0]["text"]
         ), path
     assert not post(url, "write_file", path="notes/a.yaml", content="").json()["result"]["isError"]
+
+
+def test_file_tools_leave_the_scripts_and_secrets_of_a_manifest_alone(project, serve):
+    profile = {"A": {"file": "token.txt"}, "B": {"command": ["sh", "fetch.sh"]}}
+    project.declare(
+        tool("build", "command", {"argv": ["sh", "-c", 'sh "build.sh"; python3 -m report']}),
+        profiles={"production": profile},
+    )
+    project.write("token.txt", "s3cret-token")
+    url = serve("--kit", "read_file,write_file", "--allow-changes", "--audit", "audit.jsonl")
+    for path in ("build.sh", "report.py", "fetch.sh", "token.txt", "audit.jsonl"):
+        assert "refused" in text_of(call(url, "write_file", path=path, content="")), path
+    for path in ("token.txt", "audit.jsonl"):
+        assert "secrets or records" in text_of(call(url, "read_file", path=path))
 
 
 def test_http_is_closed_by_default(project, serve):
@@ -316,60 +306,37 @@ def test_calls_past_the_cap_wait_their_turn(project, web, serve):
     assert max(peak) == 2
 
 
-def test_no_call_is_lost_when_a_replica_behind_nginx_stops(project, serve):
-    upstreams = "".join(f"server {serve().split('/')[2]};" for _ in range(2))
-    port, stop = free_port(), threading.Event()
-    temporary = "".join(
-        f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    )
-    config = project.write(
-        "nginx.conf",
-        f"""
-        daemon off; master_process off; pid nginx.pid; events {{}}
-        http {{ access_log off; {temporary}
-          upstream lackpy {{ {upstreams} }}
-          server {{ listen 127.0.0.1:{port};
-            location / {{ proxy_pass http://lackpy; proxy_set_header Host $host; }} }}
-        }}""",
-    )
+@pytest.mark.parametrize("workers", [1, 2])
+def test_no_call_is_lost_when_a_replica_behind_nginx_stops(project, serve, workers):
+    stopping, staying = serve("--workers", workers), serve()
+    url, stop = behind_nginx(project, stopping, staying), threading.Event()
 
     def load(caller):
         with httpx.Client(verify=False) as client:
             count = 0
             while not stop.is_set():
-                reply = post(
-                    f"http://127.0.0.1:{port}/mcp",
-                    "slow",
-                    client,
-                    seconds=caller / 40,
-                    text=f"{caller} {(count := count + 1)}",
-                )
+                count += 1
+                reply = post(url, "slow", client, seconds=caller / 40, text=f"{caller} {count}")
                 assert reply.json()["result"]["content"][0]["text"] == f"{caller} {count}"
         return count
 
-    project.children.append(
-        subprocess.Popen([program("nginx"), "-p", project.folder, "-c", config, "-e", "nginx.log"])
-    )
-    eventually(lambda: is_listening(port))
     with ThreadPoolExecutor(12) as pool:
         callers = [pool.submit(load, caller) for caller in range(12)]
         try:
-            eventually(lambda: (project.folder / "0.log").read_text().count('"call"') > 30)
-            project.children[0].send_signal(signal.SIGTERM)
-            assert project.children[0].wait(30) == 0
+            eventually(lambda: stopping.log.read_text().count('"call"') > 30)
+            stopping.process.send_signal(signal.SIGTERM)
+            assert stopping.process.wait(30) == 0
             time.sleep(0.5)
         finally:
             stop.set()
-    answered = sum(
-        (project.folder / f"{n}.log").read_text().count('"outcome": "ok"') for n in range(2)
-    )
-    assert sum(caller.result() for caller in callers) == answered
+    answered = [line["outcome"] for each in (stopping, staying) for line in each.lines("call")]
+    assert answered == ["ok"] * sum(caller.result() for caller in callers)
 
 
 def test_our_own_mcp_source_mounts_it(project, serve):
     peers = {
         "http": {
-            "url": serve(LACKPY_TOKEN="abcdefgh"),
+            "url": str(serve(LACKPY_TOKEN="abcdefgh")),
             "headers": {"Authorization": "Bearer abcdefgh"},
         },
         "pipe": {"command": [*LACKPY, "serve"]},

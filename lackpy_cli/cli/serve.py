@@ -1,11 +1,13 @@
 """`lackpy serve`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from lackpy_cli.catalog.discovery import Reuse
 from lackpy_cli.cli.session import KitOption, service_of
+from lackpy_cli.server.settings import MAX_RESULT_BYTES, Changes, Settings
 
 
 def serve(
@@ -24,6 +26,10 @@ def serve(
     allow_changes: Annotated[
         bool, typer.Option("--allow-changes", help="Also offer tools that are not read-only.")
     ] = False,
+    changes: Annotated[
+        Changes | None,
+        typer.Option(help="With `ask`, offer those tools, and have a person approve each change."),
+    ] = None,
     allow_host: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Accept this Host header; may be repeated."),
@@ -35,12 +41,37 @@ def serve(
     max_calls: Annotated[
         int, typer.Option(min=1, metavar="N", help="The most calls that run at once.")
     ] = 64,
+    max_result: Annotated[
+        int, typer.Option(min=1, metavar="BYTES", help="Cut a larger result, and say so.")
+    ] = MAX_RESULT_BYTES,
+    workers: Annotated[
+        int, typer.Option(min=1, max=256, metavar="N", help="Serve HTTP from this many processes.")
+    ] = 1,
+    audit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Append a JSON line for every call.")
+    ] = None,
+    approvals: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where replicas keep track of approvals together."),
+    ] = None,
 ) -> None:
     """Serve the tools to agents over MCP. Edits to the manifests take effect at once."""
     from lackpy_cli.server.running import serve_until_stopped
-    from lackpy_cli.server.settings import Settings
 
-    settings = Settings(
-        kit, http, code_mode, allow_changes, allow_host or [], allow_origin or [], max_calls
-    )
-    serve_until_stopped(service_of(ctx, Reuse.CERTAIN), settings)
+    service = service_of(ctx, Reuse.CERTAIN)
+    with service.environment.active():
+        settings = Settings(
+            kit=kit,
+            http=http,
+            code_mode=code_mode,
+            changes=changes or ("allow" if allow_changes else "deny"),
+            allow_hosts=allow_host or [],
+            allow_origins=allow_origin or [],
+            max_calls=max_calls,
+            max_result=max_result,
+            workers=workers,
+            audit=audit,
+            approvals=approvals,
+            env_files=list(ctx.find_root().params.get("env_file") or ()),
+        )
+        serve_until_stopped(service, settings)

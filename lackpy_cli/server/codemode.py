@@ -1,23 +1,20 @@
 """Code mode: two tools in place of a whole catalog."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from lackpy_cli.catalog.kits import kit_grade
-from lackpy_cli.catalog.providers import Providers
+from lackpy_cli.catalog.kits import Kit, kit_grade
 from lackpy_cli.catalog.search import rank
-from lackpy_cli.catalog.tool import Binding, Tool
-from lackpy_cli.core.errors import ToolError
 from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
-from lackpy_cli.program.runner import Program, run_program
 from lackpy_cli.program.signatures import stubs
-from lackpy_cli.server.offer import Offer
+from lackpy_cli.server.approval.attempt import current_attempt
+from lackpy_cli.server.own import PROVIDER, own_tool
 
-NAME = "code_mode"
+MAX_SUGGESTED = 40
 SEARCH = ToolSpec(
     "search_tools",
-    NAME,
+    PROVIDER,
     description="Find the functions that run_program can call, as typed Python signatures.",
     args=[
         ArgSpec("query", description="What you want to do, in a few words"),
@@ -27,7 +24,7 @@ SEARCH = ToolSpec(
 )
 RUN = ToolSpec(
     "run_program",
-    NAME,
+    PROVIDER,
     description=(
         "Run Python in a sandbox where the functions from search_tools are already defined. "
         "Records are plain dicts. The result is the value of the last expression; printed text is "
@@ -38,36 +35,23 @@ RUN = ToolSpec(
 )
 
 
-class _CodeMode:
-    name = NAME
-
-    def __init__(self, offer: Offer) -> None:
-        self._offer = offer
-
-    def available(self) -> bool:
-        return True
-
-    def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
-        return self._search if spec.name == SEARCH.name else self._run
-
-    def _search(self, query: str, limit: int) -> str:
-        specs = [tool.spec for tool in self._offer.tools.values()]
-        if found := [spec for _, spec in rank(specs, query)[:limit]]:
-            return stubs(found)
-        some = ", ".join(spec.name for spec in specs[:40])
-        return f"# Nothing matches. Some of the {len(specs)} names: {some}"
-
-    def _run(self, code: str) -> Any:
-        outcome = run_program(
-            Program(code, self._offer.tools), lambda plan: self._offer.allow_changes
-        )
-        if outcome.error:
-            raise ToolError(str(outcome.error))
-        return outcome.output
+def code_mode_tools(kit: Kit) -> Kit:
+    """`run_program` has the grade of the riskiest tool that a program could call."""
+    grade = kit_grade(kit)
+    run = replace(RUN, grade_w=grade.w, effects_ceiling=grade.d)
+    return {
+        RUN.name: own_tool(run, partial(_run, kit), runs_programs=True),
+        SEARCH.name: own_tool(SEARCH, partial(_search, kit)),
+    }
 
 
-def as_code_mode(offer: Offer) -> Offer:
-    providers, grade = Providers(), kit_grade(offer.tools)
-    providers.register(_CodeMode(offer))
-    specs = [replace(RUN, grade_w=grade.w, effects_ceiling=grade.d), SEARCH]
-    return replace(offer, tools={spec.name: Tool(spec, Binding(spec, providers)) for spec in specs})
+def _search(kit: Kit, query: str, limit: int) -> str:
+    specs = [tool.spec for tool in kit.values()]
+    if found := [spec for _, spec in rank(specs, query)[:limit]]:
+        return stubs(found)
+    some = ", ".join(spec.name for spec in specs[:MAX_SUGGESTED])
+    return f"# Nothing matches. Some of the {len(specs)} names: {some}"
+
+
+def _run(kit: Kit, code: str) -> Any:
+    return current_attempt().run_program(code, kit)

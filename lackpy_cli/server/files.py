@@ -1,71 +1,71 @@
-"""What the builtin file tools may not touch when an agent holds them."""
+"""What the file tools may not touch when an agent holds them."""
 
 import os
-import sys
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
 
-from lackpy_cli.core.call.templates import fill, strings_in
-from lackpy_cli.core.errors import LackpyError
+from lackpy_cli.core.profiles.choosing import Setting
 from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.manifest.finding import FOLDER, MAIN_FILE, SUFFIXES
+from lackpy_cli.providers.scripts import files_named, filled_texts
+from lackpy_cli.server.settings import Settings
 from lackpy_cli.service import LackpyService
 
-_IMPORTABLE = (".py", ".pyc", ".pth", ".so")
 
+class FileGuard:
+    """A manifest can name programs, so whoever can write one, or what it runs, can run anything."""
 
-def objection(service: LackpyService, path: Path, writing: bool) -> str | None:
-    """A manifest can name programs, so whoever can write one can run anything."""
-    if any(part.startswith(".") for part in path.parts):
-        return "dotfiles are out of an agent's reach"
-    if not writing:
+    def __init__(self, service: LackpyService, settings: Settings) -> None:
+        self._service = service
+        private = filter(None, [settings.audit, settings.approvals, *settings.env_files])
+        self._private = [_real(path) for path in private]
+
+    def __call__(self, path: Path, writing: bool) -> str | None:
+        """The reason to refuse a real path within the directory, if there is one."""
+        if any(part.startswith(".") for part in path.parts):
+            return "dotfiles are out of an agent's reach"
+        file = self._service.environment.directory / path
+        if any(file.is_relative_to(private) for private in self._private_paths()):
+            return "it holds the server's secrets or records"
+        if not writing:
+            return None
+        if self._is_manifest(file):
+            return "it would be a manifest"
+        if self._is_run(file):
+            return "a manifest names it, or could import it"
         return None
-    file = path.absolute()
-    if _is_manifest(service, file):
-        return "it would be a manifest"
-    specs: list[ToolSpec | SourceSpec] = [*service.project.tools.values(), *service.project.sources]
-    if any(_is_module(spec, file) or _is_named(spec, file) for spec in specs):
-        return "a manifest names it, or could import it"
-    return None
+
+    def _private_paths(self) -> Iterator[Path]:
+        yield from self._private
+        for setting in self._profile_settings("file"):
+            for text in filled_texts(setting.template):
+                yield _real(Path(setting.folder, os.path.expanduser(text)))
+
+    def _profile_settings(self, kind: str) -> Iterator[Setting]:
+        """Of every profile: the next run may choose another."""
+        for profile in self._service.project.profiles.values():
+            yield from (setting for setting in profile.values() if setting.kind == kind)
+
+    def _is_manifest(self, file: Path) -> bool:
+        manifests = self._service.manifests
+        loaded = [_real(each.path) for each in manifests.files()]
+        searched = [path.resolve() for path in manifests.paths]
+        if file in loaded or file in searched:
+            return True
+        if file.suffix.lower() not in SUFFIXES:
+            return False
+        # Another run, from another directory, would load these too.
+        has_usual_name = file.stem.lower() == Path(MAIN_FILE).stem
+        return has_usual_name or file.parent.name.lower() == FOLDER or file.parent in searched
+
+    def _is_run(self, file: Path) -> bool:
+        for setting in self._profile_settings("command"):
+            if file in files_named(setting.template, [Path(setting.folder)]):
+                return True
+        project, providers = self._service.project, self._service.toolbox.providers
+        specs: list[ToolSpec | SourceSpec] = [*project.tools.values(), *project.sources]
+        return any(providers.find(spec.provider).runs_file(spec, file) for spec in specs)
 
 
-def _is_manifest(service: LackpyService, file: Path) -> bool:
-    if file in (Path(os.path.realpath(each.path)) for each in service.manifests.files()):
-        return True
-    searched = [path.resolve() for path in service.manifests.paths]
-    usual = file.stem.lower() == Path(MAIN_FILE).stem or file.parent.name.lower() == FOLDER
-    return file in searched or (
-        file.suffix.lower() in SUFFIXES and (usual or file.parent in searched)
-    )
-
-
-def _is_module(spec: ToolSpec | SourceSpec, file: Path) -> bool:
-    folder = spec.folder.resolve()
-    if spec.provider != "python" or file.suffix not in _IMPORTABLE:
-        return False
-    if not file.is_relative_to(folder):
-        return any(
-            file.is_relative_to(entry) for entry in sys.path if entry and Path(entry) != Path.cwd()
-        )
-    top, *rest = file.relative_to(folder).parts
-    named = str(spec.provider_config.get("module", "")).replace("/", ".").partition(".")[0]
-    return (
-        not rest or top in (named, "__pycache__") or top in sys.modules or file.stem == "__init__"
-    )
-
-
-def _is_named(spec: ToolSpec | SourceSpec, file: Path) -> bool:
-    config = spec.provider_config
-    for key in ("argv", "command", "args", "document", "folder"):
-        for template in strings_in(config.get(key)):
-            with suppress(LackpyError, ValueError):
-                for text in {(whole := fill(template)), *whole.split()}:
-                    for start in (
-                        spec.folder / fill(config.get("cwd", "")),
-                        spec.folder,
-                        Path.cwd(),
-                    ):
-                        named = Path(os.path.realpath(start / text))
-                        if file == named or (key == "folder" and file.is_relative_to(named)):
-                            return True
-    return False
+def _real(path: str | Path) -> Path:
+    return Path(os.path.realpath(path))

@@ -1,151 +1,160 @@
-"""The MCP server: lists, calls and notices, whatever the transport."""
+"""The MCP server: a handler for each method, whatever the transport."""
 
-import asyncio
-import base64
-import time
-from bisect import bisect_right
-from collections.abc import Hashable
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import NotificationOptions, Server
-from mcp.server.models import InitializationOptions
-from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
+from mcp.server.subscriptions import (
+    InMemorySubscriptionBus,
+    ListenHandler,
+    PromptsListChanged,
+    ResourcesListChanged,
+    ToolsListChanged,
+)
 from mcp.shared.exceptions import MCPError
 
-from lackpy_cli.catalog.tool import Tool
-from lackpy_cli.core.call.secrets import excerpt
-from lackpy_cli.core.call.threads import off_loop
-from lackpy_cli.core.errors import LackpyError, did_you_mean
-from lackpy_cli.core.text.values import to_text
+from lackpy_cli.catalog.tool import Tool, invoke
+from lackpy_cli.core.call.context import current_call
+from lackpy_cli.core.errors import LackpyError
+from lackpy_cli.core.system.cache import cache_dir
 from lackpy_cli.core.version import __version__
+from lackpy_cli.server import proxy
+from lackpy_cli.server.approval.asking import Asker
+from lackpy_cli.server.approval.ledger import Ledger
+from lackpy_cli.server.calls import ServedCall
+from lackpy_cli.server.gateway import Gateway, Request
 from lackpy_cli.server.live import LiveCatalog
-from lackpy_cli.server.log import log
+from lackpy_cli.server.log import NotOffered
+from lackpy_cli.server.observers import Observers
+from lackpy_cli.server.progress import relaying_progress
+from lackpy_cli.server.results import WARNINGS_KEY
+from lackpy_cli.server.settings import Settings
 
 Context = ServerRequestContext[Any, Any]
 
 PAGE_SIZE = 200
-MAX_WAITING = 1024
-SESSION_HEADER = "mcp-session-id"
+CALLER = "lackpy.caller"
+"""Where an HTTP request's scope has the caller that was identified."""
+NOTICES: dict[type, str] = {
+    ToolsListChanged: "notifications/tools/list_changed",
+    ResourcesListChanged: "notifications/resources/list_changed",
+    PromptsListChanged: "notifications/prompts/list_changed",
+}
 _CURSOR = "after:"
-_PICTURES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
+# A list depends on who asks and on the manifests of the moment, so no client may keep one.
+_UNCACHED = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
 
 class ToolServer(Server[Any]):
-    def __init__(self, catalog: LiveCatalog, max_calls: int) -> None:
+    def __init__(self, catalog: LiveCatalog, settings: Settings, observers: Observers) -> None:
         self.catalog = catalog
         self.changes = InMemorySubscriptionBus()
         self.listeners = ListenHandler(self.changes)
-        self._slots = asyncio.Semaphore(max_calls)
-        self._room = max_calls + MAX_WAITING
-        self._running: dict[Hashable, asyncio.Timeout] = {}
+        self.ledger = Ledger(settings.approvals or cache_dir() / "approvals")
+        self._gateway = Gateway(catalog, settings.max_calls, observers.links)
+        self._observers = observers
+        self._max_result = settings.max_result
         super().__init__(
             "lackpy",
             version=__version__,
-            on_list_tools=self._list,
-            on_call_tool=self._call,
             on_subscriptions_listen=self.listeners,
             # No argument travels in a header, so the SDK need not list the tools for each call.
             get_tool_input_schema=lambda name: None,
         )
-        self.middleware.clear()
-
-    def create_initialization_options(self, *args: Any, **options: Any) -> InitializationOptions:
-        return super().create_initialization_options(NotificationOptions(tools_changed=True))
+        page = types.PaginatedRequestParams
+        add = self.add_request_handler
+        add("tools/list", page, self._list_tools)
+        add("tools/call", types.CallToolRequestParams, self._call_tool)
+        add("resources/list", page, partial(self._list_proxied, proxy.RESOURCES))
+        add("resources/templates/list", page, partial(self._list_proxied, proxy.TEMPLATES))
+        add("resources/read", types.ReadResourceRequestParams, self._read_resource)
+        add("prompts/list", page, partial(self._list_proxied, proxy.PROMPTS))
+        add("prompts/get", types.GetPromptRequestParams, self._get_prompt)
 
     def get_capabilities(
         self, notification_options: Any = None, *args: Any, **options: Any
     ) -> types.ServerCapabilities:
-        return super().get_capabilities(NotificationOptions(tools_changed=True), *args, **options)
+        announced = NotificationOptions(
+            tools_changed=True, resources_changed=True, prompts_changed=True
+        )
+        capabilities = super().get_capabilities(announced, *args, **options)
+        if not self.catalog.snapshot.proxied:
+            capabilities.resources = capabilities.prompts = None
+        elif capabilities.resources:
+            capabilities.resources.subscribe = False
+        return capabilities
 
     async def announce(self) -> None:
         await self.changes.publish(ToolsListChanged())
+        if self.catalog.snapshot.proxied:
+            await self.changes.publish(ResourcesListChanged())
+            await self.changes.publish(PromptsListChanged())
 
-    def cancel(self, session: str, request_id: Hashable) -> None:
-        if running := self._running.get((session, request_id)):
-            running.reschedule(0)
+    def _request(self, ctx: Context) -> Request:
+        caller, headers = None, None
+        if ctx.request is not None:
+            caller, headers = ctx.request.scope[CALLER], ctx.request.headers
+        trace = self._observers.trace_of(ctx.meta, headers)
+        return Request(self.catalog.snapshot.view(caller), caller, trace)
 
-    async def _list(
-        self, ctx: Context, params: types.PaginatedRequestParams | None
-    ) -> types.ListToolsResult:
+    async def _list_tools(self, ctx: Context, params: types.PaginatedRequestParams) -> Any:
         """A cursor is the last name sent, so any replica can give the next page."""
-        cursor = (params and params.cursor) or _CURSOR
+        cursor = params.cursor or _CURSOR
         if not cursor.startswith(_CURSOR):
-            raise MCPError(
-                types.INVALID_PARAMS, "this cursor is not one of ours; list again without one"
-            )
-        listing = self.catalog.offer.listing
-        start = bisect_right(listing, cursor.removeprefix(_CURSOR), key=lambda tool: tool["name"])
-        page = listing[start : start + PAGE_SIZE]
-        more = _CURSOR + page[-1]["name"] if start + PAGE_SIZE < len(listing) else None
-        return types.ListToolsResult(
-            tools=list(map(types.Tool.model_validate, page)), next_cursor=more
-        )
+            reason = "this cursor is not one of ours; list again without one"
+            raise MCPError(types.INVALID_PARAMS, reason)
+        tools = self._request(ctx).view.listing.page(cursor.removeprefix(_CURSOR), PAGE_SIZE + 1)
+        result = {"tools": tools[:PAGE_SIZE], **_UNCACHED}
+        if len(tools) > PAGE_SIZE:
+            result["nextCursor"] = _CURSOR + tools[PAGE_SIZE - 1]["name"]
+        return result
 
-    async def _call(
-        self, ctx: Context, params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
-        start, facts = time.perf_counter(), {"outcome": "cancelled"}
-        name = params.name if params.name in self.catalog.offer.tools else excerpt(params.name, 80)
-        try:
-            if (tool := self.catalog.offer.tools.get(name)) is None:
-                facts["outcome"] = "unknown"
-                hint = did_you_mean(name, self.catalog.offer.tools) or "list the tools again"
-                raise MCPError(types.INVALID_PARAMS, f'unknown tool "{name}"; {hint}')
-            result = _result(await self._run(ctx, tool, params.arguments or {}))
-            facts["outcome"] = "ok"
+    async def _call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> Any:
+        request = self._request(ctx)
+        asker = Asker(ctx, params, request.caller, self.ledger)
+        if not ctx.meta or ctx.meta.get("progress_token") is None:
+            return await ServedCall(self._gateway, request, params, self._max_result).answer(asker)
+        async with relaying_progress(ctx.session) as progress:
+            request = replace(request, progress=progress)
+            return await ServedCall(self._gateway, request, params, self._max_result).answer(asker)
+
+    async def _list_proxied(
+        self, kind: proxy.Kind, ctx: Context, params: types.PaginatedRequestParams
+    ) -> Any:
+        request = self._request(ctx)
+
+        def listed() -> dict[str, Any]:
+            items = proxy.Proxy(request.view, self._max_result).listed(kind)
+            result = {kind.field: items, **_UNCACHED}
+            if warnings := current_call().warnings:
+                result["_meta"] = {WARNINGS_KEY: warnings}
             return result
+
+        try:
+            return await self._gateway.run(request, listed)
         except LackpyError as error:
-            # The message may quote the caller's data, so only the caller gets it.
-            facts = {"outcome": "error", "error": type(error).__name__}
-            return types.CallToolResult(content=[_text(excerpt(str(error), 10_000))], is_error=True)
-        except TimeoutError:
-            return types.CallToolResult(content=[_text("the call was cancelled")], is_error=True)
-        finally:
-            log(
-                "call",
-                tool=name,
-                duration_ms=round((time.perf_counter() - start) * 1000, 2),
-                **facts,
-            )
+            raise MCPError(types.INTERNAL_ERROR, str(error)) from None
 
-    async def _run(self, ctx: Context, tool: Tool, args: dict[str, Any]) -> Any:
-        if len(self.catalog.in_flight) >= self._room:
-            raise LackpyError("the server is busy, and did not make this call; try again later")
-        offer = self.catalog.offer
-        key = (ctx.request and ctx.request.headers.get(SESSION_HEADER), ctx.request_id)
-        with self.catalog.in_use():
-            try:
-                async with asyncio.timeout(None) as self._running[key], self._slots:
-                    return await off_loop(lambda: offer.call(tool, args), tool.binding.timeout())
-            finally:
-                self._running.pop(key, None)
+    async def _read_resource(self, ctx: Context, params: types.ReadResourceRequestParams) -> Any:
+        request = self._request(ctx)
+        tool = proxy.Proxy(request.view, self._max_result).read_tool()
+        return await self._relay(request, tool, {"uri": str(params.uri)})
 
+    async def _get_prompt(self, ctx: Context, params: types.GetPromptRequestParams) -> Any:
+        request = self._request(ctx)
+        tool = proxy.Proxy(request.view, self._max_result).prompt_tool()
+        args = {"name": params.name, "arguments": params.arguments or {}}
+        return await self._relay(request, tool, args)
 
-def _text(text: str) -> types.TextContent:
-    return types.TextContent(text=text.encode(errors="replace").decode())
-
-
-def _result(value: Any) -> types.CallToolResult:
-    if isinstance(value, bytes):
-        return types.CallToolResult(content=[_binary(value)])
-    text = to_text(value)
-    block = _text(text)
-    if isinstance(value, str) or block.text != text:
-        return types.CallToolResult(content=[block])
-    # The older revisions allow only an object, so any other value is wrapped in one.
-    is_object = isinstance(value, dict) and list(value) != ["result"]
-    return types.CallToolResult(
-        content=[block], structured_content=value if is_object else {"result": value}
-    )
-
-
-def _binary(value: bytes) -> types.ContentBlock:
-    data = base64.b64encode(value).decode()
-    if kind := next((kind for start, kind in _PICTURES.items() if value.startswith(start)), None):
-        return types.ImageContent(data=data, mime_type=kind)
-    blob = types.BlobResourceContents(
-        uri="lackpy:result", mime_type="application/octet-stream", blob=data
-    )
-    return types.EmbeddedResource(resource=blob)
+    async def _relay(self, request: Request, tool: Tool, args: Mapping[str, Any]) -> Any:
+        try:
+            result = await self._gateway.call(request, tool, args, partial(invoke, tool, args))
+        except NotOffered as error:
+            raise MCPError(types.INVALID_PARAMS, str(error)) from None
+        except LackpyError as error:
+            raise MCPError(types.INTERNAL_ERROR, str(error)) from None
+        return result | _UNCACHED

@@ -1,15 +1,22 @@
 """How `serve` was asked to run, checked before anything starts."""
 
 import ipaddress
-import os
 from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
 
+from lackpy_cli.core.call.environment import current_environment
 from lackpy_cli.core.call.secrets import remember
 from lackpy_cli.core.errors import UsageError
 
 LOOPBACK = "127.0.0.1"
+MAX_RESULT_BYTES = 8 * 2**20
+
+Changes = Literal["deny", "ask", "allow"]
 
 
+@lru_cache(maxsize=64)
 def as_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
         return ipaddress.ip_address(host)
@@ -22,25 +29,42 @@ def is_loopback(host: str) -> bool:
     return address.is_loopback if address else host == "localhost"
 
 
-@dataclass(frozen=True)
+def _shared_token() -> str:
+    return current_environment().variables.get("LACKPY_TOKEN", "").strip()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
-    kit: list[str] | None
-    http: str | None
-    code_mode: bool
-    allow_changes: bool
-    allow_hosts: list[str]
-    allow_origins: list[str]
-    max_calls: int
-    token: str = field(
-        default_factory=lambda: os.environ.get("LACKPY_TOKEN", "").strip(), repr=False
-    )
+    kit: list[str] | None = None
+    http: str | None = None
+    code_mode: bool = False
+    changes: Changes = "deny"
+    """The most that any caller may do with a tool that is not read-only."""
+    allow_hosts: list[str] = field(default_factory=list)
+    allow_origins: list[str] = field(default_factory=list)
+    max_calls: int = 64
+    max_result: int = MAX_RESULT_BYTES
+    workers: int = 1
+    audit: Path | None = None
+    approvals: Path | None = None
+    env_files: list[Path] = field(default_factory=list)
+    token: str = field(default_factory=_shared_token, repr=False)
 
     def __post_init__(self) -> None:
         remember(self.token)
-        if self.http is not None and not is_loopback(host := self.address[0]) and not self.token:
+        if self.workers > 1 and self.http is None:
+            raise UsageError("--workers is for --http", "one client on stdio needs one process")
+
+    def check_exposure(self, has_access: bool) -> None:
+        """Beyond loopback, callers must prove who they are."""
+        if self.http is None:
+            return
+        host = self.address[0]
+        if not (is_loopback(host) or self.token or has_access):
             raise UsageError(
-                f"others could reach {host}: set LACKPY_TOKEN to the token that clients must "
-                f"send, or serve on {LOOPBACK}"
+                f"others could reach {host}",
+                "set LACKPY_TOKEN to the token that clients must send, declare `access` in a "
+                f"manifest, or serve on {LOOPBACK}",
             )
 
     @property

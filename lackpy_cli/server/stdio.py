@@ -6,11 +6,13 @@ from typing import Any, BinaryIO
 
 import mcp_types as types
 from mcp.server.stdio import stdio_server
+from mcp.server.subscriptions import PromptsListChanged, ResourcesListChanged, ToolsListChanged
 
 from lackpy_cli.core.call.threads import off_loop
 from lackpy_cli.server.protocol import Context, ToolServer
 
 LAST_ANSWERS_SECONDS = 5
+POLL_SECONDS = 0.05
 
 
 class _Streams:
@@ -22,10 +24,15 @@ class _Streams:
     async def __aiter__(self) -> AsyncIterator[str]:
         while line := await off_loop(self._reader.readline):
             yield line.decode(errors="replace")
-        for _ in range(LAST_ANSWERS_SECONDS * 20):  # A script sends its requests and hangs up.
-            idle = not self._server.catalog.in_flight
-            await asyncio.sleep(0.05)
-            if idle and not self._server.catalog.in_flight:
+        await self._wait_for_last_answers()
+
+    async def _wait_for_last_answers(self) -> None:
+        """A script sends its requests and hangs up. The SDK would cancel them at once."""
+        for _ in range(int(LAST_ANSWERS_SECONDS / POLL_SECONDS)):
+            # Idle twice in a row, since a request that was just read has yet to become a call.
+            was_idle = not self._server.catalog.in_flight
+            await asyncio.sleep(POLL_SECONDS)
+            if was_idle and not self._server.catalog.in_flight:
                 return
 
     async def write(self, text: str) -> None:
@@ -36,15 +43,22 @@ class _Streams:
 
 
 async def serve_stdio(
-    server: ToolServer, reader: BinaryIO, writer: BinaryIO, stop: asyncio.Event
+    reader: BinaryIO, writer: BinaryIO, server: ToolServer, stop: asyncio.Event
 ) -> None:
     notices: set[asyncio.Task[None]] = set()
 
     async def initialized(ctx: Context, params: object) -> None:
         """The older revisions expect notices on their session, unasked."""
 
-        def tell(event: object) -> None:
-            notices.add(task := asyncio.create_task(ctx.session.send_tool_list_changed()))
+        senders = {
+            ToolsListChanged: ctx.session.send_tool_list_changed,
+            ResourcesListChanged: ctx.session.send_resource_list_changed,
+            PromptsListChanged: ctx.session.send_prompt_list_changed,
+        }
+
+        def tell(event: Any) -> None:
+            task = asyncio.create_task(senders[type(event)]())
+            notices.add(task)
             task.add_done_callback(notices.discard)
 
         server.changes.subscribe(tell)
