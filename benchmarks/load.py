@@ -12,12 +12,14 @@ REVISION = "2025-06-18"
 
 
 class Client:
-    def __init__(self, port):
+    def __init__(self, port, token=None):
         self._link = HTTPConnection("127.0.0.1", port, timeout=60)
         self._headers = {
             "Content-Type": "application/json",
             "Accept": "application/json, text/event-stream",
         }
+        if token:
+            self._headers["Authorization"] = f"Bearer {token}"
         hello = {"protocolVersion": REVISION, "capabilities": {}}
         self.ask("initialize", hello | {"clientInfo": {"name": "load", "version": "1"}})
         self._headers["MCP-Protocol-Version"] = REVISION
@@ -46,11 +48,11 @@ class Client:
         return reply.read()
 
 
-def crowd(port, clients, calls):
+def crowd(port, clients, calls, token=None):
     """The seconds that each of `calls` calls took, made by `clients` clients at once."""
 
     def work(number):
-        with contextlib.closing(Client(port)) as client:
+        with contextlib.closing(Client(port, token)) as client:
             return [client.echo(f"{number}-{call}") for call in range(calls // clients)]
 
     with ThreadPoolExecutor(clients) as pool:
@@ -58,17 +60,19 @@ def crowd(port, clients, calls):
 
 
 @contextlib.contextmanager
-def serving(argv, ready=lambda port: Client(port).echo("first")):
+def serving(argv, token=None, echoes=True):
     """The process, its port, and the seconds to its first answer. PORT in `argv` is filled in."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     argv = [str(item).replace("PORT", str(port)) for item in argv]
     start = time.perf_counter()
-    with open("server.log", "w") as log, subprocess.Popen(argv, stdout=log, stderr=log) as server:
+    with open("server.log", "a") as log, subprocess.Popen(argv, stdout=log, stderr=log) as server:
         try:
             while server.poll() is None:
                 with contextlib.suppress(ConnectionRefusedError):
-                    ready(port)
+                    with contextlib.closing(Client(port, token)) as client:
+                        if echoes:
+                            client.echo("first")
                     break
                 time.sleep(0.005)
             else:
