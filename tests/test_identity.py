@@ -109,6 +109,13 @@ def test_an_unreachable_issuer_denies_once_its_keys_are_old(door, issuer, monkey
     assert cold.identify(token).subject == "ann"
 
 
+def test_an_issuer_that_never_answers_denies(door, web, monkeypatch):
+    monkeypatch.setattr(oidc, "FETCH_TIMEOUT_SECONDS", 0.2)
+    web.answer = lambda request: lambda connection: connection.recv(1)
+    token = jwt.encode({"iss": web.url}, ec.generate_private_key(ec.SECP256R1()), "ES256")
+    assert "cannot be fetched" in door(oidc=trusting(web.url)).refusal(token)
+
+
 def test_many_first_requests_share_a_fetch(door, issuer):
     gate = door(oidc=trusting(issuer.url))
     tokens = [issuer.token(f"user{number}") for number in range(10)]

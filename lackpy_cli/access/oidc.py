@@ -10,7 +10,7 @@ import jwt
 from lackpy_cli.core.call.context import Caller
 from lackpy_cli.core.call.notices import warn
 from lackpy_cli.core.call.threads import off_loop
-from lackpy_cli.core.errors import LackpyError, ToolError
+from lackpy_cli.core.errors import LackpyError, ToolError, explain
 from lackpy_cli.core.oauth.addresses import require_secure
 from lackpy_cli.core.oauth.issuer import discover, fetch_document
 
@@ -51,7 +51,7 @@ class Verifier:
         self._keys: list[Key] = []
         self._keys_dated = -math.inf
         self._last_attempt = -math.inf
-        self._failure = ""
+        self._is_unreachable = False
         self._fetching: asyncio.Task[None] | None = None
         self._verified: dict[str, Caller] = {}
 
@@ -78,7 +78,7 @@ class Verifier:
                 await asyncio.shield(self._fetch_soon())
             if time.monotonic() - self._keys_dated <= TRUST_SECONDS:
                 claims = self._claims_if_signed(token, header)
-        if claims is None and self._failure:
+        if claims is None and self._is_unreachable:
             raise Unidentified("the issuer's keys cannot be fetched", "try again later")
         if claims is None:
             raise Unidentified("the token is not signed by a key of the issuer", "log in again")
@@ -149,11 +149,12 @@ class Verifier:
         await asyncio.sleep(max(self._last_attempt + FETCH_GAP_SECONDS - time.monotonic(), 0))
         started = time.monotonic()
         try:
-            keys = await off_loop(self._published_keys, FETCH_TIMEOUT_SECONDS)
-        except LackpyError as error:
-            if not self._failure:
-                warn(f"the keys of {self.issuer} cannot be fetched: {error}")
-            self._failure = str(error)
+            async with asyncio.timeout(FETCH_TIMEOUT_SECONDS):
+                keys = await off_loop(self._published_keys)
+        except (LackpyError, TimeoutError) as error:
+            if not self._is_unreachable:
+                warn(f"the keys of {self.issuer} cannot be fetched: {explain(error)}")
+            self._is_unreachable = True
             # Whoever waited for this attempt should not sit through a second one.
             self._last_attempt = time.monotonic()
             return
@@ -161,7 +162,7 @@ class Verifier:
             self._verified.clear()  # A key was revoked, and with it the tokens that it signed.
         self._keys = keys
         self._keys_dated = self._last_attempt = started
-        self._failure = ""
+        self._is_unreachable = False
 
     def _published_keys(self) -> list[Key]:
         address = str(discover(self.issuer).get("jwks_uri"))
