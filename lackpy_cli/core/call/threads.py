@@ -170,8 +170,10 @@ def wait_for(awaitable: Awaitable[T], loop: "asyncio.AbstractEventLoop | None" =
         future.cancel()
 
 
-async def off_loop(work: Callable[[], T], *, share_loop: bool = False) -> T:
-    """Await blocking work. Cancelling the wait cancels the calls that it makes.
+async def off_loop(
+    work: Callable[[], T], timeout: float | None = None, *, share_loop: bool = False
+) -> T:
+    """Await blocking work. A timeout, or cancelling the wait, cancels the calls that it makes.
 
     With `share_loop`, async tools run on the caller's loop, where its clients live.
     """
@@ -185,7 +187,7 @@ async def off_loop(work: Callable[[], T], *, share_loop: bool = False) -> T:
         if share_loop:
             _callers_loop.set(loop)
         with context.active():
-            return work()
+            return within(timeout, work) if timeout else work()
 
     def wake() -> None:
         if not finished.done():
