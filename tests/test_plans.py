@@ -70,6 +70,8 @@ def payments(plan):
         ('done = [pay(to, 1) for to in owed()]\n[r["id"] for r in done]', 3, False),
         ("for to in owed():\n    try: pay(to, 1)\n    except RuntimeError: print(to)", 3, False),
         ('pay("a", 1)["id"]', 1, False),
+        ('[pay(to, 1)["id"] for to in owed()]', 3, False),
+        ('[pay(to, 1)["id"] + 1 for to in owed()]', 1, True),
         ('pay("a", 1)\nowed()', 1, False),
         ('settle("a")', 1, False),
     ],
@@ -93,6 +95,7 @@ def generated_block(chance, depth):
     lines = []
     for _ in range(chance.randint(1, 3)):
         simple = [payment(), f"r = {payment()}", f"n = {amount()}", f"seen.append({payment()})"]
+        simple += [f'print({payment()}["id"])', f'n = {payment()}["id"] + 1']
         simple += [f"settle({who()})", f"{condition()} and {payment()}"]
         heads = [f"if {condition()}:", f"if not {condition()}:", "for _ in range(2):"]
         if depth and chance.random() < 0.4:

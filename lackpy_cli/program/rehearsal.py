@@ -1,5 +1,6 @@
 """Find the changes that a program would make, by running it with those calls held back."""
 
+import ast
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from lackpy_cli.core.call.context import CallContext
 from lackpy_cli.core.errors import ProgramError
 from lackpy_cli.core.spec.specs import ABSENT
 from lackpy_cli.core.text.values import dumps
+from lackpy_cli.program.check import parse
 from lackpy_cli.program.execution import Execution, Halt, Program
 from lackpy_cli.program.instrument import Signal
 from lackpy_cli.program.plan import Call, Plan, Step
@@ -36,31 +38,52 @@ def rehearse(program: Program, reads: ReadCache, past: Sequence[Step] = ()) -> R
         return Rehearsal(
             Plan([]), first.steps, first.output, first.error, first.warnings, "".join(first.printed)
         )
-    # What differs under other stand-ins for the changes' results is not yet known.
-    steps = list(takewhile(lambda step: not step.held, first.steps))
-    second = _Pass(reads, [*past, *steps], succeeds=False).run(program)
-    second_steps = [*steps, *second.steps]
-    for step, other in zip(first.steps[len(steps) :], second.steps, strict=False):
-        if step.call.key != other.call.key:
-            break
-        steps.append(step)
-    same_calls = len(steps) == len(first.steps) == len(second_steps)
-    same_end = str(first.error) == str(second.error)
-    is_certain = same_calls and same_end and not (first.guessed or first.halted or second.halted)
-    if is_certain:
-        output = first.output if first.output == second.output else ABSENT
-        error = first.error
-    else:
-        output, error = ABSENT, None
-    is_whole = is_certain or (same_calls and first.no_more_changes and not first.guessed)
-    plan = Plan([step.call for step in steps if step.held], partial=not is_whole)
-    return Rehearsal(plan, steps, output, error, first.warnings, "")
+    # The first pass gave each change a stand-in for its result. The second gives None, and what
+    # then differs is not yet known.
+    before = list(takewhile(lambda step: not step.held, first.steps))
+    second = _Pass(reads, [*past, *before], succeeds=False).run(program)
+    steps = _agreed_steps(first, second, len(before))
+    same_calls = len(steps) == len(first.steps) >= len(before) + len(second.steps)
+    reached_the_end = not (first.halted or first.error)
+    same_end = not (first.halted or second.halted) and str(first.error) == str(second.error)
+    is_whole = same_calls and (reached_the_end or same_end or first.no_more_changes)
+    plan = Plan([step.call for step in steps if step.held], partial=first.guessed or not is_whole)
+    if plan.partial or not same_end:
+        return Rehearsal(plan, steps, ABSENT, None, first.warnings, "")
+    output = first.output if first.output == second.output else ABSENT
+    return Rehearsal(plan, steps, output, first.error, first.warnings, "")
+
+
+def _agreed_steps(first: "_Pass", second: "_Pass", replayed: int) -> list[Step]:
+    for index, other in enumerate(second.steps, replayed):
+        if index == len(first.steps) or first.steps[index].call.key != other.call.key:
+            return first.steps[:index]
+    # A program that looks into a result fails on None, which says nothing about its changes:
+    # had that result been decisive, the first pass would have halted there.
+    if second.error:
+        return first.steps
+    return first.steps[: replayed + len(second.steps)]
+
+
+def _stand_in_record(program: Program) -> dict[str, Any]:
+    """A record with every key that the program looks up, so that it gets past `result["id"]`."""
+    record: dict[str, Any] = {NOT_YET_KNOWN: True}
+    for node in ast.walk(parse(program.code)):
+        keys = []
+        while isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
+            keys.append(node.slice.value)
+            node = node.value
+        inner = record
+        for key in reversed(keys):
+            inner = inner.setdefault(str(key), {NOT_YET_KNOWN: True})
+    return record
 
 
 class _Pass(Execution):
     def __init__(self, reads: ReadCache, past: Sequence[Step], *, succeeds: bool) -> None:
         super().__init__(reads, Replay(past), [self._hold_back_changes])
         self._succeeds = succeeds
+        self._record: dict[str, Any] = {}
         self._programs_at_last_change = 0
         self._values_changed: set[str] = set()
         self._keys_read: set[str] = set()
@@ -76,6 +99,7 @@ class _Pass(Execution):
         self.printed: list[str] = []
 
     def run(self, program: Program) -> "_Pass":
+        self._record = _stand_in_record(program)
         with CallContext(quiet=True, settings={"rehearsal": True}).active() as context:
             try:
                 self.output = self.play(program, self.printed.append)
@@ -118,7 +142,7 @@ class _Pass(Execution):
     def _stand_in(self, returns: str) -> Any:
         if not self._succeeds:
             return None
-        return True if returns == "bool" else {NOT_YET_KNOWN: True}
+        return True if returns == "bool" else self._record
 
     def _read(self, call: Call, send: Callable[[], Any]) -> Any:
         if self.held:
