@@ -60,9 +60,9 @@ class CachedListing:
         return Listing(SpecTable.decode(table), json.loads(skipped))
 
     def write(self, listing: Listing) -> None:
-        data = json.dumps(listing.skipped).encode() + b"\n" + listing.specs.encode()
-        if not self._reveals_a_variable(data.decode()):
-            self._entry.write(data)
+        skipped = json.dumps(listing.skipped)
+        if not self._reveals_a_variable("\n".join([skipped, *listing.specs.records])):
+            self._entry.write(skipped.encode() + b"\n" + listing.specs.encode())
 
     def _reveals_a_variable(self, text: str) -> bool:
         """A server may echo a credential in a description, and that must not reach the disk."""

@@ -1,29 +1,54 @@
 """Which files are the manifests."""
 
+import hashlib
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from lackpy_cli.core.call.environment import current_environment
 from lackpy_cli.core.system.files import MAX_DOCUMENT_BYTES
 
 MAIN_FILE, FOLDER = "lackpy.yaml", "manifests"
 SUFFIXES = (".yaml", ".yml")
+LARGE_BYTES = 2**18
 
 
-class ManifestFile(NamedTuple):
+@dataclass
+class ManifestFile:
     path: Path
-    data: bytes | OSError
     found_in: Path | None
     """The folder that was searched, if nobody named the file: it may be someone else's YAML."""
+    _data: bytes | OSError | None = None
+
+    @property
+    def data(self) -> bytes | OSError:
+        if self._data is None:
+            self._data = _read(self.path)
+        return self._data
+
+    def checksum(self) -> str:
+        """Of `data`. A large file that need not be parsed is never held in memory."""
+        with suppress(OSError):
+            size = self.path.stat().st_size
+            if self._data is None and LARGE_BYTES < size <= MAX_DOCUMENT_BYTES:
+                with self.path.open("rb") as file:
+                    return hashlib.file_digest(file, "sha256").hexdigest()
+        if isinstance(self.data, OSError):
+            return str(self.data)
+        return hashlib.sha256(self.data).hexdigest()
 
 
 def project_root() -> Path:
+    """The search stops at the top of a git repository; outside one, it does not go up at all."""
     here = current_environment().directory
-    above = [here, *here.parents]
-    top = next((depth for depth, folder in enumerate(above) if (folder / ".git").exists()), 0)
-    return next((folder for folder in above[: top + 1] if default_paths(folder)), here)
+    upwards = [here, *here.parents]
+    top = next((depth for depth, folder in enumerate(upwards) if (folder / ".git").exists()), 0)
+    for folder in upwards[: top + 1]:
+        if default_paths(folder):
+            return folder
+    return here
 
 
 def default_paths(root: Path) -> list[Path]:
@@ -40,17 +65,17 @@ def chosen_paths(given: Sequence[str | os.PathLike[str]]) -> list[Path]:
 
 
 def read_files(paths: Sequence[Path]) -> list[ManifestFile]:
+    """A file that is reached twice, as by a link, is read once."""
     files: dict[str, ManifestFile] = {}
     for path in paths:
         try:
-            found = (
-                [(file, path) for file in _yaml_files(path)] if path.is_dir() else [(path, None)]
-            )
+            folder = path if path.is_dir() else None
+            found = _yaml_files(folder) if folder else [path]
         except OSError as error:
-            files[str(path)] = ManifestFile(path, error, None)
+            files[str(path)] = ManifestFile(path, None, error)
             continue
-        for file, folder in found:
-            files.setdefault(os.path.realpath(file), ManifestFile(file, _read(file), folder))
+        for file in found:
+            files.setdefault(os.path.realpath(file), ManifestFile(file, folder))
     return list(files.values())
 
 

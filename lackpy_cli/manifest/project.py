@@ -62,17 +62,16 @@ class Manifests:
         return read_files(self.paths)
 
     def digest(self, files: Sequence[ManifestFile] | None = None) -> str:
-        parts: list[str | bytes] = [str(path) for path in self.chosen]
-        for path, data, _ in self.files() if files is None else files:
-            parts += [str(path), data if isinstance(data, bytes) else str(data)]
+        parts = [str(path) for path in self.chosen]
+        for file in self.files() if files is None else files:
+            parts += [str(file.path), file.checksum()]
         return cache.digest(*parts)
 
     def load(self) -> Project:
         """Raises ManifestError."""
         files = self.files()
         digest = self.digest(files)
-        entry = cache.Entry("manifests", str(self.chosen or self.root), digest)
-        if stored := entry.read():
+        if stored := self._entry(digest).read():
             return _decoded(stored, digest)
 
         from lackpy_cli.manifest.reading import read_manifests
@@ -85,8 +84,12 @@ class Manifests:
         kits = {name: members for name, (members, _) in reading.kits.items()}
         profiles, access = reading.profiles.settings, reading.access.settings
         head = json.dumps([[source.to_record() for source in sources], kits, profiles, access])
-        entry.write(head.encode() + b"\n" + tools.encode())
+        digest = self.digest(files)  # Of what was parsed, in case a file has changed meanwhile.
+        self._entry(digest).write(head.encode() + b"\n" + tools.encode())
         return Project(tools, sources, kits, digest, profiles, access)
+
+    def _entry(self, digest: str) -> cache.Entry:
+        return cache.Entry("manifests", str(self.chosen or self.root), digest)
 
 
 def _decoded(stored: bytes, digest: str) -> Project:
