@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import pytest
 from support import SECRET, Answer, optional, source, tool
 
+from lackpy_cli.authoring.lock import differences, snapshot
 from lackpy_cli.authoring.rename import rename_tool
 
 
@@ -125,6 +126,45 @@ def test_the_lock_tells_what_changed(project):
     project.mount(source("dead", "mcp", {"command": ["false"]}))
     project.run("lock", code=1)
     assert (project.folder / "lackpy.lock").read_bytes() == locked
+
+
+ORDER = {"id": "int", "note": "str | None", "buyer": "Buyer", "parts": "list[Order]"}
+
+
+@pytest.mark.parametrize(
+    ("returns", "types", "lines"),
+    [
+        ("list[Order]", {"Buyer": {}}, ['the field "name" of Buyer is removed  [BREAKING]']),
+        (
+            "list[Order]",
+            {"Order": ORDER | {"id": "str", "note": "str", "tax": "float"}},
+            [
+                'the field "id" of Order was int, and is now str  [BREAKING]',
+                'the field "note" of Order was str | None, and is now str',
+                'the field "tax" of Order is new',
+            ],
+        ),
+        (
+            "list[Order]",
+            {"Buyer": {"name": "str | None"}},
+            ['the field "name" of Buyer was str, and is now str | None  [BREAKING]'],
+        ),
+        ("list[Sale]", {"Sale": ORDER}, ["returns list[Order] -> list[Sale]"]),
+        ("Order", {}, ["returns list[Order] -> Order  [BREAKING]"]),
+        ("Any", {}, ["returns list[Order] -> Any  [BREAKING]"]),
+    ],
+)
+def test_the_lock_guards_the_fields_of_a_reply(project, returns, types, lines):
+    before = {"Order": ORDER, "Buyer": {"name": "str"}}
+    project.declare(tool("t", "program", {"code": "1"}, returns="list[Order]"), types=before)
+    old = snapshot(project.service())
+    project.declare(tool("t", "program", {"code": "1"}, returns=returns), types=before | types)
+    new = snapshot(project.service())
+    assert differences(old, new) == [f"changed  t: {line}" for line in lines]
+    for entry in old.tools.values():
+        del entry["types"]
+    recorded = [f"changed  t: returns list[Order] -> {returns}"] * (returns != "list[Order]")
+    assert differences(old, new) == recorded
 
 
 def test_the_lock_discovers_afresh(project, web):

@@ -1,10 +1,12 @@
 import random
 import threading
+import time
 
 import pytest
-from support import source, tool
+from support import eventually, source, tool
 
 from lackpy_cli import CatalogEvent, LackpyError, ToolSource, ToolSpec
+from lackpy_cli.catalog.discovery import waiting_at_most
 
 NAMES = ["a", "b", "c", "d", "p_a"]
 
@@ -73,6 +75,7 @@ def test_readers_never_see_half_a_change(project):
     service = project.service()
     writer, stop = service.catalog_writer("w"), threading.Event()
     service.toolbox.add_source(writer.source.prefixed("x"))
+    whole = {(), ("x_a", "x_b")}
 
     def churn():
         while not stop.is_set():
@@ -80,10 +83,14 @@ def test_readers_never_see_half_a_change(project):
             writer.remove("a", "b")
 
     threading.Thread(target=churn).start()
+    seen, deadline = [], time.monotonic() + 60
     try:
-        assert {len(service.toolbox.specs()) for _ in range(100)} <= {4, 6}
+        # Until both states have been seen often, which proves that the writer ran meanwhile.
+        while min(map(seen.count, whole)) < 20 and time.monotonic() < deadline:
+            seen.append(tuple(name for name in service.toolbox.names() if name.startswith("x_")))
     finally:
         stop.set()
+    assert set(seen) == whole
 
 
 def test_someone_elses_source_gets_the_views(project):
@@ -139,6 +146,68 @@ def test_a_dead_replacing_source_fails_the_call(project):
     )
     with pytest.raises(LackpyError, match="absent"):
         project.call("f")
+
+
+def test_a_listing_a_lookup_and_the_events_agree_on_which_tool_has_a_name(project):
+    rng = random.Random(11)
+    for _ in range(60):
+        service = project.service()
+        toolbox, writers, mirror = service.toolbox, [], set()
+        for index in range(3):
+            writers.append(service.catalog_writer(f"w{index}"))
+            toolbox.add_source(writers[-1].source, on_collision=rng.choice(["keep", "replace"]))
+            toolbox.mounts[-1].prefix = rng.choice(["", "p"])
+        for step in range(8):
+            for writer in rng.sample(writers, 2):
+                name = rng.choice(["p_a", "p_b"])
+                if rng.random() < 0.4:
+                    writer.remove(name)
+                else:
+                    writer.put(constant(name, f"{writer.name} {step}"))
+            for event in toolbox.drain_catalog_events():
+                assert mirror.isdisjoint(event.added) and mirror >= {*event.removed, *event.changed}
+                mirror = mirror.union(event.added).difference(event.removed)
+            listed = {spec.name: spec for spec in toolbox.specs() if spec.name.startswith("p_")}
+            assert listed == {name: toolbox.get(name).spec for name in mirror}
+
+
+@pytest.mark.parametrize("command", [["call", "f"], ["run", "-", "--kit", "g*"]])
+def test_a_name_that_a_dead_source_may_have_is_blamed_on_it(project, command):
+    dead = source("m", "python", {"module": "absent"})
+    project.mount(dead)
+    assert 'the source "m", which failed' in project.run(*command, code=1).err
+    project.mount(dead | {"prefix": "m"})
+    project.run(*command, code=2)
+
+
+def test_a_slow_source_need_not_hold_up_a_reload(project):
+    release = threading.Event()
+
+    class Slow:
+        name = "slow"
+
+        def available(self):
+            return True
+
+        def resolve(self, spec):
+            return lambda: 1
+
+        def discover(self, source):
+            assert release.wait(60)
+            return [ToolSpec("late", "slow")]
+
+    project.declare(tool("withdrawn", "program", {"code": "1"}))
+    service = project.service()
+    toolbox = service.toolbox
+    toolbox.register_provider(Slow())
+    project.mount(source("s", "slow", {}))
+    with waiting_at_most(0.01):
+        service.reload()
+        assert [event.removed for event in toolbox.drain_catalog_events()] == [["withdrawn"]]
+        assert not {"withdrawn", "late"} & {*toolbox.names()}
+        release.set()
+        assert eventually(toolbox.drain_catalog_events) == [CatalogEvent("s", added=["late"])]
+        assert toolbox.require("late")() == 1
 
 
 def test_kits_and_their_grades(project):

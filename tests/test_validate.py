@@ -69,8 +69,41 @@ sources:
     on_collision: error
     provider_config: {document: pets.yaml}
     rename: {a: x, b: y}
+  - name: shop
+    provider: openapi
+    prefix: shop
+    provider_config: {document: shop.yaml}
+    overrides:
+      listOrders:
+        fixed: {shop: north}
+        returns: list[Issue]
+        provider_config:
+          max_bytes: 1000
 kits:
   reading: [get_issue, count, "pets_*"]
+profiles:
+  staging:
+    HOST: staging.example.com
+    TOKEN: {command: [pass, show, staging]}
+    DB_PASSWORD: {file: password.txt}
+access:
+  oidc:
+    issuer: https://id.example.com
+    audience: lackpy
+  tokens:
+    nightly:
+      token: ${NIGHTLY_TOKEN}
+  roles:
+    viewer:
+      when: {groups: staff}
+      kit: [count, pets_x]
+      fixed:
+        count: {colour: "${caller.sub}"}
+    oncall:
+      kit: [reading, read_file]
+    admin:
+      kit: ["*"]
+      rate: 600/minute
 """
 MISTAKES = [
     ("version: 1", "version: 2", "invalid-value"),
@@ -90,6 +123,15 @@ MISTAKES = [
     ("provider: openapi", "provider: opnapi", "unknown-provider"),
     ("b: y}", "b: x}", "bad-rename"),
     ("get_issue, count,", "get_issue, cuont,", "bad-kit"),
+    ("max_bytes: 1000", "max_byte: 1000", "unknown-key"),
+    ("HOST: staging", "$HOST: staging", "invalid-name"),
+    ("{command: [pass", "{cmd: [pass", "unknown-key"),
+    ("{file: password.txt}", "hunter2-hunter2", "literal-secret"),
+    ("https://id.", "http://id.", "bad-access"),
+    ("${NIGHTLY_TOKEN}", "abcdef456", "literal-secret"),
+    ("{colour: ", "{color: ", "unknown-argument"),
+    ("[reading, read_file]", "[reading, raed_file]", "bad-kit"),
+    ("600/minute", "600 a minute", "invalid-value"),
 ]
 
 
@@ -179,6 +221,24 @@ def test_warnings_fail_only_when_strict(project):
     project.run("validate", "--strict", code=1)
     project.write("lackpy.yaml", VALID.replace("method: GET", "method: POST\n      safe: true"))
     project.run("validate", "--strict")
+
+
+def test_advice_is_given_only_when_it_is_asked_for(project):
+    project.write("lackpy.yaml", VALID)
+    project.run("validate", "--strict")
+    assert (line_of("- name: count"), "advice") in project.problems("--advice")
+    project.run("validate", "--advice")
+    project.run("validate", "--advice", "--strict", code=1)
+
+
+@pytest.mark.parametrize(
+    "auth", ["{type: bearer, tokn: x}", "{type: bearer}", "{type: bearer, token: abcdef123}"]
+)
+def test_an_excerpt_hides_a_credential_but_not_its_kind(project, auth):
+    text = VALID.replace('headers: {Authorization: "Bearer ${TOKEN}"}', f"auth: {auth}")
+    project.write("lackpy.yaml", text)
+    report = project.run("validate", "--strict", code=1).out
+    assert "type: bearer" in report and "abcdef123" not in report
 
 
 def test_a_default_credential_that_would_reach_two_origins(project):

@@ -23,11 +23,11 @@ class Editor:
         self._mark = codecs.BOM_UTF8 if raw.startswith(codecs.BOM_UTF8) else b""
         self._text = yamltext.decode(raw)
         parsed = yamltext.parse(self._text)
-        self._document = ParsedManifest(path, self._text, parsed.documents[0], parsed.spans)
-        self._starts = [0, *accumulate(map(len, self._document.lines))]
+        self._manifest = ParsedManifest(path, self._text, parsed.documents[0], parsed.spans)
+        self._starts = [0, *accumulate(map(len, self._manifest.lines))]
         self._newline = "\r\n" if "\r\n" in self._text else "\n"
         self._edits: dict[tuple[int, int], str] = {}
-        self._wanted = json.loads(json.dumps(self._document.data))  # With nothing shared.
+        self._wanted = json.loads(json.dumps(self._manifest.data))  # With nothing shared.
 
     def value(self, path: KeyPath) -> Any:
         found = self._wanted
@@ -50,15 +50,24 @@ class Editor:
             value = value[:offset] + new + value[offset + len(old) :]
         self.value(path[:-1])[path[-1]] = value
 
+    def rename_key(self, path: KeyPath, old: str, new: str) -> None:
+        start, end = self._range((*path, old), key=True)
+        self._edits[start, end] = self._text[start:end].replace(old, new)
+        mapping = self.value(path)
+        mapping[new] = mapping.pop(old)
+
     def add_entry(self, path: KeyPath, key: str, value: Any, text: str) -> None:
         """Put `key: text` in a mapping, before one of its own keys."""
         start, end = self._range(path)
         keys = sorted(self._range((*path, name), key=True)[0] for name in self.value(path))
         own = [position for position in keys if position >= start]
-        position = own[1] if own[1:] else own[0] if own else end
+        # The second where there is one, so that `name` stays beside its dash.
+        position = own[:2][-1] if own else end
         in_flow = self._text[start:end].endswith("{")
         indent = " " * len(self._before(position))
-        separator = (", " if in_flow else self._newline + indent) if own else ""
+        separator = ", " if in_flow else self._newline + indent
+        if not own:
+            separator = ""
         self._edits[position, position] = f"{key}: {text}{separator}"
         self.value(path)[key] = value
 
@@ -84,12 +93,13 @@ class Editor:
         if not agree:
             raise UsageError(
                 f"{os.path.relpath(self.path)} cannot be edited safely: an anchor shares the text, "
-                "or the name needs quotes. Nothing was changed; edit it by hand"
+                "or the name needs quotes. Nothing was changed",
+                "edit it by hand",
             )
         return self._mark + text.encode() if self._edits else None
 
     def _range(self, path: KeyPath, *, key: bool = False) -> tuple[int, int]:
-        key_span, value_span, _ = self._document.locate(path)
+        key_span, value_span, _ = self._manifest.locate(path)
         span = key_span if key else value_span
         start = self._starts[span.line - 1] + span.column - 1
         return start, self._starts[span.end_line - 1] + span.end_column - 1

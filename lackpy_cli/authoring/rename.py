@@ -1,9 +1,9 @@
-"""`lackpy tools rename`: the declaration, and each kit, program and example that uses the name."""
+"""`lackpy tools rename`: the declaration, and each kit, role, program and example that uses it."""
 
 import ast
 import re
-from functools import cache
 from pathlib import Path
+from typing import Any
 
 from lackpy_cli.authoring.editing import Editor
 from lackpy_cli.catalog.kits import flatten, split_members
@@ -11,7 +11,7 @@ from lackpy_cli.catalog.tool import Tool
 from lackpy_cli.core.call.notices import warn
 from lackpy_cli.core.errors import UsageError
 from lackpy_cli.core.spec.names import is_glob, matches, require_name, to_name
-from lackpy_cli.core.spec.provider import KeyPath
+from lackpy_cli.core.spec.provider import KeyPath, SavedProgram
 from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.core.system.files import rewrite_files
 from lackpy_cli.manifest.parsed import Place
@@ -24,11 +24,10 @@ def rename_tool(service: LackpyService, old: str, new: str) -> list[Path]:
     """Returns the files that changed: all that needed to, or none."""
     tool = service.toolbox.require(old)
     if require_name(new) in service.project.kits or service.toolbox.get(new):
-        raise UsageError(f'the name "{new}" is in use; choose another')
-    if tool.spec.provider == "builtin" and "function" not in tool.spec.provider_config:
-        raise UsageError(
-            f'"{old}" is built in; a kit can call it {new} with the member {new}={old}'
-        )
+        raise UsageError(f'the name "{new}" is in use', "choose another")
+    if tool.spec.origin is None:
+        hint = f"a kit can call it {new} with the member {new}={old}"
+        raise UsageError(f'"{old}" is built in', hint)
     contents = _Renaming(service, old, new).contents(tool)
     rewrite_files(contents)
     return list(contents)
@@ -37,50 +36,57 @@ def rename_tool(service: LackpyService, old: str, new: str) -> list[Path]:
 class _Renaming:
     def __init__(self, service: LackpyService, old: str, new: str) -> None:
         self._kits = service.project.kits
+        self._providers = service.toolbox.providers
         self._reading = read_manifests(service.manifests.files(), service.manifests.chosen)
         self._old, self._new = old, new
-        self._editor_of = cache(Editor)
-        self._done: set[tuple[Path, KeyPath]] = set()
+        self._editors: dict[Path, Editor] = {}
+        self._visited: set[tuple[Path, KeyPath]] = set()
 
     def contents(self, tool: Tool) -> dict[Path, bytes]:
+        """The new content of each file that changes."""
         if tool.spec.source:
             self._in_source(tool, tool.spec.source.name)
         else:
             self._in_declaration()
         for _, place in self._reading.kits.values():
             self._in_members(place, ())
+        for name, role in (self._reading.access.settings or {}).get("roles", {}).items():
+            self._in_role(self._reading.access.place_of(("roles", name))[0], role)
         for each in self._reading.tools:
             for index in range(len(each.spec.examples)):
                 self._in_code(each, ("examples", index, "code"))
-            if each.spec.provider == "program" and "kit" in each.spec.provider_config:
-                self._in_program(each)
-        results = {
-            path: self._editor_of(path).result()
-            for path in sorted({path for path, _ in self._done})
-        }
+            provider = self._providers.loaded(each.spec.provider)
+            program = provider.program(each.spec) if provider else None
+            if program and program.kit:
+                self._in_program(each, program)
+        results = {path: editor.result() for path, editor in sorted(self._editors.items())}
         return {path: data for path, data in results.items() if data is not None}
 
-    def _open(self, place: Place, path: KeyPath) -> tuple[Editor, KeyPath, bool]:
-        """The editor, the whole path, and whether it is a first visit: `defaults` are shared."""
-        key = place.manifest.path, place.written_at(path)
-        first = key not in self._done
-        self._done.add(key)
-        return self._editor_of(key[0]), key[1], first
+    def _editor(self, place: Place) -> Editor:
+        file = place.manifest.path
+        if file not in self._editors:
+            self._editors[file] = Editor(file)
+        return self._editors[file]
+
+    def _first_visit(self, place: Place, path: KeyPath) -> bool:
+        """Several tools may share one setting, through `defaults`."""
+        key = (place.manifest.path, path)
+        first = key not in self._visited
+        self._visited.add(key)
+        return first
 
     def _in_declaration(self) -> None:
-        declared = next(each for each in self._reading.tools if each.spec.name == self._old)
-        editor, path, _ = self._open(declared.place, ("name",))
-        editor.replace(path, [0], self._old, self._new)
+        place = next(each.place for each in self._reading.tools if each.spec.name == self._old)
+        self._editor(place).replace((*place.path, "name"), [0], self._old, self._new)
 
     def _in_source(self, tool: Tool, source_name: str) -> None:
         source = next(each for each in self._reading.sources if each.spec.name == source_name)
         start = f"{source.spec.prefix}_" if source.spec.prefix else ""
         if not self._new.startswith(start):
-            raise UsageError(
-                f'names from "{source.spec.name}" start with "{start}"; try {start}{self._new}'
-            )
+            message = f'names from "{source_name}" start with "{start}"'
+            raise UsageError(message, f"try {start}{self._new}")
         original, name = tool.binding.spec.name, require_name(self._new.removeprefix(start))
-        editor, path, _ = self._open(source.place, ())
+        editor, path = self._editor(source.place), source.place.path
         if key := next((key for key in source.spec.rename if to_name(key) == original), None):
             editor.replace((*path, "rename", key), [0], source.spec.rename[key], name)
         elif source.place.has(("rename",)):
@@ -89,56 +95,68 @@ class _Renaming:
             editor.add_entry(path, "rename", {original: name}, f"{{{original}: {name}}}")
 
     def _in_members(self, place: Place, at: KeyPath) -> None:
-        editor, path, first = self._open(place, at)
-        if not first:
+        editor, path = self._editor(place), place.written_at(at)
+        if not self._first_visit(place, path):
             return
         members = editor.value(path)
         globs = list(filter(is_glob, split_members(members)))
-        for each in (
-            [path] if isinstance(members, str) else [(*path, i) for i in range(len(members))]
-        ):
+        one_text = isinstance(members, str)
+        paths = [path] if one_text else [(*path, index) for index in range(len(members))]
+        for each in paths:
+            # A whole member, or the part after ALIAS=.
             found = re.finditer(rf"(?:^|[,=])\s*({self._old})\s*(?=,|$)", editor.value(each))
             editor.replace(each, [match.start(1) for match in found], self._old, self._new)
-        was, now = (matches(name, globs) for name in (self._old, self._new))
-        if was and not now and isinstance(members, str):
-            editor.replace(
-                path, [editor.value(path).index(globs[0])], globs[0], f"{self._new},{globs[0]}"
-            )
-        elif was and not now:
+        was_matched, is_matched = matches(self._old, globs), matches(self._new, globs)
+        if was_matched and not is_matched and one_text:
+            offset = editor.value(path).index(globs[0])
+            editor.replace(path, [offset], globs[0], f"{self._new},{globs[0]}")
+        elif was_matched and not is_matched:
             editor.add_item(path, self._new)
-        elif now and not was:
+        elif is_matched and not was_matched:
             warn(f'a glob in {place.label} now takes in "{self._new}"')
 
-    def _in_program(self, program: Declared[ToolSpec]) -> None:
-        pairs = list(flatten(program.spec.provider_config["kit"], self._kits))
-        aliases = [alias for alias, name in pairs if alias != name]
-        self._in_members(program.place, ("provider_config", "kit"))
-        if self._old not in aliases and matches(
-            self._old, [name for alias, name in pairs if alias == name]
-        ):
-            if self._new in aliases:
-                raise UsageError(
-                    f'{program.place.label} has an alias "{self._new}"; choose another name'
+    def _in_role(self, place: Place, role: dict[str, Any]) -> None:
+        self._in_members(place, ("kit",))
+        for pattern in role.get("fixed", ()):
+            if pattern == self._old:
+                self._editor(place).rename_key((*place.path, "fixed"), self._old, self._new)
+            elif matches(self._old, [pattern]) != matches(self._new, [pattern]):
+                message = (
+                    f'"{pattern}" in the `fixed` of {place.label} matches only one of the names'
                 )
-            self._in_code(program, ("provider_config", "code"))
+                raise UsageError(message, "choose a name that keeps the restriction as it is")
+
+    def _in_program(self, owner: Declared[ToolSpec], program: SavedProgram) -> None:
+        pairs = list(flatten(program.kit, self._kits))
+        aliases = [alias for alias, name in pairs if alias != name]
+        unaliased = [name for alias, name in pairs if alias == name]
+        self._in_members(owner.place, program.kit_path)
+        if self._old in aliases or not matches(self._old, unaliased):
+            return  # In this code the name means something else, or nothing.
+        if self._new in aliases:
+            message = f'{owner.place.label} has an alias "{self._new}"'
+            raise UsageError(message, "choose another name")
+        self._in_code(owner, program.code_path)
 
     def _in_code(self, owner: Declared[ToolSpec], at: KeyPath) -> None:
-        editor, path, first = self._open(owner.place, at)
+        editor, path = self._editor(owner.place), owner.place.written_at(at)
+        if not self._first_visit(owner.place, path):
+            return
         code = editor.value(path)
-        tree, lines = parse(code), code.encode().splitlines(keepends=True)
-        uses = [
-            node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == self._old
-        ]
-        if not (first and uses):
+        tree = parse(code)
+        names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+        uses = [node for node in names if node.id == self._old]
+        if not uses:
             return
         own = bound_names(tree) | {*owner.spec.arg_names}
-        named = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-        if self._old in own or self._new in own | named:
-            raise UsageError(
-                f"{owner.place.label} has its own use for one of these names; edit it by hand"
-            )
-        before = (
-            b"".join(lines[: node.lineno - 1]) + lines[node.lineno - 1][: node.col_offset]
-            for node in uses
-        )
-        editor.replace(path, [len(text.decode()) for text in before], self._old, self._new)
+        if self._old in own or self._new in own | {node.id for node in names}:
+            message = f"{owner.place.label} has its own use for one of these names"
+            raise UsageError(message, "edit it by hand")
+        editor.replace(path, [_offset(code, node) for node in uses], self._old, self._new)
+
+
+def _offset(code: str, node: ast.Name) -> int:
+    """In characters, where `ast` counts a column in bytes."""
+    lines = code.encode().splitlines(keepends=True)
+    before = b"".join(lines[: node.lineno - 1]) + lines[node.lineno - 1][: node.col_offset]
+    return len(before.decode())

@@ -41,8 +41,6 @@ def manifest_paths(ctx: Any) -> list[Path]:
         root.meta["env_files_applied"] = True
         root.with_resource(_variables_restored())
         files = root.params.get("env_file") or ()
-        if not isinstance(files, list | tuple):
-            files = [files]
         apply_env_files((str(path), read_input(path)) for path in files)
     return list(root.params.get("manifest") or ())
 

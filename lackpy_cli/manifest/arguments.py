@@ -96,22 +96,24 @@ def read_arguments(entries: list[dict[str, Any]], records: Records, place: Place
 
 
 def _check_values(arg: ArgSpec, records: Records, place: Place, path: KeyPath) -> None:
+    """Only the first misfit is reported: a wrong `type` makes every value one."""
     try:
         whole = Checker.of(arg.json_schema(records))
     except ValueError as error:
         reason = f'"schema" of argument "{arg.name}" is not valid: {str(error).splitlines()[0]}'
         place.report((*path, "schema"), "invalid-value", reason, "write JSON Schema, with no $ref")
         return
-    plain = ArgSpec(arg.name, arg.type).json_schema(records)
+    of_type = ArgSpec(arg.name, arg.type).json_schema(records)
     values: list[tuple[KeyPath, str, Any, Checker]] = []
     for index, value in enumerate(arg.enum or ()):
-        schema = plain if isinstance(value, list) else plain.get("items", plain)
+        # The enum of a list names its items, unless its values are lists themselves.
+        schema = of_type if isinstance(value, list) else of_type.get("items", of_type)
         values.append((("enum", index), "an enum value", value, Checker.of(schema)))
     if arg.default is not ABSENT:
         values.append((("default",), "the default", arg.default, whole))
     for at, noun, value, checker in values:
-        if error_found := next(checker.errors(value), None):
-            reason, hint = complaint(error_found)
+        if misfit := next(checker.errors(value), None):
+            reason, hint = complaint(misfit)
             if not hint or hint == arg.description:
                 hint = f"give a value of type {arg.type}, or change `type`"
             message = f'{noun} of argument "{arg.name}" {reason}'

@@ -40,7 +40,9 @@ class Type(NamedTuple):
     def present(self) -> "Type":
         """This type without its `| None`."""
         rest = tuple(option for option in self.options if option.name != "None")
-        return rest[0] if len(rest) == 1 else Type(UNION, rest) if rest else self
+        if not rest:
+            return self
+        return rest[0] if len(rest) == 1 else Type(UNION, rest)
 
     def names(self) -> Iterator[str]:
         if self.name != UNION:
@@ -98,7 +100,7 @@ def _schema(kind: Type, records: Records, depth: int) -> dict[str, Any]:
     if kind.name == UNION:
         return _union_schema(params)
     if kind.name in records:
-        fields = records[kind.name] if depth else {}
+        fields = records[kind.name] if depth else {}  # A record may hold itself.
         return {
             "type": "object",
             "properties": {
@@ -119,6 +121,7 @@ def _schema(kind: Type, records: Records, depth: int) -> dict[str, Any]:
 def _union_schema(options: list[dict[str, Any]]) -> dict[str, Any]:
     if {} in options:
         return {}
+    # Clients cope better with a list of types than with anyOf, so that is used where it can be.
     kinds = [option["type"] for option in options]
     if len(set(kinds)) < len(kinds):
         return {"anyOf": options}

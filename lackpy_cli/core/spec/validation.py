@@ -88,12 +88,7 @@ def complaint(error: "ValidationError", *, show_value: bool = True) -> tuple[str
     hint = schema.get("description", "") if isinstance(schema, dict) else ""
     kinds = _kinds_wanted(error)
     if kinds:
-        if "string" in kinds and isinstance(error.instance, int | float):
-            hint = "put it in quotes"
-        elif "string" in kinds and isinstance(error.instance, dict) and len(error.instance) == 1:
-            hint = "put it in quotes: YAML reads braces and colons as a mapping"
-        elif "integer" in kinds and isinstance(error.instance, str) and error.instance.isdecimal():
-            hint = "remove the quotes"
+        hint = _quoting_hint(error.instance, kinds) or hint
         return f"must be {' or '.join(_NOUNS[kind] for kind in kinds)}{instead}", hint
     match error.validator:
         case "enum":
@@ -110,6 +105,16 @@ def complaint(error: "ValidationError", *, show_value: bool = True) -> tuple[str
         case "pattern":
             return f"cannot be {shown}", hint or f"it must match {rule}"
     return f"is not valid: {excerpt(error.message, 200)}", hint
+
+
+def _quoting_hint(value: Any, kinds: list[str]) -> str:
+    if "string" in kinds and isinstance(value, int | float):
+        return "put it in quotes"
+    if "string" in kinds and isinstance(value, dict) and len(value) == 1:
+        return "put it in quotes: YAML reads braces and colons as a mapping"
+    if "integer" in kinds and isinstance(value, str) and value.isdecimal():
+        return "remove the quotes"
+    return ""
 
 
 def _kinds_wanted(error: "ValidationError") -> list[str]:

@@ -271,9 +271,12 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, False)
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        style = "|" if "\n" in data else '"' if _NUMBER.fullmatch(data) else None
-        if re.search("[\x85\u2028\u2029]", data):
+        style = None
+        # YAML 1.1 takes these three for line ends, and does not know 1e3 for a number.
+        if re.search("[\x85\u2028\u2029]", data) or _NUMBER.fullmatch(data):
             style = '"'
+        elif "\n" in data:
+            style = "|"
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
 
