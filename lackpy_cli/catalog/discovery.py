@@ -19,6 +19,7 @@ from lackpy_cli.core.call.notices import warn
 from lackpy_cli.core.call.secrets import mask
 from lackpy_cli.core.call.threads import Task
 from lackpy_cli.core.errors import SourceError, explain
+from lackpy_cli.core.profiles.variables import same_profile
 from lackpy_cli.core.spec.names import matches, to_name, to_pattern
 from lackpy_cli.core.spec.provider import BaseProvider, Fingerprint
 from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
@@ -65,6 +66,8 @@ class Discovered(Source):
         self._lock = threading.Lock()
         self._fingerprint: Fingerprint | None = None
         """That of the present listing, once there is one."""
+        self._variables = providers.environment.variables
+        """Those that the listing was made with, and the source's server started with."""
         self._failure = ""
         self._retry_at = 0.0
         self._failed_provider: BaseProvider | None = None
@@ -79,7 +82,8 @@ class Discovered(Source):
         return self._writer.source.specs()
 
     def get(self, name: str) -> Tool | None:
-        if name not in self._writer.specs:
+        reloaded = self._variables is not self._providers.environment.variables
+        if reloaded or name not in self._writer.specs:
             self._update()
             self._require_listing()
         return self._writer.source.get(name)
@@ -125,14 +129,19 @@ class Discovered(Source):
         with self._lock, self._providers.environment.active():
             try:
                 provider = self._providers.require(self.spec.provider)
+                variables = self._providers.environment.variables
+                profile_edited = not same_profile(self._variables, variables)
+                if profile_edited:
+                    provider.release(self.spec)
                 fingerprint = provider.fingerprint(self.spec)
-                if fingerprint != self._fingerprint:
+                if profile_edited or fingerprint != self._fingerprint:
                     specs = self._specs(provider, fingerprint)
                     if announce:
                         self._writer.replace(specs)
                     else:
                         self._writer.specs = specs
                 self._fingerprint, self._failure, self.cause = fingerprint, "", None
+                self._variables = variables
             except (Exception, SystemExit) as error:
                 self._failed(error)
 

@@ -27,6 +27,7 @@ class Secret:
         self._template = template
         self._folder = folder
         self._environment = environment
+        self.declaration = repr((type(self).__name__, template, folder))
 
     def read(self) -> str:
         """Raises ToolError."""
@@ -45,7 +46,7 @@ class Secret:
         """Differs between two secrets that come from different places. Reads no secret."""
         plain = dict(self._environment.variables)
         used = [plain.get(name) for name in variables(self._template)]
-        return repr((type(self).__name__, self._template, self._folder, used))
+        return f"{self.declaration} {used}"
 
     def _fetch(self) -> str:
         """Text that holds another secret, such as an address with a password."""

@@ -68,3 +68,15 @@ def without_reading_secrets(variables: Mapping[str, str]) -> dict[str, str]:
         for name, secret in variables.secrets.items():
             values[name] = secret.identity()
     return values
+
+
+def same_profile(old: Mapping[str, str], new: Mapping[str, str]) -> bool:
+    """Whether a reload has left all that the profile says as it was."""
+    return old is new or _settings(old) == _settings(new)
+
+
+def _settings(variables: Mapping[str, str]) -> tuple[set[str], dict[str, str]]:
+    if not isinstance(variables, ProfileVariables):
+        return set(), {}
+    secrets = {name: secret.declaration for name, secret in variables.secrets.items()}
+    return variables.hidden, variables.plain | secrets
