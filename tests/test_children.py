@@ -31,6 +31,11 @@ def test_inherit_env_narrows_it(project):
     assert inherited(project, inherit_env=["ONE", "UNSET", "LACKPY_TOKEN"]) == {"ONE": "1"}
 
 
+def test_null_withholds_one_variable(project):
+    seen = inherited(project, env={"ONE": None})
+    assert "ONE" not in seen and seen["TWO"] == "2"
+
+
 def test_two_services_give_their_children_their_own_variables_and_directory(project, tmp_path):
     manifest = project.declare(tool("t", "command", {"argv": ["sh", "-c", "echo $WHO; pwd -P"]}))
     toolboxes = {}

@@ -1,6 +1,5 @@
 """The `command` provider: a program, run from an argv with no shell."""
 
-import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -16,6 +15,7 @@ from lackpy_cli.core.spec.provider import BaseProvider, Finding
 from lackpy_cli.core.spec.specs import ABSENT, SourceSpec, ToolSpec
 from lackpy_cli.core.system.posix.processes import is_readable
 from lackpy_cli.core.text.values import to_text
+from lackpy_cli.providers.jsontext import parse_json
 from lackpy_cli.providers.processes import MAX_OUTPUT_BYTES, Child, Launch
 from lackpy_cli.providers.scripts import files_named, filled_texts
 
@@ -185,7 +185,7 @@ def _parsed(output: bytes, form: str) -> Any:
     if not text.strip():
         return None
     try:
-        return json.loads(text.removeprefix("\ufeff"))
+        return parse_json(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
         raise ToolError(f"its output is not JSON ({error}): {excerpt(text, 200)}") from None
 

@@ -7,9 +7,6 @@ from typing import Generic, Protocol, TypeVar
 from lackpy_cli.core.call.threads import Task
 from lackpy_cli.core.spec.specs import SourceSpec
 
-# `overrides` may set these for one tool, which still talks to the same server as the others.
-_SETTINGS_OF_A_CALL = ("timeout", "parse")
-
 
 class _Connection(Protocol):
     @property
@@ -32,7 +29,7 @@ class Connections(Generic[Connection]):
         self._locks: dict[_Key, threading.Lock] = {}
 
     def get(self, source: SourceSpec, owner: str | None = None) -> Connection:
-        key = server_of(source), owner
+        key = source.server_key, owner
         with self._locks.setdefault(key, threading.Lock()):
             connection = self._open.get(key)
             if connection is None or not connection.alive:
@@ -41,10 +38,10 @@ class Connections(Generic[Connection]):
             return connection
 
     def peek(self, source: SourceSpec, owner: str | None = None) -> Connection | None:
-        return self._open.get((server_of(source), owner))
+        return self._open.get((source.server_key, owner))
 
     def release(self, source: SourceSpec) -> None:
-        server = server_of(source)
+        server = source.server_key
         self._close([key for key in list(self._open) if key[0] == server])
 
     def close(self) -> None:
@@ -58,10 +55,3 @@ class Connections(Generic[Connection]):
                 closing.append(Task(connection.close))
         for task in closing:
             task.result()
-
-
-def server_of(source: SourceSpec) -> str:
-    """Equal for two sources that reach the same server in the same way."""
-    config = source.provider_config
-    settings = {key: config[key] for key in config if key not in _SETTINGS_OF_A_CALL}
-    return repr((source.name, source.folder, settings))

@@ -14,7 +14,7 @@ from typing import IO, Any, cast
 
 from lackpy_cli.core.call.environment import current_environment
 from lackpy_cli.core.call.secrets import excerpt, is_secret_name, remember
-from lackpy_cli.core.call.templates import fill, placeholders
+from lackpy_cli.core.call.templates import fill, placeholders, read_mentioned
 from lackpy_cli.core.call.threads import Task
 from lackpy_cli.core.errors import ToolError, explain
 from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
@@ -72,8 +72,11 @@ class Launch:
         """The program's whole environment."""
         environment = current_environment()
         names = self.inherit_env or []
+        if names is True:
+            # A profile's secrets are not listed, and are read only for a command that names them.
+            names = [*environment.variables, *read_mentioned(" ".join(self.argv))]
         variables: dict[str, str | None] = {}
-        for name in list(environment.variables) if names is True else names:
+        for name in names:
             if name not in environment.private and name not in self.env:
                 variables[name] = environment.variables.get(name)
         variables |= self.env

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.call.templates import fill, strings_in
+from lackpy_cli.core.call.templates import fill, literal_text, strings_in, variables
 from lackpy_cli.core.errors import LackpyError
 from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
 
@@ -38,12 +38,19 @@ _BEFORE_A_FOLDER = ("cd", "pushd", "-C", "--directory", "--prefix")
 
 
 def filled_texts(templates: Any) -> list[str]:
-    """The strings of a setting. One whose variable is unset names nothing that could run."""
+    """The strings of a setting, filled in unless that would read a profile's secret."""
+    variables_now = current_environment().variables
+    listed = set(variables_now)
     texts = []
     for template in strings_in(templates):
-        with suppress(LackpyError):
+        if any(name in variables_now and name not in listed for name in variables(template)):
+            texts.append(literal_text(template))
+            continue
+        try:
             texts.append(fill(template))
-    return texts
+        except LackpyError:  # A variable is unset; the rest may still name a script.
+            texts.append(literal_text(template))
+    return [text for text in texts if text]
 
 
 def files_named(argv: Any, folders: Iterable[Path]) -> set[Path]:

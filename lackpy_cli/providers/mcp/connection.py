@@ -1,188 +1,292 @@
-"""A session with one MCP server, on the official SDK, for synchronous callers."""
+"""A session with one MCP server, on the official SDK, for synchronous callers.
+
+Results are returned as the server sent them. The SDK's models reject a whole list for one odd
+tool, and a whole result for one odd part, so a middleware takes each result before they see it.
+"""
 
 import asyncio
 import contextvars
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from functools import partial
+from http import HTTPStatus
 from typing import Any
 
 import anyio
-import httpx2
 import mcp_types as types
 from mcp import Client, MCPError
-from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.message import SessionMessage
+from mcp.client import MCPMessage, SendNext
+from mcp_types.version import LATEST_HANDSHAKE_VERSION
+from pydantic import ValidationError
 
+from lackpy_cli.core.call.context import CallContext, Caller, current_call
+from lackpy_cli.core.call.environment import Environment, current_environment
 from lackpy_cli.core.call.notices import warn
 from lackpy_cli.core.call.secrets import excerpt
-from lackpy_cli.core.call.threads import Task, background_loop, off_loop, wait_for
-from lackpy_cli.core.errors import ToolError, explain
+from lackpy_cli.core.call.threads import background_loop, wait_for
+from lackpy_cli.core.errors import LackpyError, ToolError, explain
+from lackpy_cli.core.text.values import to_text
 from lackpy_cli.core.version import __version__
-from lackpy_cli.providers.processes import GRACE_SECONDS, MAX_OUTPUT_BYTES, Child
+from lackpy_cli.providers.jsonschemas import listed, mapping
+from lackpy_cli.providers.mcp.wire import Attempt, Exchange, Transport, current_exchange, is_answer
+from lackpy_cli.providers.processes import GRACE_SECONDS
 
-Peer = Child | tuple[str, dict[str, str]]
-"""A child process, or an address and its headers."""
+Json = dict[str, Any]
+Send = Callable[[Client], Awaitable[object]]
 
 MAX_PAGES = 1000
+UPGRADE_SECONDS = 2
+TRACE_FIELDS = ("traceparent", "tracestate", "baggage")
+
+# For each kind of list: its method, the capability that announces it, and the SDK's call.
+_LISTS: dict[str, tuple[str, str, Callable[..., Awaitable[object]]]] = {
+    "tools": ("tools/list", "tools", Client.list_tools),
+    "prompts": ("prompts/list", "prompts", Client.list_prompts),
+    "resources": ("resources/list", "resources", Client.list_resources),
+    "resourceTemplates": ("resources/templates/list", "resources", Client.list_resource_templates),
+}
 
 # The SDK logs tracebacks for failures that reach the user here as messages.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 logging.getLogger("client").addHandler(logging.NullHandler())
 
 
+class SessionExpired(ToolError):
+    """The server no longer knows the session, and so did not act on the request."""
+
+    def __init__(self) -> None:
+        super().__init__("the server has ended the session", "try again")
+
+
 class Connection:
-    def __init__(self, peer: Peer, changed: Callable[[], object], made_from: str) -> None:
-        """`changed` is called when the server says that its tools have."""
-        self.made_from = made_from
-        self._peer = peer
-        self._changed = changed
-        self._refusal = ""
-        self._broken = False
+    def __init__(
+        self, transport: Transport, tools_changed: Callable[[], object], owner: Caller | None
+    ) -> None:
+        """Returns at once; the first request waits for the handshake."""
+        self._transport = transport
+        self._tools_changed = tools_changed
+        self._expired = False
         self._closing = asyncio.Event()
+        self._requests: set[asyncio.Task[Any]] = set()
+        self._handshake = Exchange("initialize")
         self._client: Future[Client] = Future()
-        # The session outlives the call that opens it, so it takes none of that call's context.
-        start = partial(asyncio.run_coroutine_threadsafe, self._live(), background_loop())
-        self._life = contextvars.Context().run(start)
+        # The session outlives the call that opens it, so it starts from an empty context.
+        session = self._run(current_environment(), owner)
+        self._session = contextvars.Context().run(
+            asyncio.run_coroutine_threadsafe, session, background_loop()
+        )
 
     @property
     def alive(self) -> bool:
-        exited = isinstance(self._peer, Child) and self._peer.process.poll() is not None
-        return not (exited or self._broken or self._life.done())
+        return self._transport.alive and not (self._expired or self._session.done())
 
-    def tools(self) -> list[dict[str, Any]]:
-        found: dict[str, dict[str, Any]] = {}
+    def items(self, kind: str) -> list[Any]:
+        """Every page of the server's `tools`, `prompts`, `resources` or `resourceTemplates`."""
+        method, capability, fetch = _LISTS[kind]
+
+        async def send(cursor: str | None, client: Client) -> None:
+            announced = getattr(client.server_capabilities, capability) is not None
+            # An old server may die of a method that it lacks. Tools are asked for anyway, since
+            # some servers forget to announce them.
+            if announced or kind == "tools":
+                try:
+                    await fetch(client, cursor=cursor)
+                except MCPError as error:
+                    if error.code != types.METHOD_NOT_FOUND or _is_refusal(current_exchange.get()):
+                        raise
+
+        found: list[Any] = []
         cursors: list[str | None] = [None]
-        while True:
-            page = self._ask(lambda client: client.list_tools(cursor=cursors[-1]))
-            found |= {tool["name"]: tool for tool in page["tools"]}
-            if not page.get("nextCursor") or page["nextCursor"] in cursors:
-                return list(found.values())
-            cursors.append(page["nextCursor"])
-            if len(cursors) > MAX_PAGES:
-                warn(f"an MCP server's list goes on past {MAX_PAGES} pages; the rest is left out")
-                return list(found.values())
+        while len(cursors) <= MAX_PAGES:
+            page = self._request(method, partial(send, cursors[-1]))
+            found += listed(page.get(kind))
+            cursor = page.get("nextCursor")
+            if not cursor or str(cursor) in cursors:  # Some last pages name themselves as next.
+                return found
+            cursors.append(str(cursor))
+        warn(f"an MCP server's list goes on past {MAX_PAGES} pages; the rest is left out")
+        return found
 
-    def call(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        return self._ask(lambda client: client.call_tool(name, arguments))
+    def call_tool(self, name: str, arguments: Json) -> Json:
+        report = current_call().progress
+
+        async def progress(progress: float, total: float | None, message: str | None) -> None:
+            if report:
+                report(progress, total, message)
+
+        wanted = progress if report else None
+        return self._request(
+            "tools/call", lambda client: client.call_tool(name, arguments, progress_callback=wanted)
+        )
+
+    def read_resource(self, uri: str) -> Json:
+        return self._request("resources/read", lambda client: client.read_resource(uri))
+
+    def get_prompt(self, name: str, arguments: dict[str, str]) -> Json:
+        return self._request("prompts/get", lambda client: client.get_prompt(name, arguments))
 
     def close(self) -> None:
         background_loop().call_soon_threadsafe(self._closing.set)
-        if isinstance(self._peer, Child):
-            self._peer.stop(GRACE_SECONDS)
-        with suppress(Exception):
-            self._life.result(GRACE_SECONDS if self._client.done() else 0)
-        self._life.cancel()
+        self._transport.close()
+        if self._client.done():
+            with suppress(Exception):
+                self._session.result(2 * GRACE_SECONDS)
+        self._session.cancel()
 
-    def _ask(self, request: Callable[[Client], Awaitable[Any]]) -> dict[str, Any]:
-        async def asked() -> Any:
-            return await request(await asyncio.shield(asyncio.wrap_future(self._client)))
+    # Requests
 
+    def _request(self, method: str, send: Send) -> Json:
+        exchange = Exchange(method, dict(current_call().headers))
         try:
-            result = wait_for(asked(), background_loop())
+            wait_for(self._exchange(exchange, send), background_loop())
         except Exception as error:
-            raise ToolError(self._explained(error)) from None
-        record: dict[str, Any] = result.model_dump(mode="json", by_alias=True, exclude_none=True)
-        if getattr(result, "structured_content", None) is not None:
-            record["structuredContent"] = result.structured_content
-        return record
+            opened = self._client.done() and not self._client.exception()
+            raise self._explained(error, exchange if opened else self._handshake) from None
+        return exchange.result or {}
 
-    def _explained(self, error: BaseException) -> str:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        answered = isinstance(error, MCPError) and error.code != types.CONNECTION_CLOSED
-        if self._refusal:
-            self._broken = True
-            return self._refusal
-        if answered and isinstance(error, MCPError):
-            return f"the server says: {excerpt(error.message)}"
-        if isinstance(self._peer, Child) and (isinstance(error, MCPError) or not self.alive):
-            self._broken = True
-            return self._peer.exit_report()
-        return f"the connection to the server failed: {excerpt(explain(error))}"
+    async def _exchange(self, exchange: Exchange, send: Send) -> None:
+        # Shielded, since one caller that gives up must not cancel the handshake for the others.
+        client = await asyncio.shield(asyncio.wrap_future(self._client))
+        if task := asyncio.current_task():
+            self._requests.add(task)
+            task.add_done_callback(self._requests.discard)
+        current_exchange.set(exchange)
+        try:
+            await send(client)
+        except ValidationError:
+            if exchange.result is None:
+                raise
+        except MCPError:
+            if await self._session_is_gone(client, exchange):
+                self._expired = True
+                # After a 500 the request may have run, so it must not be sent again.
+                if exchange.status != HTTPStatus.INTERNAL_SERVER_ERROR:
+                    raise SessionExpired from None
+            raise
 
-    async def _live(self) -> None:
-        """One task opens and closes the client, as its cancel scopes demand."""
-        transport = (
-            self._pipes(self._peer) if isinstance(self._peer, Child) else self._http(*self._peer)
-        )
-        identity = types.Implementation(name="lackpy", version=__version__)
+    async def _session_is_gone(self, client: Client, exchange: Exchange) -> bool:
+        """After a restart servers should answer 404, but use many statuses. A ping settles it."""
+        if not self._transport.has_session or not _is_refusal(exchange):
+            return False
+        if exchange.status == HTTPStatus.NOT_FOUND:
+            return True
+        ping = Exchange("ping")
+        current_exchange.set(ping)
+        with suppress(MCPError, ValidationError):
+            await client.session.send_ping()
+        return ping.status == exchange.status
+
+    def _explained(self, error: BaseException, exchange: Exchange) -> LackpyError:
+        error = _first(error)
+        if isinstance(error, LackpyError):
+            return error
+        if failure := self._transport.failure(error, exchange):
+            return failure
+        if not is_answer(error):
+            return ToolError(f"the connection to the server failed: {excerpt(explain(error))}")
+        current_call().keep_native("mcp-error", error.error.model_dump(exclude_none=True))
+        said = excerpt(error.message)
+        if error.data not in (None, ""):
+            said += f" ({excerpt(to_text(error.data))})"
+        return ToolError(f"the server says: {said}")
+
+    # The session
+
+    async def _run(self, environment: Environment, owner: Caller | None) -> None:
+        """One task opens and closes the client, as its cancel scopes demand.
+
+        `initialize` goes first. The newest revision would have a probe go first, but older
+        servers exit on that probe or never answer it, while newer ones refuse `initialize` at once.
+        """
+        failure: BaseException | None = None
+        with environment.active(), CallContext(caller=owner).active():
+            try:
+                for attempt in self._transport.attempts():
+                    exchange = Exchange("initialize")
+                    current_exchange.set(exchange)
+                    try:
+                        return await self._hold(attempt)
+                    except Exception as error:
+                        if self._client.done():
+                            return None
+                        if failure is None or not _may_try_another_way(error, exchange):
+                            failure, self._handshake = error, exchange
+                        if not _may_try_another_way(error, exchange):
+                            return None
+            finally:
+                if not self._client.done():
+                    self._client.set_exception(failure or ToolError("the connection was closed"))
+
+    async def _hold(self, attempt: Attempt) -> None:
+        """Open a session, and keep it until the connection is closed."""
         client = Client(
-            transport,
-            client_info=identity,
-            message_handler=self._noticed,
+            attempt.streams,
+            mode=attempt.mode,
+            client_info=types.Implementation(name="lackpy", version=__version__),
+            message_handler=self._on_notification,
+            middleware=[_keep_result],
             validate_tool_results=False,
             cache=None,
         )
-        try:
-            async with client, anyio.create_task_group() as group:
-                group.start_soon(self._listen, client)
-                self._client.set_result(client)
-                await self._closing.wait()
-                group.cancel_scope.cancel()
-        except Exception as error:
-            if not self._client.done():
-                self._client.set_exception(error)
+        async with client, anyio.create_task_group() as group:
+            await self._upgrade(client)
+            group.start_soon(self._listen, client)
+            self._client.set_result(client)
+            await self._closing.wait()
+            if self._requests:  # Those that will find the session expired can then be sent again.
+                await asyncio.wait(self._requests, timeout=GRACE_SECONDS)
+            group.cancel_scope.cancel()
 
-    async def _noticed(self, message: object) -> None:
+    async def _upgrade(self, client: Client) -> None:
+        """A server with no sessions can tell of changes only in the revisions after this one."""
+        if client.protocol_version == LATEST_HANDSHAKE_VERSION and not self._transport.has_session:
+            with suppress(MCPError, RuntimeError, ValidationError):
+                with anyio.move_on_after(UPGRADE_SECONDS):
+                    await client.session.discover()
+
+    async def _on_notification(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
-            self._changed()
+            self._tools_changed()
 
     async def _listen(self, client: Client) -> None:
         """In the stateless revisions, changes are told only to a client that asks."""
         with suppress(Exception):
             async with client.listen(tools_list_changed=True) as events:
                 async for _ in events:
-                    self._changed()
+                    self._tools_changed()
 
-    @asynccontextmanager
-    async def _http(self, url: str, headers: dict[str, str]) -> AsyncIterator[Any]:
-        async def judged(reply: httpx2.Response) -> None:
-            expired = reply.status_code == 404 and "mcp-session-id" in reply.request.headers
-            if reply.request.method == "POST" and (expired or reply.status_code in (401, 403)):
-                hint = "its session has ended; try again" if expired else "check `headers`"
-                self._refusal = f"the server answered HTTP {reply.status_code}: {hint}"
 
-        timeout = httpx2.Timeout(None, connect=10)
-        async with (
-            httpx2.AsyncClient(
-                headers=headers, timeout=timeout, event_hooks={"response": [judged]}
-            ) as http,
-            streamable_http_client(url, http_client=http) as streams,
-        ):
-            yield streams
+async def _keep_result(message: MCPMessage[Any], call_next: SendNext) -> Json:
+    exchange = current_exchange.get(None)
+    if exchange is None or message.method != exchange.method:
+        return await call_next(message)
+    # A pipe has no headers, so MCP carries the trace context in `_meta`.
+    trace = {name: value for name, value in exchange.headers.items() if name in TRACE_FIELDS}
+    exchange.result = result = await call_next(message.with_meta(trace) if trace else message)
+    if message.method == "initialize":
+        # Handwritten servers leave out what they do not use, and nor does lackpy use it.
+        about = {"name": "", "version": ""} | mapping(result.get("serverInfo"))
+        return result | {"serverInfo": about, "capabilities": mapping(result.get("capabilities"))}
+    return result
 
-    @asynccontextmanager
-    async def _pipes(self, child: Child) -> AsyncIterator[Any]:
-        """The SDK's stdio transport, but on a `Child`, whose whole group ends with it."""
-        loop = asyncio.get_running_loop()
-        inbox, received = anyio.create_memory_object_stream[SessionMessage | Exception](0)
-        to_send, outbox = anyio.create_memory_object_stream[SessionMessage](0)
 
-        def read() -> None:
-            with child.stdout, suppress(anyio.BrokenResourceError):
-                while line := child.stdout.readline(MAX_OUTPUT_BYTES):
-                    if len(line) >= MAX_OUTPUT_BYTES:
-                        self._refusal = (
-                            f"the server's message is past the limit of {MAX_OUTPUT_BYTES:,} bytes"
-                        )
-                        break
-                    with suppress(ValueError):  # A banner or a log line.
-                        message = types.jsonrpc_message_adapter.validate_json(line, by_name=False)
-                        asyncio.run_coroutine_threadsafe(
-                            inbox.send(SessionMessage(message)), loop
-                        ).result()
-            loop.call_soon_threadsafe(inbox.close)
+def _first(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
 
-        async def write() -> None:
-            async for each in outbox:
-                line = each.message.model_dump_json(by_alias=True, exclude_unset=True) + "\n"
-                await off_loop(partial(child.send, line.encode()))
 
-        Task(read)
-        async with received, to_send, outbox, anyio.create_task_group() as group:
-            group.start_soon(write)
-            yield received, to_send
-            group.cancel_scope.cancel()
+def _is_refusal(exchange: Exchange) -> bool:
+    """An HTTP error from the server itself, not from a gateway before it or a rate limit."""
+    status = exchange.status or HTTPStatus.OK
+    in_range = HTTPStatus.BAD_REQUEST <= status <= HTTPStatus.INTERNAL_SERVER_ERROR
+    return in_range and status != HTTPStatus.TOO_MANY_REQUESTS
+
+
+def _may_try_another_way(error: BaseException, exchange: Exchange) -> bool:
+    """Whether the server answered, and objects to the way of asking, not to who asks."""
+    if exchange.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        return False
+    return exchange.status is not None or is_answer(_first(error))

@@ -1,31 +1,36 @@
 """The provider itself. The SDK takes a second to import, so a cached listing does without it."""
 
-import base64
 import os
-import shutil
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from lackpy_cli.core.call.secrets import excerpt
+from lackpy_cli.core.call.context import Caller, current_call
 from lackpy_cli.core.call.templates import fill
 from lackpy_cli.core.call.threads import within
 from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.spec.names import unique_names
-from lackpy_cli.core.spec.provider import BaseProvider, Finding, Stamp
+from lackpy_cli.core.spec.provider import BaseProvider, Finding, Fingerprint
 from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.core.system.cache import digest
-from lackpy_cli.core.text.values import dumps, to_text
 from lackpy_cli.providers.connections import Connections
-from lackpy_cli.providers.jsonschemas import SchemaReader
+from lackpy_cli.providers.mcp.results import take_warnings, to_value
+from lackpy_cli.providers.mcp.tools import on_the_wire, to_specs
 from lackpy_cli.providers.processes import Child, Launch
-from lackpy_cli.providers.rest.draft import filled_headers
-from lackpy_cli.providers.scripts import files_of_server
+from lackpy_cli.providers.scripts import files_of_server, filled_texts
 
 if TYPE_CHECKING:
     from lackpy_cli.providers.mcp.connection import Connection
+    from lackpy_cli.providers.mcp.wire import Transport
+
+T = TypeVar("T")
+Json = dict[str, Any]
 
 KEEP_SECONDS = 600
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar")
+# For each way to reach a server, the newer settings that only the other way uses.
+_NOT_WITH = {"command": ("auth", "tls"), "url": ("inherit_env",)}
 
 
 class McpProvider(BaseProvider):
@@ -33,135 +38,160 @@ class McpProvider(BaseProvider):
     timeout = 30
     discovers = True
     keeps_state = True
+    proxies = True
 
     def __init__(self) -> None:
-        self._servers: Connections[Connection] = Connections(self._connect)
-        self._revisions: dict[str, int] = {}
+        self._connections: Connections[Connection] = Connections(self._connect)
+        self._revisions: Counter[str] = Counter()
+        """For each server, how often its tools may have changed."""
+        self._started_from: dict[str, str] = {}
+        """For each server, the digest of its scripts when it was last started."""
+        self._named: dict[str, list[Path]] = {}
+        """For each server, the files that its command names. A server asks for them often."""
 
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
         if (source := spec.source) is None:
-            raise ToolError("`mcp` gives a whole catalog; declare it under `sources`")
-        return lambda **args: _value(self._servers.get(source).call(*_on_the_wire(spec, args)))
+            raise ToolError("`mcp` gives a whole catalog", "declare it under `sources`")
 
-    def preview(self, spec: ToolSpec, args: dict[str, Any]) -> dict[str, Any]:
-        name, arguments = _on_the_wire(spec, args)
+        def call(**args: Any) -> Any:
+            name, arguments = on_the_wire(spec, args)
+            result = take_warnings(self._ask(source, lambda peer: peer.call_tool(name, arguments)))
+            current_call().keep_native("mcp", result)
+            return to_value(
+                result,
+                returns_record=spec.provider_config.get("returns_record", False),
+                parse=source.provider_config.get("parse", "text"),
+            )
+
+        return call
+
+    def configured(self, spec: ToolSpec) -> ToolSpec:
+        parses = spec.source and spec.source.provider_config.get("parse") == "json"
+        return replace(spec, returns="Any") if parses and spec.returns == "str" else spec
+
+    def preview(self, spec: ToolSpec, args: Json) -> Json:
+        name, arguments = on_the_wire(spec, args)
         return {"method": "tools/call", "params": {"name": name, "arguments": arguments}}
 
     def check(self, source: SourceSpec) -> Iterator[Finding]:
-        if source.provider_config.keys() >= {"url", "command"}:
-            yield Finding(
-                ("provider_config", "url"),
-                "invalid-value",
-                "there is both a `command` and a `url`",
-                "keep one of them",
-            )
-
-    def fingerprint(self, source: SourceSpec) -> Stamp:
-        """A listing is good for a while, or until a file that the command names is edited."""
         config = source.provider_config
-        if "url" in config:
-            marks = [fill(config["url"]), dumps(filled_headers(config))]
-        else:
-            launch = _launch(source)
-            launch.executable()
-            named = [shutil.which(launch.argv[0]) or "", *launch.argv[1:]]
-            marks = [dumps(launch), *(_mark(launch.cwd / item) for item in named)]
-        return Stamp(digest(*marks), KEEP_SECONDS, self._revisions.get(source.name, 0))
-
-    def discover(self, source: SourceSpec) -> Iterator[ToolSpec]:
-        if (running := self._servers.peek(source)) and running.made_from != self.fingerprint(
-            source
-        ).digest:
-            self._servers.release(source)
-        seconds = source.provider_config.get("timeout", self.timeout)
-        for tool in within(seconds, lambda: self._servers.get(source).tools()):
-            yield _spec(tool, source)
+        if "url" in config and "command" in config:
+            message = "there is both a `command` and a `url`"
+            yield Finding(("provider_config", "url"), "invalid-value", message, "keep one of them")
+            return
+        way = "url" if "url" in config else "command"
+        for key in _NOT_WITH[way]:
+            if key in config:
+                message = f"`{key}` has no effect beside `{way}`"
+                yield Finding(("provider_config", key), "invalid-value", message, "remove it")
+        if way == "command" and "inherit_env" not in config:
+            message = "the server inherits all of lackpy's variables, other tools' secrets too"
+            hint = "name those that it needs, as in `inherit_env: [PATH, HOME]`"
+            yield Finding(("provider_config", "command"), "advice", message, hint)
 
     def named_paths(self, spec: ToolSpec | SourceSpec) -> Iterable[Path]:
-        return files_of_server(spec, spec.provider_config.get("cwd"))
+        config = spec.provider_config
+        certificates = [spec.folder / text for text in filled_texts(config.get("tls"))]
+        return [*files_of_server(spec, config.get("cwd")), *map(Path.resolve, certificates)]
+
+    def fingerprint(self, source: SourceSpec) -> Fingerprint:
+        """A listing is good for a while, or until a script that the command names is edited."""
+        return Fingerprint(
+            self._digest_of_scripts(source), KEEP_SECONDS, self._revisions[source.name]
+        )
+
+    def discover(self, source: SourceSpec) -> Iterator[ToolSpec | str]:
+        if self._started_from.get(source.server_key) != self._digest_of_scripts(source):
+            self._connections.release(source)
+        return to_specs(self._ask_in_time(source, lambda peer: peer.items("tools")), source)
+
+    def resources(self, source: SourceSpec) -> list[Json]:
+        return self._listing(source, "resources", "uri")
+
+    def resource_templates(self, source: SourceSpec) -> list[Json]:
+        return self._listing(source, "resourceTemplates", "uriTemplate")
+
+    def prompts(self, source: SourceSpec) -> list[Json]:
+        return self._listing(source, "prompts", "name")
+
+    def read_resource(self, source: SourceSpec, uri: str) -> Json:
+        return self._ask_in_time(source, lambda peer: peer.read_resource(uri))
+
+    def get_prompt(self, source: SourceSpec, name: str, arguments: dict[str, str]) -> Json:
+        return self._ask_in_time(source, lambda peer: peer.get_prompt(name, arguments))
 
     def release(self, source: SourceSpec) -> None:
-        self._servers.release(source)
+        self._connections.release(source)
 
     def close(self) -> None:
-        self._servers.close()
+        self._connections.close()
+
+    def _digest_of_scripts(self, source: SourceSpec) -> str:
+        """Scripts and programs count; a database that the server writes to must not restart it."""
+        key = source.server_key
+        if key not in self._named:
+            self._named[key] = sorted(files_of_server(source, source.provider_config.get("cwd")))
+        marks = []
+        for path in self._named[key]:
+            if os.path.isfile(path) and (path.suffix in _SCRIPTS or os.access(path, os.X_OK)):
+                status = path.stat()
+                marks.append(f"{path} {status.st_size} {status.st_ctime_ns}")
+        return digest(*marks)
+
+    def _listing(self, source: SourceSpec, kind: str, key: str) -> list[Json]:
+        """Without an item that lacks its `key`, since nothing could ask for it."""
+        items = self._ask_in_time(source, lambda peer: peer.items(kind))
+        return [item for item in items if isinstance(item, dict) and isinstance(item.get(key), str)]
+
+    def _ask_in_time(self, source: SourceSpec, request: Callable[["Connection"], T]) -> T:
+        """For what is no tool call, and so has no deadline yet."""
+        seconds = source.provider_config.get("timeout", self.timeout)
+        return within(seconds, lambda: self._ask(source, request))
+
+    def _ask(self, source: SourceSpec, request: Callable[["Connection"], T]) -> T:
+        owner = None
+        if caller := _owner(source):
+            owner = caller.subject or digest(caller.token)
+        connection = self._connections.get(source, owner)
+
+        from lackpy_cli.providers.mcp.connection import SessionExpired
+
+        try:
+            return request(connection)
+        except SessionExpired:
+            return request(self._connections.get(source, owner))
 
     def _connect(self, source: SourceSpec) -> "Connection":
-        def changed() -> None:
-            self._revisions[source.name] = self._revisions.get(source.name, 0) + 1
+        def tools_changed() -> None:
+            self._revisions[source.name] += 1
 
-        config = source.provider_config
-        # The server starts up while the SDK is being imported.
-        peer = (
-            (fill(config["url"]), filled_headers(config))
-            if "url" in config
-            else Child(_launch(source))
-        )
+        scripts = self._digest_of_scripts(source)
+        transport = _transport(source)
 
         from lackpy_cli.providers.mcp.connection import Connection
 
-        if source.name in self._revisions:
-            changed()  # A server that has restarted may have other tools.
-        self._revisions.setdefault(source.name, 0)
-        return Connection(peer, changed, self.fingerprint(source).digest)
+        owner = _owner(source)
+        if source.server_key in self._started_from and owner is None:
+            tools_changed()  # A server that has restarted may have other tools.
+        self._started_from[source.server_key] = scripts
+        return Connection(transport, tools_changed, owner)
 
 
-def _launch(source: SourceSpec) -> Launch:
-    return Launch.of_server(source, source.folder / fill(source.provider_config.get("cwd", ".")))
+def _owner(source: SourceSpec) -> Caller | None:
+    """After a token exchange the server knows who calls, so callers cannot share a session."""
+    auth = source.provider_config.get("auth") or {}
+    return current_call().caller if auth.get("type") == "exchange" else None
 
 
-def _mark(path: Path) -> str:
-    """Scripts count; a database that the server itself writes to must not restart it."""
-    script = path.suffix in (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar")
-    if os.path.isfile(path) and (script or os.access(path, os.X_OK)):
-        return f"{path} {path.stat().st_size} {path.stat().st_ctime_ns}"
-    return ""
+def _transport(source: SourceSpec) -> "Transport":
+    config = source.provider_config
+    if "url" in config:
+        from lackpy_cli.providers.mcp.web import WebTransport
 
+        return WebTransport(source)
+    launch = Launch.of_server(source, source.folder / fill(config.get("cwd", ".")))
+    child = Child(launch)  # It starts up while the SDK is being imported.
 
-def _on_the_wire(spec: ToolSpec, args: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    names = spec.provider_config["arguments"]
-    return spec.provider_config["tool"], {names[name]: value for name, value in args.items()}
+    from lackpy_cli.providers.mcp.stdio import StdioTransport
 
-
-def _spec(tool: dict[str, Any], source: SourceSpec) -> ToolSpec:
-    reader = SchemaReader(tool["inputSchema"])
-    fields = reader.fields(tool["inputSchema"])
-    names = dict(zip(unique_names(list(fields), keywords=True), fields, strict=True))
-    args = [reader.argument(name, *fields[wire]) for name, wire in names.items()]
-    output = tool.get("outputSchema", {})
-    wrapped = list(output.get("properties", ())) == ["result"]
-    shape = output["properties"]["result"] if wrapped else output
-    returns, types = SchemaReader(output).returns(shape, f"{tool['name']}_result")
-    reads = source.trust_hints and tool.get("annotations", {}).get("readOnlyHint")
-    config = {"tool": tool["name"], "arguments": names}
-    description = tool.get("description") or tool.get("title", "")
-    return ToolSpec(
-        tool["name"],
-        "mcp",
-        config,
-        description,
-        args,
-        returns,
-        *((1, 0) if reads else (3, 3)),
-        types,
-    )
-
-
-def _value(result: dict[str, Any]) -> Any:
-    blocks = result.get("content", [])
-    texts = [block["text"] for block in blocks if block["type"] == "text"]
-    structured = result.get("structuredContent")
-    if result.get("isError"):
-        raise ToolError(
-            excerpt("\n".join(texts) or to_text(structured or "the server reports an error"))
-        )
-    if structured is not None:
-        # Structured results had to be objects, so servers wrap any other value in one.
-        wrapped = isinstance(structured, dict) and list(structured) == ["result"]
-        return structured["result"] if wrapped else structured
-    match blocks:
-        case []:
-            return None
-        case [{"type": "image" | "audio", "data": data}] | [{"resource": {"blob": data}}]:
-            return base64.b64decode(data)
-    return "\n".join(texts) if len(texts) == len(blocks) else blocks
+    return StdioTransport(launch, child)

@@ -6,7 +6,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from lackpy_cli.core.call.templates import fill
+from lackpy_cli.core.call.environment import current_environment
+from lackpy_cli.core.call.templates import fill, read_mentioned
 from lackpy_cli.core.errors import ToolError, explain, suggest
 from lackpy_cli.core.spec.provider import BaseProvider, Finding
 from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
@@ -21,12 +22,14 @@ class PythonProvider(BaseProvider):
     discovers = True
 
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
+        _read_secrets_named_in(spec.source or spec)
         function = _function(spec)
         parameters = _parameters(function).values()
         positional = [each for each in parameters if each.kind is each.POSITIONAL_ONLY]
         enums = {name: enum_class(hint) for name, hint in annotations_of(function).items()}
 
         def call(**args: Any) -> Any:
+            _read_secrets_named_in(spec.source or spec)
             for name, value in args.items():
                 if (members := enums.get(name)) and value is not None:
                     args[name] = members(value)
@@ -109,6 +112,15 @@ def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
 def _module_name(text: str) -> str:
     """People write a module as a path, too."""
     return text.removesuffix(".py").replace("/", ".")
+
+
+def _read_secrets_named_in(spec: ToolSpec | SourceSpec) -> None:
+    """A profile's secret is read on demand, and a module demands it by holding its name."""
+    if current_environment().profile:
+        path = spec.folder / _module_name(fill(spec.provider_config["module"])).replace(".", "/")
+        for file in (path.with_suffix(".py"), path / "__init__.py"):
+            if file.is_file():
+                read_mentioned(file.read_text(errors="replace"))
 
 
 def _module(spec: ToolSpec | SourceSpec) -> ModuleType:

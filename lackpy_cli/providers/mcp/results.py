@@ -1,0 +1,120 @@
+"""A tool's result, in any mix of parts, as one value."""
+
+import base64
+import binascii
+from contextlib import suppress
+from typing import Any
+
+from lackpy_cli.core.call.notices import warn
+from lackpy_cli.core.call.secrets import excerpt
+from lackpy_cli.core.errors import ToolError
+from lackpy_cli.core.text.values import dumps, to_text
+from lackpy_cli.providers.jsonschemas import listed, mapping
+from lackpy_cli.providers.jsontext import parse_json
+
+Json = dict[str, Any]
+
+WARNINGS_KEY = "lackpy/warnings"
+_ENVELOPE = {"content", "structuredContent", "isError", "_meta", "resultType"}
+
+
+def take_warnings(result: Json) -> Json:
+    """Repeat the warnings of a mounted `lackpy serve`, which also appends each as a text part."""
+    meta = dict(mapping(result.get("_meta")))
+    warnings = listed(meta.pop(WARNINGS_KEY, None))
+    if not warnings:
+        return result
+    for each in warnings:
+        warn(to_text(each))
+    return result | {"content": _parts(result)[: -len(warnings)], "_meta": meta}
+
+
+def to_value(result: Json, *, returns_record: bool, parse: str) -> Any:
+    """`returns_record` says that the tool's output schema lists the fields of its result."""
+    parts = _parts(result)
+    texts = [part["text"] for part in parts if _is_text(part)]
+    structured = result.get("structuredContent")
+    if result.get("isError"):
+        raise ToolError(_failure(texts, structured))
+
+    # Some SDKs send an empty object with every result, whatever its parts say.
+    if structured == {} and parts and texts != ["{}"]:
+        structured = None
+    if structured is not None:
+        value = _structured_value(structured, parts, returns_record)
+        is_wrapped_text = isinstance(value, str) and parse == "json"
+        return _decoded([value]) if is_wrapped_text else value
+    if not parts:
+        return _without_parts(result)
+    if len(texts) < len(parts):
+        return _media(parts)
+    return _decoded(texts) if parse == "json" else "\n".join(texts)
+
+
+def _parts(result: Json) -> list[Any]:
+    content = result.get("content")
+    if content is None or isinstance(content, list):
+        return content or []
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return [content]
+
+
+def _is_text(part: Any) -> bool:
+    return mapping(part).get("type") == "text" and isinstance(part.get("text"), str)
+
+
+def _failure(texts: list[str], structured: Any) -> str:
+    lines = list(texts)
+    if structured and structured != _decoded(texts):
+        lines.append(to_text(structured))
+    return excerpt("\n".join(lines)) or "the server reports an error"
+
+
+def _structured_value(structured: Any, parts: list[Any], returns_record: bool) -> Any:
+    """Text beside a structured value says the same again, but images and files do not."""
+    others = [part for part in parts if not _is_text(part)]
+    if returns_record:
+        if others:
+            warn(
+                "the result has images or files beside its structured value; "
+                "only `call --response` and MCP clients get them"
+            )
+        return structured
+    if others:
+        return {"content": parts, "structuredContent": structured}
+    if list(mapping(structured)) == ["result"]:
+        return structured["result"]
+    return structured
+
+
+def _without_parts(result: Json) -> Any:
+    """Servers older than the first revision put the value under `toolResult`, or anywhere."""
+    rest = {key: value for key, value in result.items() if key not in _ENVELOPE}
+    return rest.get("toolResult", rest or None)
+
+
+def _media(parts: list[Any]) -> Any:
+    """One image, sound or binary file is its bytes. Any other mix is the list of its parts."""
+    match parts:
+        case [{"type": "image" | "audio", "data": str(data)}] | [{"resource": {"blob": str(data)}}]:
+            with suppress(binascii.Error):
+                return base64.b64decode("".join(data.split()), validate=True)
+    return parts
+
+
+def _decoded(texts: list[str]) -> Any:
+    """For `parse: json`. Older servers send a list as one text for each of its items."""
+    try:
+        values = [_json_value(text) for text in texts]
+    except (ValueError, RecursionError):
+        return "\n".join(texts)
+    return values[0] if len(values) == 1 else values
+
+
+def _json_value(text: str) -> Any:
+    """Raises ValueError for text that only looks like JSON, such as the version "1.10"."""
+    value = parse_json(text)
+    if not isinstance(value, dict | list) and dumps(value) != text:
+        raise ValueError(text)
+    return value
