@@ -142,7 +142,7 @@ def main():
                 for spec in specs:
                     service.toolbox.register_tool(spec)
                 intent = item["question"][0][-1]["content"]
-                outcome = service.fulfil(intent, [spec.name for spec in specs], fresh=True)
+                outcome = service.execute_intent(intent, [spec.name for spec in specs], fresh=True)
                 verdict = is_right(
                     [step.call for step in outcome.steps], item, answers.get(item["id"])
                 )

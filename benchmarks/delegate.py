@@ -9,6 +9,8 @@ import argparse
 import contextlib
 import json
 import os
+import statistics
+import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -56,9 +58,23 @@ def tasks_of(folder, crowded):
     )
 
 
+@contextlib.contextmanager
+def servers(folder):
+    """The folder `gitea` needs a seeded server, unless GITEA_URL names one."""
+    if folder.name != "gitea" or "GITEA_URL" in os.environ:
+        yield
+        return
+    sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+    import gitea
+
+    with gitea.running() as server:
+        os.environ.update(server.variables)
+        yield
+
+
 def score(folder, model, among=None):
-    verdicts = Counter()
-    with contextlib.chdir(folder), tempfile.NamedTemporaryFile("w") as others:
+    verdicts, seconds = Counter(), []
+    with servers(folder), contextlib.chdir(folder), tempfile.NamedTemporaryFile("w") as others:
         source = {"name": "others", "provider": "openapi", "provider_config": {"document": among}}
         yaml.safe_dump({"sources": [source] if among else []}, others)
         service = LackpyService(["lackpy.yaml", others.name], model=model)
@@ -66,12 +82,15 @@ def score(folder, model, among=None):
             reference = answer and service.execute(answer, kit, dry_run=True)
             if reference and reference.error:
                 raise reference.error
-            outcome = service.fulfil(intent, kit, dry_run=True, fresh=True)
+            outcome = service.execute_intent(intent, kit, dry_run=True, fresh=True)
             verdicts[verdict := judge(outcome, reference)] += 1
-            print(f"{verdict:9}{outcome.generation_seconds:5.1f} s  {intent}", flush=True)
+            seconds.append(outcome.generation_seconds)
+            print(f"{verdict:9}{seconds[-1]:5.1f} s  {intent}", flush=True)
             if verdict != "right":
                 print(f"{'':18}{outcome.program or str(outcome.error)!r}")
-    print(f"{folder.name}: " + ", ".join(f"{verdicts[v]} {v}" for v in VERDICTS), flush=True)
+    counts = ", ".join(f"{verdicts[v]} {v}" for v in VERDICTS)
+    print(f"{folder.name}: {counts}; median {statistics.median(seconds):.1f} s", flush=True)
+    return verdicts
 
 
 def main():

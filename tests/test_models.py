@@ -11,14 +11,22 @@ from support import Answer, eventually, free_port, lacking, program, tool
 from lackpy_cli.core.errors import PlannerError
 from lackpy_cli.core.system.cache import cache_dir
 from lackpy_cli.planner.models import base, convert
-from lackpy_cli.planner.models.default import DEFAULT, Checkpoint, prepared_model
+from lackpy_cli.planner.models.default import DEFAULT, EARLIER_DEFAULT, Checkpoint, prepared_model
+from lackpy_cli.planner.models.prompt import Prompt
 
 SMALL = Checkpoint(
     "HuggingFaceTB/SmolLM2-135M-Instruct",
     "main",
-    DEFAULT.files
-    | {
+    {
         "config.json": (861, "8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a"),
+        "tokenizer_config.json": (
+            3764,
+            "4ec77d44f62efeb38d7e044a1db318f6a939438425312dfa333b8382dbad98df",
+        ),
+        "tokenizer.json": (
+            2104556,
+            "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c",
+        ),
         "model.safetensors": (
             269060552,
             "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c",
@@ -26,7 +34,9 @@ SMALL = Checkpoint(
     },
 )
 WEIGHTS = bytes(range(256)) * 1000
-TINY = Checkpoint("a/b", "main", {"weights": (len(WEIGHTS), hashlib.sha256(WEIGHTS).hexdigest())})
+FILE = len(WEIGHTS), hashlib.sha256(WEIGHTS).hexdigest()
+TINY = Checkpoint("a/b", "main", {"first": FILE, "weights": FILE})
+LINE = 'root ::= [^\\n]{11} "\\n"'
 
 
 @pytest.fixture
@@ -39,51 +49,70 @@ def small_model(real_cache):
 
 @pytest.fixture
 def hub(project, web, monkeypatch):
-    """A hub that honours Range, for a checkpoint whose conversion is a copy."""
+    """A hub whose `files` a test may change, for a checkpoint whose conversion is a copy."""
 
     def answer(request):
-        return Answer(WEIGHTS[int(request.headers["Range"][6:-1]) :], 206)
+        content = web.files.get(request.path.rpartition("/")[2])
+        if content is None:
+            return Answer(b"", 404)
+        return Answer(content, 200, {"ETag": f'"{content[:4].hex()}"', "X-Repo-Commit": "c" * 40})
 
-    def copy(folder, target, progress):
+    def copy(folder, target):
         target.write_bytes((folder / "weights").read_bytes())
 
     monkeypatch.setenv("HF_ENDPOINT", web.url)
     monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
-    monkeypatch.setattr(convert, "convert", copy)
-    web.answer = answer
+    monkeypatch.setattr(convert, "assemble", copy)
+    web.answer, web.files = answer, {"first": WEIGHTS, "weights": WEIGHTS, "m.gguf": b"text"}
     return web
 
 
+def downloads(hub):
+    return [seen.path.rpartition("/")[2] for seen in hub.seen if seen.method == "GET"]
+
+
 def test_a_broken_download_resumes(hub):
-    head = b"HTTP/1.1 206 OK\r\nContent-Length: 999999\r\n\r\n"
-    whole = hub.answer
-    hub.answers(lambda link: link.sendall(head + WEIGHTS[:1000]), Answer(b"", 503))
+    del hub.files["weights"]
     with pytest.raises(PlannerError, match="again to resume"):
         prepared_model(TINY)
-    hub.answer = whole
+    hub.files["weights"] = WEIGHTS
     assert prepared_model(TINY).read_bytes() == WEIGHTS
-    assert hub.seen[-1].headers["Range"] == "bytes=1000-"
+    assert downloads(hub) == ["first", "weights"]
 
 
 def test_a_damaged_download_is_not_kept(hub):
-    whole = hub.answer
-    hub.answers(Answer(WEIGHTS[::-1]))
+    hub.files["weights"] = WEIGHTS[::-1]
     with pytest.raises(PlannerError, match="damaged"):
         prepared_model(TINY)
-    hub.answer = whole
+    hub.files["weights"] = WEIGHTS
     assert prepared_model(TINY).read_bytes() == WEIGHTS
 
 
 def test_first_runs_at_once_download_once(hub):
     with ThreadPoolExecutor(4) as pool:
         assert {path.read_bytes() for path in pool.map(prepared_model, [TINY] * 4)} == {WEIGHTS}
-    assert len(hub.seen) == 1
+    assert downloads(hub) == ["first", "weights"]
+
+
+def test_a_file_on_the_hub_is_fetched_once(project, hub):
+    for _ in range(2):
+        flags = "--kit", "read_file", "--model", "hf:someone/repo/m.gguf"
+        said = project.run("delegate", "read x", *flags, code=1).err
+        assert f"{cache_dir()}/models/someone/repo/m.gguf is not a model" in said
+    assert downloads(hub) == ["m.gguf"] and hub.seen[0].path.startswith("/someone/repo/resolve/")
+
+
+def test_an_upgrade_says_what_can_be_deleted(project):
+    (earlier := cache_dir() / "models" / EARLIER_DEFAULT).parent.mkdir(parents=True)
+    earlier.touch()
+    said = project.run("delegate", "read x", env={"HF_HUB_OFFLINE": "1"}, code=1).err
+    assert f"can be deleted: {earlier}" in said and earlier.exists()
 
 
 def test_offline_the_message_says_what_is_missing(project):
     env = {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
     said = project.run("delegate", "read x", "--kit", "read_file", env=env, code=1).err
-    assert DEFAULT.repository in said and str(cache_dir() / "models") in said and "3.4 GB" in said
+    assert DEFAULT.repository in said and str(cache_dir() / "models") in said and "6.2 GB" in said
 
 
 def test_a_file_that_is_no_model(project):
@@ -98,23 +127,21 @@ def test_saved_prompt_state_changes_nothing_even_when_damaged(small_model, monke
 
     def continuation():
         model = base.load(base.identify(str(small_model)))
-        tokens = model.complete("one, two, three, four,", " five,", lambda text: len(text) > 10)
-        return "".join(token.text for token in tokens)
+        return model.complete(Prompt(("one, two, three, four,",), " five,", LINE)).text
 
-    assert continuation() == continuation() == " six, seven"
+    assert continuation() == continuation() == "six, seven"
     (state,) = (tmp_path / "prompts").iterdir()
     state.write_bytes(state.read_bytes()[:-4096] + bytes(4096))
-    assert continuation() == " six, seven"
+    assert continuation() == "six, seven"
 
 
 @pytest.mark.model
-def test_the_context_grows_with_the_prompt_up_to_a_limit(small_model):
+def test_a_prompt_may_be_long_up_to_a_limit(small_model):
     model = base.load(base.identify(str(small_model)))
     for repeats in (3, 100):
-        (token,) = model.complete("1 2 3 " * repeats, "1 2 ", bool)
-        assert token.text == "3"
+        assert model.complete(Prompt(("1 2 3 " * repeats,), "1 2 ", LINE)).text[0] == "3"
     with pytest.raises(PlannerError, match="narrow them"):
-        model.complete("1 2 3 " * 1000, "1 2 ", bool)
+        model.complete(Prompt(("1 2 3 " * 1000,), "1 2 ", LINE))
 
 
 @pytest.mark.model

@@ -26,11 +26,11 @@ def split_words(text: str) -> list[str]:
 
 @lru_cache(maxsize=2**16)
 def stem(word: str) -> str:
-    """Enough of English endings to make `closes`, `closed` and `closing` one word."""
-    word = re.sub(r"(?<=..)ie[sd]$", "y", word)
-    word = re.sub(r"(?<=..[^su])s$", "", word)
-    word = re.sub(r"(?<=...)(ing|ed|e)$", "", word)
-    return re.sub(r"(?<=..)(\w)\1$", r"\1", word)
+    """One form for `closes`, `closed` and `closing`."""
+    import snowballstemmer
+
+    # A stemmer keeps state while it works, so threads cannot share one.
+    return str(snowballstemmer.stemmer("english").stemWord(word))
 
 
 def terms(text: str) -> list[str]:

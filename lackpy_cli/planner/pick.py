@@ -1,73 +1,103 @@
-"""From a kit of any size, the few tools and arguments that an intent is likely to need."""
+"""From a kit of any size, the few tools that a request is likely to need."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lackpy_cli.catalog.search import rank, terms
+from lackpy_cli.catalog.search import FILLER, rank, split_words, stem, terms
 from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.core.spec.types import parse_type, records_used
+from lackpy_cli.planner.replies import blank_reply, may_hold_records
+from lackpy_cli.planner.schema import shown_arguments
+from lackpy_cli.planner.tables import ID_WORDS
+from lackpy_cli.planner.words import Request
+from lackpy_cli.program.library.records import path_to_list
 
-MAX_OPTIONAL = 8
+VOCABULARY = 250
+SHORTLIST = 8
+"""Of reading tools, and as many of changing ones."""
 MAX_FIELDS = 14
-WORTH_SHOWING, WORTH_ADDING = 0.25, 0.15
-"""Shares of the best tool's score, below which another is left out."""
-STRANGER = 0.4
-"""Tools that are declared together work together, so the scores of others count this much."""
-
-_PATH = re.compile(r"(?<!\S)[\w*./-]*[\w*]\.[a-z][a-z\d]{0,4}(?![\w@(])")
 
 
-def pick(specs: Sequence[ToolSpec], intent: str, whole_up_to: int, most: int) -> list[ToolSpec]:
-    """A small kit is kept whole, so that its prompt is the same for every intent."""
-    if len(specs) <= whole_up_to:
-        return list(specs)
-    wording = f"{intent} file path" if _PATH.search(intent) else intent
-    ranked = rank(specs, wording)
-    if not ranked:
-        return []
-    best, home = ranked[0][0], _family(ranked[0][1])
-    shares = {s.name: score / best * (1 if _family(s) == home else STRANGER) for score, s in ranked}
-    names = sorted(shares, key=lambda name: -shares[name])
-    chosen = [name for name in names[:most] if shares[name] >= WORTH_SHOWING]
-    # A word in none of their names may be what the request turns on, and "each" needs a list.
-    groups = [{name for name in names if word in terms(name)} for word in terms(wording)]
-    groups.append({spec.name for _, spec in ranked if _lists_all(spec)})
-    for group in groups:
-        name = next((name for name in (*chosen, *names) if name in group), None)
-        if name and name not in chosen and shares[name] >= WORTH_ADDING:
-            chosen.append(name)
-    return [spec for spec in specs if spec.name in chosen[: most + 2]]
+def vocabulary(specs: Sequence[ToolSpec]) -> list[str]:
+    """The commonest words in the tools' names, each in its shortest form."""
+    words = [word for spec in specs for word in split_words(spec.name) if word.isalpha()]
+    shortest = {stem(word): word for word in sorted(words, key=len, reverse=True)}
+    counts = Counter(shortest[stem(word)] for word in words if word not in FILLER)
+    return sorted(word for word, _ in counts.most_common(VOCABULARY))
 
 
-def _lists_all(spec: ToolSpec) -> bool:
-    listed = parse_type(spec.returns).present.name == "list"
-    return listed and spec.read_only and not any(arg.required for arg in spec.args)
+def shortlist(specs: Sequence[ToolSpec], request: Request, keywords: str) -> list[ToolSpec]:
+    """The best matches of the request's own words and of the keywords, taken in turn."""
+    chosen: list[ToolSpec] = []
+    for reading in (True,) if request.is_question else (True, False):
+        pool = [spec for spec in specs if spec.read_only == reading]
+        scores: Counter[str] = Counter()
+        for text in (request.text, keywords, f"{request.text} {keywords}"):
+            for place, (_, spec) in enumerate(rank(pool, text)):
+                scores[spec.name] += 1 / (place + 2)  # type: ignore[assignment]
+        by_name = {spec.name: spec for spec in pool}
+        chosen += [by_name[name] for name, _ in scores.most_common(SHORTLIST)]
+    return chosen
+
+
+def needed(specs: Sequence[ToolSpec], chosen: list[ToolSpec]) -> list[ToolSpec]:
+    """The chosen tools, and for each id that they take, the tool that lists such records."""
+    found = {spec.name: spec for spec in chosen}
+    listers = [spec for spec in specs if lists(spec)]
+    for spec in chosen:
+        required = {arg.name for arg in spec.args if arg.required}
+        for arg in spec.args:
+            if arg.required and ID_WORDS & set(terms(arg.name)):
+                usable = [
+                    lister
+                    for lister in listers
+                    if _family(lister) == _family(spec)
+                    and {a.name for a in lister.args if a.required} <= required - {arg.name}
+                ]
+                about = (
+                    set(terms(arg.name)) - ID_WORDS
+                    or set(terms(spec.name)) & set(terms(arg.description))
+                    or terms(spec.name)
+                )
+                ranked = [each for _, each in rank(usable, f"list {' '.join(about)}")]
+                # Of several, one that takes the same arguments is about the same place.
+                ranked = sorted(ranked[:4], key=lambda each: -sum(a.required for a in each.args))
+                for lister in [each for each in ranked if set(about) & set(terms(each.name))][:1]:
+                    found.setdefault(lister.name, lister)
+    return list(found.values())
+
+
+def lists(spec: ToolSpec) -> bool:
+    if parse_type(spec.returns).present.name == "list":
+        return spec.read_only
+    is_envelope = path_to_list(blank_reply(spec)) is not None
+    return spec.read_only and (
+        is_envelope or (may_hold_records(spec) and "list" in terms(spec.name))
+    )
 
 
 def _family(spec: ToolSpec) -> object:
     return spec.source.name if spec.source else spec.origin and spec.origin.file
 
 
-def trimmed(spec: ToolSpec, intent: str) -> ToolSpec:
-    """The spec with at most so many optional arguments and fields: those that the intent names."""
-    words = set(terms(intent))
+def for_chat(specs: Sequence[ToolSpec], request: Request, most: int) -> list[ToolSpec]:
+    """The best matches, best first, with the best listing tool among them: "each" needs a list."""
+    ranked = [spec for _, spec in rank(specs, request.text)]
+    lister = [spec for spec in ranked if lists(spec)][:1]
+    return list({spec.name: spec for spec in [*ranked[:1], *lister, *ranked]}.values())[:most]
 
-    def best(names: dict[str, str], most: int) -> set[str]:
-        def named(name: str) -> float:
-            own = set(terms(name))
-            return len(own & words) / (len(own) or 1) + len(words & set(terms(names[name]))) / 10
 
-        return set(sorted(names, key=named, reverse=True)[:most])
+def trimmed(spec: ToolSpec, request: Request) -> ToolSpec:
+    """The spec with at most so many optional arguments and fields: those that the request names."""
 
-    optional = best(
-        {a.name: f"{a.description} {a.enum}" for a in spec.args if not a.required}, MAX_OPTIONAL
-    )
-    args = [arg for arg in spec.args if arg.required or arg.name in optional]
+    def is_named(field: str) -> bool:
+        return field == "id" or bool(set(terms(field)) & request.terms)
+
+    args = shown_arguments(spec, request)
     types = {}
     for name, fields in spec.types.items():
-        kept = best(dict.fromkeys(fields, ""), MAX_FIELDS) | {"id"}
+        kept = sorted(fields, key=is_named, reverse=True)[:MAX_FIELDS]
         types[name] = {key: kind for key, kind in fields.items() if key in kept}
-    return replace(
-        spec, args=args, types=records_used([spec.returns, *(a.type for a in args)], types)
-    )
+    used = records_used([spec.returns, *(arg.type for arg in args)], types)
+    return replace(spec, args=args, types=used)

@@ -12,10 +12,16 @@ from lackpy_cli.catalog.tool import Tool, check_arguments
 from lackpy_cli.core.call.secrets import mask
 from lackpy_cli.core.errors import UsageError
 from lackpy_cli.core.spec.types import json_kinds
+from lackpy_cli.planner.summary import reading_of
 from lackpy_cli.program.check import bound_names, parse, tools_used
-from lackpy_cli.program.signatures import call_text
+from lackpy_cli.program.signatures import call_text, literal
 
 _SLOT = re.compile(r"\{(\w+)\}")
+_SQL_LITERAL = re.compile(r"'(?:[^']|'')*'|(?<![\w.])\d+(?:\.\d+)?")
+_NEW_CLAUSE = re.compile(
+    r"[,;!?]\s|\w{3}\.\s|[\n;]|\s(&+|and|or|but|then|also|plus|except|unless|if|not|when|after)\s",
+    re.IGNORECASE,
+)
 
 
 def match_pattern(pattern: str, intent: str) -> dict[str, str] | None:
@@ -31,15 +37,27 @@ def match_pattern(pattern: str, intent: str) -> dict[str, str] | None:
 
 def saved_call(intent: str, tools: Iterable[Tool]) -> str | None:
     """A call of the saved program that the intent fits; the most specific pattern wins."""
-    patterns = [(tool.binding.spec.provider_config.get("intent"), tool) for tool in tools]
-    for pattern, tool in sorted(patterns, key=lambda pair: -len(_SLOT.sub("", pair[0] or ""))):
-        if pattern and (texts := match_pattern(pattern, intent)) is not None:
-            with suppress(UsageError, ValueError):
-                schemas = tool.spec.input_schema["properties"]
-                args = {name: _typed(text, schemas.get(name, {})) for name, text in texts.items()}
-                check_arguments(tool, args)
-                return call_text(tool.spec.name, args)
+    patterns = []
+    for tool in tools:
+        spec = tool.binding.spec
+        if (pattern := spec.provider_config.get("intent")) and tool.binding.provider.program(spec):
+            patterns.append((pattern, tool))
+    for pattern, tool in sorted(patterns, key=lambda pair: -len(_SLOT.sub("", pair[0]))):
+        texts = match_pattern(pattern, intent)
+        if texts is None or not all(_is_one_value(text, intent) for text in texts.values()):
+            continue
+        with suppress(UsageError, ValueError):
+            schemas = tool.spec.input_schema["properties"]
+            args = {name: _typed(text, schemas.get(name, {})) for name, text in texts.items()}
+            check_arguments(tool, args)
+            return call_text(tool.spec.name, args)
     return None
+
+
+def _is_one_value(text: str, intent: str) -> bool:
+    """A slot must not swallow a further clause, as in "bob and close issue 10". Quotes may."""
+    is_quoted = any(f"{mark}{text}{mark}" in intent and mark not in text for mark in "\"'")
+    return is_quoted or not _NEW_CLAUSE.search(text)
 
 
 def _typed(text: str, schema: Mapping[str, Any]) -> Any:
@@ -81,6 +99,29 @@ def _with_variable(code: str, name: str, text: str, kit: Kit) -> tuple[str, str]
     tree = parse(code)
     if not name.isidentifier() or name in kit or name in bound_names(tree):
         raise UsageError(f'"{name}" cannot name an argument of this program; choose another')
+    edits, kind = _constants(tree, name, text)
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Name("sql"), [ast.Constant(str(query)) as written]):
+                changed, count = _with_parameter(query, name, text)
+                if count:
+                    edits.append((written, f"{literal(changed)}, {name}={name}"))
+                    kind = kind or ("str" if f"'{text.lower()}" in query.lower() else _kind(text))
+    if not edits:
+        raise UsageError(
+            f'the program has no constant "{text}" to turn into {{{name}}}, so it is not saved'
+        )
+    lines = code.encode().splitlines(keepends=True)
+    for node, new in sorted(edits, key=lambda edit: (edit[0].lineno, edit[0].col_offset))[::-1]:
+        first, last = lines[node.lineno - 1], lines[(node.end_lineno or 0) - 1]
+        joined = first[: node.col_offset] + new.encode() + last[node.end_col_offset :]
+        lines[node.lineno - 1 : node.end_lineno] = [joined]
+    # The opening comment tells of the old value.
+    return b"".join(lines).decode().removeprefix(f"# {reading_of(code)}\n"), kind
+
+
+def _constants(tree: ast.AST, name: str, text: str) -> tuple[list[tuple[ast.expr, str]], str]:
+    """Each constant that is this text, with its replacement, and their type."""
     keys = [node.slice for node in ast.walk(tree) if isinstance(node, ast.Subscript)]
     found = [
         node
@@ -88,14 +129,24 @@ def _with_variable(code: str, name: str, text: str, kit: Kit) -> tuple[str, str]
         if isinstance(node, ast.Constant) and str(node.value).lower() == text.lower()
     ]
     found = [node for node in found if node not in keys] or found
-    if not found:
-        raise UsageError(
-            f'the program has no constant "{text}" to turn into {{{name}}}, so it is not saved'
-        )
-    lines = code.encode().splitlines(keepends=True)
-    for node in sorted(found, key=lambda node: (node.lineno, node.col_offset), reverse=True):
-        line = lines[node.lineno - 1]
-        lines[node.lineno - 1] = (
-            line[: node.col_offset] + name.encode() + line[node.end_col_offset :]
-        )
-    return b"".join(lines).decode(), type(found[0].value).__name__
+    return [(node, name) for node in found], type(found[0].value).__name__ if found else ""
+
+
+def _with_parameter(query: str, name: str, text: str) -> tuple[str, int]:
+    """A query with `:name` in place of each literal that is this text, and how many there were."""
+    count = 0
+
+    def replaced(token: re.Match[str]) -> str:
+        nonlocal count
+        is_text = token[0].startswith("'")
+        value = token[0][1:-1].replace("''", "'") if is_text else token[0]
+        if value.lower() != text.lower():
+            return token[0]
+        count += 1
+        return f":{name}"
+
+    return _SQL_LITERAL.sub(replaced, query), count
+
+
+def _kind(number: str) -> str:
+    return "int" if number.isdecimal() else "float"

@@ -1,58 +1,63 @@
-"""The two kinds of model, and which one a `--model` value means."""
+"""Which model a `--model` value means, and loading it."""
 
-import os
-from collections.abc import Callable
+import re
 from pathlib import Path
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any
 
+from lackpy_cli.core.call.context import current_call
 from lackpy_cli.core.errors import UsageError
+from lackpy_cli.planner.models.default import DEFAULT, hub_file, prepared_model
 
 EMBEDDED = "embedded"
-REMOTE = ("openai", "ollama", "anthropic")
-
-
-class Token(NamedTuple):
-    text: str
-    logprob: float
-    rivals: list[tuple[str, float]]
-    """The next likeliest tokens at this place."""
-
-
-@runtime_checkable
-class Completer(Protocol):
-    """A small local model, which continues code."""
-
-    def complete(self, fixed: str, rest: str, enough: Callable[[str], bool]) -> list[Token]:
-        """The likeliest continuation of `fixed + rest`, until `enough` says so of it."""
-
-
-class Chat(Protocol):
-    """A large model, which follows instructions."""
-
-    def reply(self, system: str, messages: list[dict[str, str]]) -> str: ...
+_SERVER_VARIABLES = {
+    "openai": "OPENAI_BASE_URL",
+    "ollama": "OLLAMA_HOST",
+    "anthropic": "ANTHROPIC_BASE_URL",
+}
+_ON_HUB = re.compile(r"hf:(\w[\w.-]*/){2,}\w[\w.+-]*\.gguf")
 
 
 def identify(choice: str | None) -> str:
     """A name for the model that changes whenever the model does. Loads nothing."""
-    choice = choice or os.environ.get("LACKPY_MODEL") or EMBEDDED
-    kind, _, name = choice.partition(":")
-    if choice == EMBEDDED or (kind in REMOTE and name):
+    call = current_call()
+    choice = choice or call.variables.get("LACKPY_MODEL") or EMBEDDED
+    if choice == EMBEDDED:
+        return f"{EMBEDDED}:{DEFAULT.repository}@{DEFAULT.revision}"
+    if (is_remote(choice) and choice.partition(":")[2]) or _ON_HUB.fullmatch(choice):
         return choice
-    if not choice.endswith(".gguf"):
-        forms = "a .gguf file, openai:NAME, ollama:NAME or anthropic:NAME"
+    if not choice.endswith(".gguf") or choice.startswith("hf:"):
+        forms = "a .gguf file, hf:OWNER/REPO/FILE.gguf, openai:NAME, ollama:NAME or anthropic:NAME"
         raise UsageError(f'"{choice}" is not a model; give {forms}, or none for the embedded one')
-    if not (path := Path(choice).expanduser()).is_file():
+    if not (path := call.directory / Path(choice).expanduser()).is_file():
         raise UsageError(f'the model file "{choice}" does not exist')
     return f"file:{path.stat().st_ctime_ns}:{path.resolve()}"
 
 
-def load(identity: str) -> Completer | Chat:
+def is_remote(identity: str) -> bool:
+    return identity.partition(":")[0] in _SERVER_VARIABLES
+
+
+def server_of(identity: str) -> str:
+    """The address that the user set for a remote model. One name may be two models on two."""
+    variable = _SERVER_VARIABLES.get(identity.partition(":")[0], "")
+    return current_call().variables.get(variable, "")
+
+
+def load(identity: str) -> Any:
+    """A `Chat` if the model is remote, else a `Completer`."""
     kind, _, name = identity.partition(":")
-    if kind in REMOTE:
+    if is_remote(identity):
         from lackpy_cli.planner.models import remote
 
-        return remote.Anthropic(name) if kind == "anthropic" else remote.OpenAI(kind, name)
-    from lackpy_cli.planner.models.default import prepared_model
+        chat = {"openai": remote.OpenAI, "ollama": remote.Ollama, "anthropic": remote.Anthropic}
+        return chat[kind](name, server_of(identity))
+    from lackpy_cli.daemon.warm import kept
     from lackpy_cli.planner.models.local import LocalModel
 
-    return LocalModel(prepared_model() if kind == EMBEDDED else Path(name.partition(":")[2]))
+    if kind == EMBEDDED:
+        path = prepared_model()
+    elif kind == "hf":
+        path = hub_file(name)
+    else:
+        path = Path(name.partition(":")[2])
+    return kept("the model", LocalModel, path, path.stat().st_ctime_ns)

@@ -1,4 +1,8 @@
-"""Turn a Llama-style safetensors checkpoint into a GGUF file, one tensor in memory at a time."""
+"""Turn a Llama-style safetensors checkpoint into a GGUF file, one tensor in memory at a time.
+
+It takes two steps, so that each shard can be deleted before the next is downloaded: `quantize`
+stores a shard's tensors in a folder, and `assemble` joins all that are there.
+"""
 
 import json
 import math
@@ -10,51 +14,52 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-MATRIX_TYPE = gguf.GGMLQuantizationType.Q8_0
-VECTOR_TYPE = gguf.GGMLQuantizationType.F32
-ROWS_AT_ONCE = 2048
+EMBEDDINGS = "model.embed_tokens.weight"
+ROWS_AT_ONCE = 256
+PRE_TOKENIZERS = {"llama": "smollm", "smollm3": "smaug-bpe"}
 
 
-def convert(folder: Path, target: Path, progress: Callable[[int, int], None]) -> None:
-    """Write `target` from the checkpoint in `folder`, reporting (tensors done, tensors in all)."""
+def quantize(shard: Path, folder: Path, progress: Callable[[int, int], None]) -> None:
+    """Store each tensor of `shard` in `folder`, reporting (tensors done, tensors in all)."""
     config = json.loads((folder / "config.json").read_bytes())
-    checkpoint = _Checkpoint(folder / "model.safetensors")
+    with shard.open("rb") as file:
+        header_size = int.from_bytes(file.read(8), "little")
+        index = json.loads(file.read(header_size))
+    index.pop("__metadata__", None)
+    for done, (name, entry) in enumerate(index.items(), 1):
+        offset = 8 + header_size + entry["data_offsets"][0]
+        # numpy has no bfloat16, so the weights are read as raw 16-bit words.
+        words = np.fromfile(shard, np.uint16, math.prod(entry["shape"]), offset=offset)
+        tensor = _for_rotary(name, words.reshape(entry["shape"]), config)
+        np.save(folder / f"{name}.npy", _encode(tensor, _storage_type(name, tensor)))
+        progress(done, len(index))
+
+
+def assemble(folder: Path, target: Path) -> None:
+    config = json.loads((folder / "config.json").read_bytes())
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, config["model_type"])
     try:
         _describe_network(writer, config)
         _describe_tokenizer(writer, folder, config)
-        for name, entry in checkpoint.index.items():
-            kind = MATRIX_TYPE if len(entry["shape"]) == 2 else VECTOR_TYPE
-            shape = gguf.quant_shape_to_byte_shape(entry["shape"], kind)
-            gguf_name = names.get_name(name, try_suffixes=(".weight",)) or name
-            writer.add_tensor_info(gguf_name, shape, np.dtype(np.uint8), math.prod(shape), kind)
+        for path in sorted(folder.glob("*.npy")):
+            tensor = np.load(path, mmap_mode="r")
+            name = names.get_name(path.stem, try_suffixes=(".weight",)) or path.stem
+            writer.add_tensor(name, tensor, raw_dtype=_storage_type(path.stem, tensor))
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
-        writer.write_ti_data_to_file()
-        for done, name in enumerate(checkpoint.index, 1):
-            writer.write_tensor_data(_encode(_for_rotary(name, checkpoint.read(name), config)))
-            progress(done, len(checkpoint.index))
+        writer.write_tensors_to_file()
     finally:
         writer.close()
 
 
-class _Checkpoint:
-    """A safetensors file of bfloat16 tensors, which numpy can hold only as raw 16-bit words."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        with path.open("rb") as file:
-            size = int.from_bytes(file.read(8), "little")
-            self.index: dict[str, Any] = json.loads(file.read(size))
-        self.index.pop("__metadata__", None)
-        self._start = 8 + size
-
-    def read(self, name: str) -> NDArray[Any]:
-        entry = self.index[name]
-        offset = self._start + entry["data_offsets"][0]
-        words = np.fromfile(self._path, np.uint16, math.prod(entry["shape"]), offset=offset)
-        return words.reshape(entry["shape"])
+def _storage_type(name: str, tensor: NDArray[Any]) -> gguf.GGMLQuantizationType:
+    if tensor.ndim == 1:
+        return gguf.GGMLQuantizationType.F32
+    # The embeddings are also the output layer, where coarse weights cost the most accuracy.
+    if name == EMBEDDINGS:
+        return gguf.GGMLQuantizationType.Q8_0
+    return gguf.GGMLQuantizationType.Q4_0
 
 
 def _for_rotary(name: str, tensor: NDArray[Any], config: dict[str, Any]) -> NDArray[Any]:
@@ -68,14 +73,12 @@ def _for_rotary(name: str, tensor: NDArray[Any], config: dict[str, Any]) -> NDAr
     return tensor.reshape(heads, 2, -1, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
 
 
-def _encode(words: NDArray[Any]) -> NDArray[Any]:
-    def widen(part: NDArray[Any]) -> NDArray[Any]:
-        return (part.astype(np.uint32) << 16).view(np.float32)
-
-    if words.ndim == 1:
-        return widen(words)
-    parts = (words[row : row + ROWS_AT_ONCE] for row in range(0, len(words), ROWS_AT_ONCE))
-    return np.concatenate([gguf.quantize(widen(part), MATRIX_TYPE) for part in parts])
+def _encode(words: NDArray[Any], kind: gguf.GGMLQuantizationType) -> NDArray[Any]:
+    parts = []
+    for row in range(0, len(words), ROWS_AT_ONCE):
+        floats = (words[row : row + ROWS_AT_ONCE].astype(np.uint32) << 16).view(np.float32)
+        parts.append(gguf.quantize(floats, kind))
+    return np.concatenate(parts)
 
 
 def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
@@ -92,18 +95,28 @@ def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 
 def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
     tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
-    settings = json.loads((folder / "tokenizer_config.json").read_bytes())
-    vocabulary = tokenizer["model"]["vocab"]
-    tokens = sorted(vocabulary, key=vocabulary.get)
-    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+    ids = dict(tokenizer["model"]["vocab"])
+    kinds = dict.fromkeys(ids, gguf.TokenType.NORMAL)
+    for added in tokenizer["added_tokens"]:
+        ids[added["content"]] = added["id"]
+        kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+        kinds[added["content"]] = kind
+    tokens = sorted(ids, key=ids.__getitem__)
+    # Newer tokenizer files hold each merge as a pair, and older ones as "a b".
+    merges = [m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(PRE_TOKENIZERS[config["model_type"]])
     writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens]
-    )
-    writer.add_token_merges(tokenizer["model"]["merges"])
+    writer.add_token_types([kinds[token] for token in tokens])
+    writer.add_token_merges(merges)
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(settings["chat_template"])
+    writer.add_chat_template(_chat_template(folder))
+
+
+def _chat_template(folder: Path) -> str:
+    separate = folder / "chat_template.jinja"
+    if separate.exists():
+        return separate.read_text(encoding="utf-8")
+    return str(json.loads((folder / "tokenizer_config.json").read_bytes())["chat_template"])

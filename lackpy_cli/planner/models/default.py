@@ -1,13 +1,14 @@
-"""The default model: downloaded and converted once, so that any interruption can be resumed."""
+"""Models from the hub, each fetched once: the default one, which is converted here, or a GGUF."""
 
-import fcntl
 import hashlib
 import os
 import shutil
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from lackpy_cli.core.call.environment import Advance
+from lackpy_cli.core.call.context import current_call
 from lackpy_cli.core.call.notices import tell, working
 from lackpy_cli.core.errors import PlannerError, ToolError, explain
 from lackpy_cli.core.system.cache import cache_dir, private_dir
@@ -17,7 +18,7 @@ class Checkpoint(NamedTuple):
     repository: str
     revision: str
     files: dict[str, tuple[int, str]]
-    """Each file's size and SHA-256."""
+    """Each file's size and SHA-256. The weights come last, the largest first."""
 
     @property
     def name(self) -> str:
@@ -29,102 +30,129 @@ class Checkpoint(NamedTuple):
 
 
 DEFAULT = Checkpoint(
-    "HuggingFaceTB/SmolLM2-1.7B-Instruct",
-    "31b70e2e869a7173562077fd711b654946d38674",
+    "HuggingFaceTB/SmolLM3-3B",
+    "fcdab600285a1a9288ed2b08a38e2499bb9cca79",
     {
-        "config.json": (908, "994f50b16abb4ae00880baefe03c10260b5bd608d2bf586f7056ca05a534feea"),
-        "tokenizer_config.json": (
-            3764,
-            "4ec77d44f62efeb38d7e044a1db318f6a939438425312dfa333b8382dbad98df",
+        "config.json": (1915, "c72b1031274ff4626e434d0019e88e95a767460135db9ee492eb80652b786af1"),
+        "chat_template.jinja": (
+            5572,
+            "a67c8ce5792ac7cabbdd2c00d55bcea8e5f634408502ac27473e5a02366cab39",
         ),
         "tokenizer.json": (
-            2104556,
-            "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c",
+            17208819,
+            "7b6a500b662a34eb3f0374db856ba4ad7de4c81040571d78dc0d357238930005",
         ),
-        "model.safetensors": (
-            3422777952,
-            "f55217be716b6a997b97b9d8d7eb6fad02e00858f5010ec24f64603c3a98a0e8",
+        "model-00001-of-00002.safetensors": (
+            4966315264,
+            "e5eed4113a925264c33e3cdf76cd9f547c06a207ef2270914a7274a2bf685ffd",
+        ),
+        "model-00002-of-00002.safetensors": (
+            1183919744,
+            "6c3ad90646457295723e4da5ee8afac47006e20407b122df5174693dd8d68a43",
         ),
     },
 )
-PREPARED_SHARE = 17 / 32  # Q8_0 keeps 32 weights in 34 bytes, where the checkpoint takes 64.
-ATTEMPTS = 3
+PREPARED_SHARE = 0.304
+"""The size of the converted model, as a share of the checkpoint's."""
+EARLIER_DEFAULT = "SmolLM2-1.7B-Instruct-Q8_0.gguf"
 
 
 def prepared_model(checkpoint: Checkpoint = DEFAULT) -> Path:
-    target = cache_dir() / "models" / f"{checkpoint.name}-Q8_0.gguf"
+    target = cache_dir() / "models" / f"{checkpoint.name}-Q4_0.gguf"
+    return _fetched_once(checkpoint.repository, target, partial(_prepare, checkpoint, target))
+
+
+def hub_file(name: str) -> Path:
+    """The file for OWNER/REPO/FILE.gguf."""
+    owner, repository, file = name.split("/", 2)
+    target = cache_dir() / "models" / owner / repository / file
+
+    def fetch(folder: Path) -> Path:
+        tell(f"First use: downloading {name} into {target.parent}.")
+        return _download(f"{owner}/{repository}", "main", file, folder)
+
+    return _fetched_once(name, target, fetch)
+
+
+def _fetched_once(name: str, target: Path, fetch: Callable[[Path], Path]) -> Path:
+    """`fetch` works in a folder that outlasts an interruption, and gives the finished file."""
     if target.exists():
         return target
+    from filelock import FileLock
+
+    folder = target.with_suffix(".download")
     try:
-        with (private_dir("models") / f"{checkpoint.name}.lock").open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                with working("Waiting for another lackpy to prepare the model"):
-                    fcntl.flock(lock, fcntl.LOCK_EX)
+        private_dir("models")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with working("Waiting for another lackpy to prepare the model"):
+            (lock := FileLock(target.with_suffix(".lock"))).acquire()
+        try:
             if not target.exists():
-                _prepare(checkpoint, target)
+                folder.mkdir(exist_ok=True)
+                with (finished := fetch(folder)).open("rb") as file:
+                    os.fsync(file.fileno())
+                finished.replace(target)
+                shutil.rmtree(folder)
+        finally:
+            lock.release()
     except (OSError, ToolError) as error:
         raise PlannerError(
-            f"the model {checkpoint.repository} is not in {target.parent}, and could not be "
-            f"fetched: {explain(error)}\nRun this again to resume. To do without it, give --model; "
+            f"the model {name} is not in {target.parent}, and could not be fetched: "
+            f"{explain(error)}\nRun this again to resume. To do without it, give --model; "
             "LACKPY_CACHE_DIR moves the cache."
         ) from None
     return target
 
 
-def _prepare(checkpoint: Checkpoint, target: Path) -> None:
-    if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on"):
-        raise ToolError("HF_HUB_OFFLINE is set")
-    folder = target.with_suffix(".download")
-    folder.mkdir(mode=0o700, exist_ok=True)
+def _prepare(checkpoint: Checkpoint, target: Path, folder: Path) -> Path:
+    from lackpy_cli.planner.models import convert
+
     kept = checkpoint.size * PREPARED_SHARE
-    needed = checkpoint.size + kept - sum(path.stat().st_size for path in folder.iterdir())
-    if shutil.disk_usage(folder).free < needed:
-        raise ToolError(f"it needs {needed / 1e9:.1f} GB of free disk space")
+    needed = max(size for size, _ in checkpoint.files.values()) + kept
     tell(
         f"First use: downloading {checkpoint.repository} ({checkpoint.size / 1e9:.1f} GB) into "
-        f"{target.parent}, where it will take {kept / 1e9:.1f} GB."
+        f"{target.parent}. It needs {needed / 1e9:.1f} GB of disk, and keeps {kept / 1e9:.1f} GB."
     )
-    endpoint = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
-    with working(f"Downloading {checkpoint.name}") as advance:
-        for name, (size, checksum) in checkpoint.files.items():
-            url = f"{endpoint}/{checkpoint.repository}/resolve/{checkpoint.revision}/{name}"
-            _fetch(url, folder / name, size, checksum, advance)
-
-    from lackpy_cli.planner.models.convert import convert
-
-    with working("Preparing the model") as advance:
-        convert(folder, folder / target.name, advance)
-    with (folder / target.name).open("rb") as file:
-        os.fchmod(file.fileno(), 0o600)
-        os.fsync(file.fileno())
-    (folder / target.name).replace(target)
-    shutil.rmtree(folder)
-
-
-def _fetch(url: str, path: Path, size: int, checksum: str, advance: Advance) -> None:
-    from lackpy_cli.core import http
-
-    path.touch()
-    for attempts_left in reversed(range(ATTEMPTS)):
-        if (have := path.stat().st_size) >= size:
-            break
-        headers = {"Range": f"bytes={have}-", "Accept-Encoding": "identity"}
-        try:
-            with http.stream(http.request("GET", http.parse_url(url), headers)) as reply:
-                if not reply.is_success:
-                    raise ToolError(f"{url} answered HTTP {reply.status_code}")
-                with path.open("ab" if reply.status_code == 206 else "wb") as file:
-                    for chunk in reply.iter_raw():
-                        file.write(chunk)
-                        advance(file.tell(), size)
-                        if file.tell() > size:
-                            break
-        except http.Unreachable as error:
-            if not (attempts_left and error.sent):
-                raise
-    with path.open("rb") as stored:
-        if hashlib.file_digest(stored, "sha256").hexdigest() != checksum:
+    if (earlier := target.with_name(EARLIER_DEFAULT)).exists():
+        tell(f"The earlier model is no longer used, and can be deleted: {earlier}")
+    held = sum(path.stat().st_size for path in folder.iterdir())
+    if shutil.disk_usage(folder).free + held < needed:
+        raise ToolError(f"it needs {needed / 1e9:.1f} GB of free disk space")
+    for name, (_, checksum) in checkpoint.files.items():
+        done = folder / f"{name}.done"
+        if done.exists():
+            continue
+        path = _download(checkpoint.repository, checkpoint.revision, name, folder)
+        with path.open("rb") as file:
+            is_intact = hashlib.file_digest(file, "sha256").hexdigest() == checksum
+        if not is_intact:
             path.unlink()
-            raise ToolError(f"{path.name} arrived damaged, and was deleted")
+            raise ToolError(f"{name} arrived damaged, and was deleted")
+        if path.suffix == ".safetensors":
+            with working("Preparing the model") as advance:
+                convert.quantize(path, folder, advance)
+            path.unlink()
+        done.touch()
+    with working("Preparing the model"):
+        convert.assemble(folder, folder / target.name)
+    return folder / target.name
+
+
+def _download(repository: str, revision: str, name: str, folder: Path) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    variables = current_call().variables
+    if variables.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on"):
+        raise ToolError("HF_HUB_OFFLINE is set")
+    try:
+        path = hf_hub_download(
+            repository,
+            name,
+            revision=revision,
+            local_dir=folder,
+            endpoint=variables.get("HF_ENDPOINT", "").rstrip("/") or None,
+            token=variables.get("HF_TOKEN") or None,
+        )
+    except Exception as error:  # Its errors, and those of its HTTP clients, share no other base.
+        raise ToolError(explain(error.__cause__ or error)) from None
+    return Path(path)

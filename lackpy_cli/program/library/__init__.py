@@ -3,5 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {}
+from lackpy_cli.program.library.query import sql
+from lackpy_cli.program.library.records import only, whole
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {"sql": sql, "only": only, "whole": whole}
 """Each takes and gives JSON values. Its UsageError reaches the program as a ValueError."""

@@ -1,0 +1,119 @@
+"""Reasons not to accept a program that runs. Each raises ProgramError."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from lackpy_cli.catalog.kits import Kit
+from lackpy_cli.catalog.search import split_words
+from lackpy_cli.core.errors import ProgramError
+from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
+from lackpy_cli.planner.keys import key_of_change
+from lackpy_cli.planner.schema import Mismatch, categories, mentions, quoted
+from lackpy_cli.planner.tables import ID_WORDS, Column, Tables
+from lackpy_cli.planner.words import Request, squeezed
+from lackpy_cli.program.plan import Plan, Step
+
+SCALES = (1, 7, 12, 24, 30, 60, 100, 365, 1000, 1024, 1440, 3600, 10**6, 2**20, 10**9, 2**30)
+"""What a number may be multiplied or divided by on its way from a request into a program."""
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
+
+
+def uses_what_is_named(text: str, request: Request, tables: Tables) -> None:
+    """A small model's commonest mistake is to leave a condition out."""
+    for mention in mentions(tables, request):
+        words = split_words(mention.value)
+        if not any(word in squeezed(text) for word in (squeezed(mention.value), *words[1:])):
+            reason = f"it leaves out a condition on {mention.columns[0]}"
+            raise Mismatch(reason, f": {mention.condition(tables)}")
+    written = [float(number) for number in re.findall(r"\d+(?:\.\d+)?", text)]
+    for figure in request.figures:
+        # "after 2019" may be written ">= 2020".
+        forms = [
+            figure + 1,
+            figure - 1,
+            *(figure * s for s in SCALES),
+            *(figure / s for s in SCALES),
+        ]
+        if not any(abs(form - number) < 1e-9 for form in forms for number in written):
+            raise ProgramError(f"it must also use {figure:g}")
+
+
+def texts_exist(unseen: list[tuple[Column, str]], steps: list[Step], request: Request) -> None:
+    """A filter on a value that no record has finds nothing, and 0 would look like an answer."""
+    read = {value for step in steps for value in _leaves(step.result)} if unseen else set()
+    for column, text in unseen:
+        is_arguments = column.argument and (column.argument.required or not column.table.is_whole)
+        if text not in read and not (is_arguments and request.says(text)):
+            choices = ", ".join(map(quoted, categories(column)))
+            hint = f"; it is one of {choices}" if choices else ""
+            raise Mismatch(f"no {column} is {quoted(text)}", hint)
+
+
+def changes_are_earned(
+    plan: Plan, steps: list[Step], kit: Kit, tables: Tables, request: Request
+) -> None:
+    """Each id comes from the request or from a read, and no call is repeated by accident."""
+    if plan and request.is_question:
+        raise ProgramError("the request is a question, so it must change nothing")
+    read = {value for step in steps if not step.changes for value in _leaves(step.result)}
+    read |= set(map(str, read))
+    texts = [step.result for step in steps if isinstance(step.result, str)]
+    for call in plan:
+        spec = kit[call.tool].spec if call.tool in kit else None
+        for arg in spec.args if spec else ():
+            for value in _leaves(call.args.get(arg.name)):
+                if spec and value != arg.default and value not in (arg.enum or ()):
+                    is_read = value in read or any(str(value) in text for text in texts)
+                    _check_id(arg, spec, value, is_read, tables, request)
+    for call, times in Counter(map(str, plan)).items():
+        if times > 1 and not request.says(times):
+            raise ProgramError(f"it would call {call} {times} times")
+
+
+def _check_id(
+    arg: ArgSpec, spec: ToolSpec, value: Any, is_read: bool, tables: Tables, request: Request
+) -> None:
+    key, last_word = key_of_change(arg, spec, tables), split_words(arg.name)[-1:]
+    if key is None and not ID_WORDS & set(last_word):
+        return
+    if not is_read and not request.says(value):
+        raise ProgramError(f"{arg.name}={quoted(value)} is neither in the request nor from a read")
+    if key and value not in key.seen:
+        for column in key.table.columns.values():
+            if isinstance(value, str) and column is not key and value in column.seen:
+                raise ProgramError(f"{arg.name} takes {key}, and not {column}")
+    if last_word == ["id"] and (" " in str(value) or _DATE.fullmatch(str(value))):
+        raise ProgramError(f"{quoted(value)} is no {arg.name}; it must be looked up")
+
+
+def changes_every_match(tree: ast.AST, plan: Plan, request: Request) -> None:
+    """In Python, `[0]`, `next` and `break` are the ways to stop at the first."""
+    if len(plan) != 1 or not request.says_all:
+        return
+    for node in ast.walk(tree):
+        match node:
+            case ast.Subscript(_, ast.Constant(0) | ast.Slice()) | ast.Call(ast.Name("next")):
+                raise ProgramError("it would change only the first of the matches")
+            case ast.Break():
+                raise ProgramError("it would stop at the first of the matches")
+
+
+def numbers_are_given(values: Iterable[Any], request: Request) -> None:
+    """A small model makes up a required number that the request does not give."""
+    for value in values:
+        if isinstance(value, int | float) and not isinstance(value, bool) and value not in (0, 1):
+            forms = [form for s in SCALES for form in (value * s, round(value / s, 9))]
+            if not any(map(request.says, forms)) and f"{abs(value):g}" not in request.text:
+                raise ProgramError(f"{value} is not in the request")
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, Mapping | list):
+        for inner in value.values() if isinstance(value, Mapping) else value:
+            yield from _leaves(inner)
+    elif value is not None:
+        yield value

@@ -1,0 +1,259 @@
+"""Get a program from a small local model, in short steps that each have a grammar.
+
+First the action: a question, or which changing tools. That prompt holds nothing from any reply,
+and the later steps cannot name another changing tool. Then one SQL query where the tools give
+records, or else one Python expression.
+"""
+
+import ast
+import math
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from lackpy_cli.catalog.kits import Kit
+from lackpy_cli.core.call.secrets import mask
+from lackpy_cli.core.errors import PlannerError, ProgramError
+from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.planner import checks, pick, prompts, schema
+from lackpy_cli.planner.keys import key_of_change
+from lackpy_cli.planner.models.prompt import Completer, Completion, Prompt
+from lackpy_cli.planner.replies import is_undeclared
+from lackpy_cli.planner.trial import Trial
+from lackpy_cli.planner.words import Request
+from lackpy_cli.program.check import MODULES, constant, parse, tools_used
+from lackpy_cli.program.reads import ReadCache
+from lackpy_cli.program.signatures import one_line, stubs
+
+SMALL_KIT = 12
+"""Up to this size a kit is shown whole, so that the model reads it only once."""
+ATTEMPTS = 2
+DOUBT = 0.3
+"""It declines when the model gives declining at least this probability."""
+FORCED = math.log(0.02)
+"""A word this unlikely was written only because the grammar ruled out the model's own."""
+
+
+class Action(NamedTuple):
+    reads: list[str]
+    changes: list[str]
+
+
+def plan(request: Request, kit: Kit, model: Completer, reads: ReadCache) -> str:
+    """Raises PlannerError, with the best reading that it had."""
+    action = None
+    if len(kit) > SMALL_KIT:
+        specs = [tool.spec for tool in kit.values()]
+        shortlist = pick.shortlist(specs, request, _keywords(specs, request, model))
+        action = _choose_action(shortlist, request, model, choose_reads=True, is_shared=False)
+        needed = pick.needed(specs, [kit[name].spec for name in (*action.reads, *action.changes)])
+        kit = {spec.name: kit[spec.name] for spec in needed}
+    return _Stages(Trial(request, kit, reads), model).write(action)
+
+
+def _ask(model: Completer, prefixes: list[str], text: str, grammar: str) -> Completion:
+    answer = model.complete(Prompt(tuple(mask(prefixes)), mask(text), grammar))
+    if not answer.finished:
+        raise PlannerError(f"the model did not finish its answer: {answer.text}")
+    return answer
+
+
+def _chance(word: str, answer: Completion, place: int = 0) -> float:
+    """The probability that the model gave a word at one place of its answer."""
+    alternatives = answer.tokens[place].alternatives.items()
+    return sum(math.exp(logprob) for text, logprob in alternatives if text.strip() == word)
+
+
+def _keywords(specs: list[ToolSpec], request: Request, model: Completer) -> str:
+    """The request in the catalog's own words, which is how synonyms are found."""
+    words = pick.vocabulary(specs)
+    prefixes = [prompts.KEYWORDS, f" {' '.join(words)}\n\n"]
+    text = f"Request: {request.text}\nKeywords:"
+    return _ask(model, prefixes, text, prompts.keyword_grammar(words)).text
+
+
+def _choose_action(
+    specs: list[ToolSpec],
+    request: Request,
+    model: Completer,
+    *,
+    choose_reads: bool,
+    is_shared: bool,
+) -> Action:
+    reads = [spec.name for spec in specs if spec.read_only and choose_reads]
+    changes = [spec.name for spec in specs if not spec.read_only]
+    listing = "".join(_listed(spec, request) for spec in specs) + "\n"
+    prefixes, text = [prompts.ACTIONS, listing], f"Request: {request.text}\nAnswer:"
+    if not is_shared:
+        text = prefixes.pop() + text
+    grammar = prompts.action_grammar(reads, None if request.is_question else changes)
+    answer = _ask(model, prefixes, text, grammar)
+    kind, *names = dict.fromkeys(answer.text.split(", "))
+    if kind == "question":
+        return Action([name for name in names if name != "none"], [])
+    first_name = [token.text for token in answer.tokens].index(",") + 1
+    if "none" in names or _chance("none", answer, first_name) > DOUBT:
+        raise PlannerError("no tool of the kit makes this change")
+    return Action([], names)
+
+
+def _listed(spec: ToolSpec, request: Request) -> str:
+    names = [arg.name for arg in schema.shown_arguments(spec, request)]
+    if spec.read_only:
+        names = [arg.name for arg in spec.args if arg.required]
+    arguments = f"({', '.join(names)})" if names else ""
+    return f"{spec.name}{arguments}: {one_line(spec.summary.partition('. ')[0], 100)}\n"
+
+
+class _Stages:
+    def __init__(self, trial: Trial, model: Completer) -> None:
+        self._trial, self._model = trial, model
+        self._request = trial.request
+        self._specs = {name: tool.spec for name, tool in trial.kit.items()}
+
+    def write(self, action: Action | None) -> str:
+        trial, specs = self._trial, list(self._specs.values())
+        trial.survey(trial.kit)
+        if not trial.tables:
+            return self._python(specs, action)
+        others = self._reads_without_table()
+        can_change = not self._request.is_question and not all(spec.read_only for spec in specs)
+        if action is None and (others or can_change):
+            action = _choose_action(
+                specs, self._request, self._model, choose_reads=bool(others), is_shared=True
+            )
+        action = action or Action([], [])
+        changes = [self._specs[name] for name in action.changes]
+        wanted = [spec for spec in others if spec.name in action.reads]
+        names_records = any(key_of_change(a, s, trial.tables) for s in changes for a in s.args)
+        if wanted and all(map(is_undeclared, wanted)):
+            return self._python(wanted, action)
+        if wanted or (
+            changes and others and not names_records and not all(map(is_undeclared, others))
+        ):
+            return self._python([s for s in specs if s.read_only or s in changes], action)
+        return self._query(changes)
+
+    def _reads_without_table(self) -> list[ToolSpec]:
+        tables = self._trial.tables.values()
+        served = {source.spec.name for table in tables for source in table.sources}
+        return [spec for spec in self._specs.values() if spec.read_only and spec.name not in served]
+
+    def _attempts(self, write: Callable[[list[str]], str], accept: Callable[[str], str]) -> str:
+        """Ask again with what was wrong, unless the model only repeats itself."""
+        notes: list[str] = []
+        failures: dict[str, ProgramError] = {}
+        while len(failures) < ATTEMPTS and (text := write(notes)) not in failures:
+            try:
+                return accept(text)
+            except ProgramError as error:
+                failures[text] = error
+                notes.append(one_line(error.reason[:1].upper() + error.reason[1:], 160))
+                if self._trial.has_learnt:
+                    self._trial.survey()
+        text, error = next(iter(failures.items()))
+        raise PlannerError(
+            f"it is not sure how to do this. Its best reading was\n  {text}\nbut {error.reason}"
+        )
+
+    def _query(self, changes: list[ToolSpec]) -> str:
+        trial, request = self._trial, self._request
+        uses = (
+            [f"Use {' and '.join(schema.signature(s, request) for s in changes)}"]
+            if changes
+            else []
+        )
+        start = "SELECT"
+        if changes and changes[0].args:
+            first = schema.shown_arguments(changes[0], request)[0]
+            start += f" {changes[0].name}({schema.identifier(first.name)} =" * first.required
+        answers: list[Completion] = []
+
+        def write(notes: list[str]) -> str:
+            tables = schema.describe(trial.tables, request, with_values=True)
+            question = schema.question(request, trial.tables, notes + uses)
+            grammar = prompts.query_grammar(trial.tables, request, changes)
+            answer = _ask(self._model, [prompts.QUERIES, f"{tables}\n"], question + start, grammar)
+            answers.append(answer)
+            if not changes and (answer.text == "NULL;" or _chance("NULL", answer) > DOUBT):
+                raise PlannerError("no tool of the kit gives this")
+            return start + "".join(token.text for token in answer.tokens).rstrip()
+
+        def accept(text: str) -> str:
+            for token in answers[-1].tokens:
+                meant = max(token.alternatives, key=token.alternatives.__getitem__)
+                if (
+                    token.logprob < FORCED
+                    and meant.strip(" ._").isalpha()
+                    and meant.strip() != "AS"
+                ):
+                    raise ProgramError("it needs a column that no table has")
+            if missing := [spec.name for spec in changes if f"{spec.name}(" not in text]:
+                raise ProgramError(f"it must also call {missing[0]}")
+            return trial.accept_query(text)
+
+        return self._attempts(write, accept)
+
+    def _python(self, specs: list[ToolSpec], action: Action | None) -> str:
+        trial, request = self._trial, self._request
+        if request.is_question:
+            specs = [spec for spec in specs if spec.read_only]
+        if not specs:
+            raise PlannerError("no tool of the kit gives this")
+        shown = [pick.trimmed(spec, request) for spec in specs]
+        examples = [
+            f"# Request: {e['intent']}\nanswer = {e['code'].strip()}\n"
+            for s in specs
+            for e in s.examples
+        ]
+        prefixes = [prompts.CALLS, f"{stubs(shown)}\n\n{''.join(examples)}"]
+        allowed = set(action.changes) if action else None
+
+        def write(notes: list[str]) -> str:
+            # Nothing can be computed from a reply whose type is unknown.
+            one_call = all(is_undeclared(spec) and spec.returns != "Any" for spec in specs)
+            one_call = one_call or (notes and all(spec.returns == "Any" for spec in specs))
+            grammar = prompts.call_grammar(shown) if one_call else prompts.ANY_LINE
+            text = "".join(f"# {line}\n" for line in [f"Request: {request.text}", *notes])
+            answer = _ask(self._model, prefixes, f"{text}answer =", grammar)
+            if answer.text.startswith("None") or _chance("None", answer) > DOUBT:
+                raise PlannerError("no tool of the kit does this")
+            return answer.text
+
+        def accept(text: str) -> str:
+            nonlocal allowed
+            tree = parse(text)
+            changing = {n for n in tools_used(tree, self._specs) if not self._specs[n].read_only}
+            # A later attempt has seen an error, which may quote a reply.
+            allowed = changing if allowed is None else allowed
+            if changing != allowed:
+                raise ProgramError(f"it must change things with {', '.join(allowed) or 'no tool'}")
+            checks.numbers_are_given(self._required_constants(tree), request)
+            imports = [f"import {name}" for name in MODULES if re.search(rf"\b{name}\.\w+\(", text)]
+            unknown = {spec.name for spec in self._reads_without_table() if is_undeclared(spec)}
+            try:
+                return trial.accept_python("\n".join([*imports, text]))
+            finally:
+                if trial.has_learnt and not changing:
+                    trial.survey()
+                    if unknown - {spec.name for spec in self._reads_without_table()}:
+                        raise _NowATable
+
+        try:
+            return self._attempts(write, accept)
+        except _NowATable:
+            return self._query([])
+
+    def _required_constants(self, tree: ast.AST) -> list[object]:
+        found = []
+        for node in ast.walk(tree):
+            match node:
+                case ast.Call(ast.Name(name)) if name in self._specs:
+                    given = {keyword.arg: keyword.value for keyword in node.keywords}
+                    required = [arg.name for arg in self._specs[name].args if arg.required]
+                    found += [constant(given[each]) for each in required if each in given]
+        return found
+
+
+class _NowATable(Exception):
+    """A call showed what a tool's records look like, so the request can be put as a query."""

@@ -1,0 +1,72 @@
+"""Try what a model wrote, with its changes held back, and accept it or say what is wrong."""
+
+from collections.abc import Collection
+
+from lackpy_cli.catalog.kits import Kit
+from lackpy_cli.core.errors import ProgramError
+from lackpy_cli.planner import checks
+from lackpy_cli.planner.compiler import compile_query
+from lackpy_cli.planner.keys import survey
+from lackpy_cli.planner.replies import Samples
+from lackpy_cli.planner.tables import Tables
+from lackpy_cli.planner.words import Request
+from lackpy_cli.program.check import parse
+from lackpy_cli.program.reads import ReadCache
+from lackpy_cli.program.rehearsal import Rehearsal, rehearse
+from lackpy_cli.program.runner import Program
+
+
+class Trial:
+    def __init__(self, request: Request, kit: Kit, reads: ReadCache) -> None:
+        self.request = request
+        self.kit = kit
+        self.samples = Samples(kit, reads)
+        self.tables: Tables = {}
+        self.has_learnt = False
+        """The last rehearsal showed the records of a tool for the first time."""
+        self._reads = reads
+
+    def survey(self, to_sample: Collection[str] = ()) -> None:
+        self.tables = survey([tool.spec for tool in self.kit.values()], self.samples, to_sample)
+
+    def accept_query(self, text: str) -> str:
+        """The program for a model's SQL. Raises ProgramError."""
+        compiled = compile_query(text, self.tables, self.kit, self.request)
+        checks.uses_what_is_named(text, self.request, self.tables)
+        code, seen = compiled.code, self._rehearse(compiled.for_many or compiled.code)
+        checks.texts_exist(compiled.unseen, seen.steps, self.request)
+        if compiled.for_many and not seen.output:
+            raise ProgramError("no record matches")
+        if compiled.for_many and len(seen.output) > 1:
+            code = compiled.for_many
+        if not Program(code, self.kit).read_only:
+            self._check_changes(seen)
+            tools = [call.tool for call in seen.plan]
+            if len(tools) > len(set(tools)) and not self.request.speaks_of_several:
+                raise ProgramError(f"it would make {len(tools)} changes, where one seems meant")
+        return code
+
+    def accept_python(self, code: str) -> str:
+        """Raises ProgramError."""
+        seen = self._rehearse(code)
+        if seen.plan:
+            self._check_changes(seen)
+            checks.changes_every_match(parse(code), seen.plan, self.request)
+        return code
+
+    def _rehearse(self, code: str) -> Rehearsal:
+        self.has_learnt = False
+        program = Program(code, self.kit)
+        program.check()
+        if not program.used:
+            raise ProgramError("it calls none of the functions")
+        seen = rehearse(program, self._reads)
+        self.has_learnt = self.samples.learn(seen.steps)
+        if seen.error:
+            raise seen.error
+        return seen
+
+    def _check_changes(self, seen: Rehearsal) -> None:
+        if not seen.plan:
+            raise ProgramError("no record matches, so there is nothing to change")
+        checks.changes_are_earned(seen.plan, seen.steps, self.kit, self.tables, self.request)

@@ -1,0 +1,108 @@
+"""What a request says, word by word: its names, its numbers, and whether it only asks."""
+
+import re
+from contextlib import suppress
+from functools import cached_property
+
+from lackpy_cli.catalog.search import FILLER, stem, terms
+
+LONGEST_NAME = 8
+"""In words."""
+
+_WORD = re.compile(r"[^\W_]+")
+_NUMBER = re.compile(r"(?<![\w.])(?<!\w[-/:])(\d+(?:,\d{3})*(?:\.\d+)?)(?!\d|[-/:]\d)([kKM]\b)?")
+_COUNTING = "zero one two three four five six seven eight nine ten eleven twelve"
+_NUMBER_WORDS = {word: number for number, word in enumerate(_COUNTING.split())}
+_NUMBER_WORDS |= {"fifteen": 15, "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50}
+_NUMBER_WORDS |= {"dozen": 12, "hundred": 100, "thousand": 1000, "million": 10**6}
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_IN_MONTH = re.compile(
+    rf"\b(?:in|during|for) ({'|'.join(_MONTHS)})[a-z]*\b(?!.* (?:or|and) (?:after|later))", re.I
+)
+_WHICH = re.compile(r"^which|^who|\b(names?|ids?|titles?|numbers) of\b", re.I)
+_AND = re.compile(r"[,&/+>]|\b(and|their|its|each|per|how)\b", re.I)
+_QUESTION = re.compile(
+    r"\W*(wh(at|ich|o|om|ose|en|ere|y)s?|how|is|are|was|were|does|did|has|have\s(we|i|any)"
+    r"|do\s(we|i|you|they|any)|should|(can|could)\s(i|we)|show|list|count|tell\sme)\b",
+    re.IGNORECASE,
+)
+
+
+def squeezed(text: object) -> str:
+    """One spelling for "SEV1", "sev 1" and "sev-1"."""
+    return "".join(_WORD.findall(str(text).casefold()))
+
+
+class Request:
+    def __init__(self, text: str) -> None:
+        self.text = " ".join(text.split())
+        self.terms = set(terms(text))
+        self.words = _WORD.findall(text.casefold())
+
+    @property
+    def is_question(self) -> bool:
+        """By its form alone. A request that this misses is still judged by the model."""
+        return bool(_QUESTION.match(self.text))
+
+    @property
+    def month(self) -> str:
+        """The two digits of the month, in a request about just that one."""
+        found = _IN_MONTH.search(self.text)
+        return f"{_MONTHS.index(found[1].lower()) + 1:02}" if found else ""
+
+    @property
+    def asks_for_one_thing(self) -> bool:
+        """It asks which or who, or for names or ids, and joins nothing on to that."""
+        return bool(_WHICH.search(self.text)) and not _AND.search(self.text)
+
+    @property
+    def says_all(self) -> bool:
+        return any(word in ("all", "each", "any") or word[:5] == "every" for word in self.words)
+
+    @property
+    def speaks_of_several(self) -> bool:
+        has_plural = any(word.endswith("s") and len(word) > 2 for word in self.words)
+        has_list = "," in self.text or any(
+            w in ("and", "both", "them", "whatever") for w in self.words
+        )
+        return self.says_all or has_plural or has_list
+
+    @cached_property
+    def phrases(self) -> dict[str, range]:
+        """Each run of words, squeezed, and where it stands. The last word may be inflected."""
+        found: dict[str, range] = {}
+        for start in range(len(self.words)):
+            for end in range(start + 1, min(start + LONGEST_NAME, len(self.words)) + 1):
+                *first, last = self.words[start:end]
+                if first or last not in FILLER:
+                    for ending in (last, last.removesuffix("s")):
+                        found.setdefault("".join(first) + ending, range(start, end))
+        return found
+
+    def says(self, value: object) -> bool:
+        if isinstance(value, int | float):
+            return abs(value) in self.numbers or str(value) in self.words
+        text = squeezed(value)
+        if text in self.phrases or text in self.words or stem(text) in self.terms:
+            return True
+        return bool(re.search(rf"(?<!\w){re.escape(str(value))}(?!\w)", self.text, re.IGNORECASE))
+
+    @cached_property
+    def figures(self) -> list[float]:
+        """The numbers that are written in digits, and are no part of a date or a name."""
+        found = []
+        for digits, scale in _NUMBER.findall(self.text):
+            with suppress(ValueError):
+                found.append(float(digits.replace(",", "")) * {"": 1, "M": 1e6}.get(scale, 1e3))
+        return found
+
+    @cached_property
+    def numbers(self) -> set[float]:
+        found = set(self.figures)
+        previous = 1.0
+        for word in self.words:
+            if word in _NUMBER_WORDS:
+                # "two dozen", "3 million"
+                found |= {_NUMBER_WORDS[word], previous * _NUMBER_WORDS[word]}
+            previous = float(word) if word.isdecimal() else _NUMBER_WORDS.get(word, 1)
+        return found

@@ -1,0 +1,203 @@
+"""What the planner makes of a small model's SQL. The model is scripted, to make its mistakes."""
+
+import re
+import shutil
+
+import pytest
+from support import ROOT
+
+from lackpy_cli.planner.models import base
+from lackpy_cli.planner.models.prompt import Completion, Token
+from lackpy_cli.planner.summary import summary
+
+MANIFEST = """\
+sources:
+  - name: clinic
+    provider: python
+    provider_config: {module: clinic}
+    overrides:
+      "list_*": {grade_w: 1, effects_ceiling: 0}
+      "get_*": {grade_w: 1, effects_ceiling: 0}
+kits:
+  desk: ["list_*", get_pet, rehome_pet, refund_bill]
+"""
+
+
+class Scripted:
+    """It gives each answer in turn, and then repeats the last. The action follows from them."""
+
+    def __init__(self, answers):
+        self.answers = list(answers)
+        self.prompts = []
+
+    def complete(self, prompt):
+        self.prompts.append(prompt)
+        if prompt.text.endswith("Answer:"):
+            called = re.findall(r"(re\w+|get_takings)\(", self.answers[0])
+            kind = "change" if called and "get_takings" not in called else "question"
+            line = " " + ", ".join([kind, *called])
+        else:
+            answer = self.answers.pop(0) if len(self.answers) > 1 else self.answers[0]
+            written = r"^SELECT \w+\((\w+ =)?" if prompt.text.endswith("=") else "^SELECT"
+            line = " " + re.sub(written, "", answer).strip()
+        tokens = [Token(text, 0, {text: 0}) for text in re.split("(,)", line)]
+        return Completion(tokens, finished=True)
+
+
+@pytest.fixture
+def ask(project, monkeypatch):
+    shutil.copy(ROOT / "tests/servers/clinic.py", ".")
+    project.write("lackpy.yaml", MANIFEST)
+
+    def run(intent, *answers, kit="desk"):
+        run.model = Scripted(answers)
+        monkeypatch.setattr(base, "load", lambda identity: run.model)
+        run.service = project.service()
+        return run.service.execute_intent(intent, kit, dry_run=True, fresh=True)
+
+    return run
+
+
+def calls(outcome):
+    return [str(step.call) for step in outcome.steps]
+
+
+BILLS, PETS = "SELECT id FROM bills WHERE", "SELECT name FROM pets WHERE"
+READINGS = [
+    # The shape of the answer
+    ("how many dogs?", "SELECT count(*) FROM pets WHERE kind = 'dog'", 2),
+    ("name of pet 3", f"{PETS} id = 3", "Fido"),
+    ("pets over 20 kg", f"{PETS} kg > 20", ["Rex"]),
+    ("pets per kind", "SELECT count(*), kind FROM pets GROUP BY kind", {"cat": 2, "dog": 2}),
+    ("show Pip", "SELECT * FROM owners WHERE name = 'Pip'", {
+        "id": "O2", "name": "Pip Birch", "contact": {"town": "York"}
+    }),
+    ("which town has the most owners?",
+     "SELECT contact_town, count(*) FROM owners GROUP BY 1 ORDER BY count(*) DESC LIMIT 1", "York"),
+    # Joins: forgotten, needless, or on the wrong key
+    ("who owns Fido?", "SELECT owners.name FROM owners WHERE pets.name = 'Fido'", "Pip Birch"),
+    ("count cats", "SELECT count(*) FROM pets JOIN bills WHERE kind = 'cat'", 2),
+    ("pets with a due bill",
+     "SELECT name FROM pets JOIN bills ON pets.id = bills.id WHERE state = 'due'", ["Rex", "Fido"]),
+    ("owners with no pet", "SELECT name FROM owners WHERE id NOT IN (SELECT id FROM pets)",
+     ["Kit Cedar"]),
+    ("pills on due bills",
+     "SELECT sum(count) FROM bills_lines WHERE item = 'pill' AND state = 'due'",
+     25),
+    # Values as people type them
+    ("the DOGS", f"{PETS} kind = 'Dogs'", ["Rex", "Fido"]),
+    ("Wren's pets", f"{PETS} owner_id = 'Wren'", ["Rex", "Tom"]),
+    ("chipped pets", f"{PETS} tags LIKE '%chipped%'", ["Rex", "Fido"]),
+    ("pets that are not O1's", f"{PETS} owner_id != 'O1'", ["Fido", "Stray"]),
+    ("pets under a dozen kg", f"{PETS} kg < 12", ["Tom", "Fido"]),
+    ("the lightest pet", "SELECT name FROM pets ORDER BY kg LIMIT 1", "Tom"),
+    ("the heaviest cat", f"{PETS} kind = 'cat' AND kg = (SELECT max(kg) FROM pets)", ["Tom"]),
+    ("bills up to 2025-05-31", f"{BILLS} sent_at <= '2025-05-31'", [11, 12, 13]),
+    ("bills in May 2025", f"{BILLS} sent_at >= '2025-05-01'", [12, 13]),
+    ("bills since May 2025", f"{BILLS} sent_at >= '2025-05-01'", [12, 13, 14]),
+    # Units
+    ("bills over $50", f"{BILLS} fee_cents > 50", [12, 14]),
+    ("bills over $50", f"{BILLS} fee_cents > 5000", [12, 14]),
+    ("all fees, in dollars", "SELECT sum(fee_cents) FROM bills", 217.5),
+    ("all fees, in dollars", "SELECT sum(fee_cents) / 100 FROM bills", 217.5),
+    # Arguments from another read, and lists that come in parts
+    ("vets who saw Rex", "SELECT vet FROM visits JOIN pets WHERE name = 'Rex'", ["Ash", "Elm"]),
+    ("pets never seen", f"{PETS} id NOT IN (SELECT pet_id FROM visits)", ["Tom", "Stray"]),
+    ("how many bills?", "SELECT count(*) FROM bills", 4),
+    ("how many rooms?", "SELECT count(*) FROM rooms", 5),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("intent", "query", "answer"), READINGS)
+def test_a_query_is_read_as_it_was_meant(ask, intent, query, answer):
+    outcome = ask(intent, query)
+    assert (outcome.error, outcome.output) == (None, answer)
+
+
+def test_filters_go_to_the_arguments_of_tools(ask):
+    assert calls(ask("the cats", f"{PETS} kind = 'cat'")) == ['list_pets(kind="cat")']
+    assert ask("show pet 2", "SELECT * FROM pets WHERE id = 2").program == "get_pet(pet_id=2)"
+    visits = ask("vets of dogs", "SELECT vet FROM pets JOIN visits WHERE kind = 'dog'")
+    assert calls(visits)[1:] == ["list_visits(pet_id=1)", "list_visits(pet_id=3)"]
+
+
+def test_it_says_what_it_computed(ask):
+    outcome = ask("how many dogs?", "SELECT count(*) FROM pets WHERE kind = 'dog'")
+    said = "computed count(*) FROM pets WHERE kind = 'dog', from 2 records of list_pets"
+    assert summary(outcome) == said
+
+
+def test_a_call_teaches_a_table_that_could_not_be_sampled(ask):
+    total = "SELECT sum(sum_cents) FROM takings WHERE month LIKE '2025-05%'"
+    outcome = ask("takings of May 2025", 'get_takings(month="2025-05")', total, kit="desk,get_*")
+    assert outcome.output == 450
+
+
+@pytest.mark.parametrize(
+    ("intent", "query", "reason"),
+    [
+        ("how many drugs?", "SELECT count(*) FROM drugs", "cut short"),
+        ("how many parrots?", "SELECT count(*) FROM pets WHERE kind = 'parrot'", "no pets.kind is"),
+        ("count the due bills", "SELECT count(*) FROM bills", "leaves out a condition"),
+        ("pets over 20 kg", "SELECT name FROM pets", "must also use 20"),
+        ("age of Rex", "SELECT age FROM pets WHERE name = 'Rex'", 'no column "age"'),
+        ("refund every due bill", "SELECT refund_bill(id) FROM bills WHERE state = 'due' LIMIT 1",
+         "only the first"),
+        ("refund the late bill", "SELECT refund_bill(id) FROM bills", "every record"),
+        ("refund the due bill", "SELECT refund_bill(id) FROM bills WHERE state = 'due'",
+         "one seems meant"),
+        ("refund the last bill", "SELECT refund_bill(14)", "not in the request"),
+        ("give pet 2 to Zed", "SELECT rehome_pet(2, 'Zed')", "found 0"),
+        ("give pet 2 to someone in York", "SELECT rehome_pet(2, 'York')", "found 2"),
+        ("refund bill 11", "SELECT refund_bill(11), refund_bill(11)", "2 times"),
+        ("refund bill 11", "SELECT refund_bill(11, 500)", "500 is not in the request"),
+        ("is bill 11 refunded?", "SELECT refund_bill(11)", "question"),
+    ],
+)  # fmt: skip
+def test_it_declines_and_shows_its_reading(ask, intent, query, reason):
+    outcome = ask(intent, query)
+    assert reason in str(outcome.error) and query[-9:] in str(outcome.error).replace(
+        "bill_id = ", ""
+    )
+    assert outcome.plan is None
+
+
+@pytest.mark.parametrize(
+    ("intent", "query", "plan"),
+    [
+        ("give Tom to Pip", "SELECT rehome_pet(pet_id = 'Tom', owner_id = 'Pip')",
+         'rehome_pet(pet_id=2, owner_id="O2")'),
+        ("give all cats to O3", "SELECT rehome_pet(name, 'O3') FROM pets WHERE kind = 'cat'",
+         'rehome_pet(pet_id=2, owner_id="O3"), rehome_pet(pet_id=4, owner_id="O3")'),
+        ("refund Fido's bills", "SELECT refund_bill(id) FROM pets WHERE name = 'Fido'",
+         "refund_bill(bill_id=13, amount_cents=None)"),
+        ("refund bill 11", "SELECT refund_bill(11) FROM bills",
+         "refund_bill(bill_id=11, amount_cents=None)"),
+        ("refund $20.50 of bill 11", "SELECT refund_bill(11, 20.5)",
+         "refund_bill(bill_id=11, amount_cents=2050)"),
+    ],
+)  # fmt: skip
+def test_the_ids_of_a_change_are_looked_up(ask, intent, query, plan):
+    outcome = ask(intent, query)
+    assert (outcome.error, str(outcome.plan)) == (None, plan)
+
+
+def test_a_mistake_is_told_to_the_model(ask):
+    wrong, right = "SELECT count(*) FROM bills", "SELECT count(*) FROM bills WHERE state = 'due'"
+    assert ask("count the due bills", wrong, right).output == 2
+    assert "leaves out a condition on bills.state" in ask.model.prompts[-1].text
+
+
+def test_the_action_is_chosen_with_no_reply_in_view(ask):
+    ask("give pet 2 to O3", "SELECT rehome_pet(2, 'O3')")
+    action, query = ("".join([*each.prefixes, each.text]) for each in ask.model.prompts)
+    assert "'cat'" in query and "cat" not in action
+    assert "refund_bill" not in ask.model.prompts[1].grammar
+
+
+def test_a_value_in_a_query_can_be_saved_as_an_argument(project, ask):
+    outcome = ask("pets over 5 kg", f"{PETS} kg > 5")
+    ask.service.save("heavy", "pets over 5 kg", outcome.program, "desk", "pets over {least} kg")
+    assert project.run("call", "heavy", "--least", "20").json == ["Rex"]
+    saved = project.service().execute_intent("pets over 3 kg", "heavy")
+    assert (saved.tier, saved.output) == ("saved", ["Rex", "Tom", "Fido"])
