@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lackpy_cli.cli.flags import flag_name
 from lackpy_cli.core.errors import UsageError
 from lackpy_cli.daemon.client import python_command
 
-GLOBAL_OPTIONS = ("--manifest", "--env-file", "--profile", "--refresh")
+GLOBAL_OPTIONS = {"--manifest": True, "--env-file": True, "--profile": True, "--refresh": False}
+"""Each flag, and whether it takes a value."""
 
 
 class _Item(NamedTuple):
@@ -19,19 +19,29 @@ class _Item(NamedTuple):
     words: list[str]
 
 
+def command_named(words: list[str]) -> str:
+    """The first word that is not a global option or its value."""
+    pending = list(words)
+    while pending:
+        item = _take(pending, GLOBAL_OPTIONS)
+        if item.flag not in GLOBAL_OPTIONS:
+            return item.words[0]
+    return ""
+
+
 class CommandLine:
     def __init__(self, root: Any, words: list[str]) -> None:
         self._root = root
         self._front: list[_Item] = []
         self._rest = list(words)
         while self._rest and self._rest[0].startswith("-"):
-            self._front.append(_take(self._rest, _options(root)))
-        self.command = self._rest[0] if self._rest else ""
+            self._front.append(_take(self._rest, GLOBAL_OPTIONS))
+        self._command = self._rest[0] if self._rest else ""
 
     def with_global_options_first(self) -> list[str]:
         """A command or a tool that has a flag of the same name keeps it."""
-        if self.command in self._root.commands and self._mentioned(self._rest):
-            self._move_from(self._root.commands[self.command])
+        if self._command in self._root.commands and self._mentioned(self._rest):
+            self._move_from(self._root.commands[self._command])
         return [*_words(self._front), *self._rest]
 
     def _move_from(self, command: Any) -> None:
@@ -39,7 +49,7 @@ class CommandLine:
         self._rest = self._rest[:1]
         while pending and pending[0] != "--":
             own = _options(command)
-            item = _take(pending, _options(self._root) | own)
+            item = _take(pending, GLOBAL_OPTIONS | own)
             if item.flag in GLOBAL_OPTIONS and item.flag not in own:
                 self._to_front(item)
                 continue
@@ -47,7 +57,7 @@ class CommandLine:
             if not item.flag and hasattr(command, "commands"):
                 name = item.words[0]
                 if name not in command.commands:
-                    if self.command == "call":
+                    if self._command == "call":
                         pending = self._move_from_tool(name, pending)
                     break
                 command = command.commands[name]
@@ -76,7 +86,7 @@ class CommandLine:
         """The options that have these flags, and the other words."""
         pending, moved, staying = list(words), [], []
         while pending and pending[0] != "--":
-            item = _take(pending, _options(self._root) | own)
+            item = _take(pending, GLOBAL_OPTIONS | own)
             if item.flag in flags:
                 moved.append(item)
             else:
@@ -85,7 +95,7 @@ class CommandLine:
 
     def _to_front(self, item: _Item) -> None:
         # At the front it would take the command's name for its value.
-        if _options(self._root).get(item.flag) and item.words == [item.flag]:
+        if GLOBAL_OPTIONS.get(item.flag) and item.words == [item.flag]:
             raise UsageError(f"option '{item.flag}' requires an argument")
         self._front.append(item)
 
@@ -101,6 +111,8 @@ def _flags_of_tool(name: str, options: list[_Item]) -> dict[str, bool] | None:
     with the variables of a wrong guess.
     """
     import subprocess
+
+    from lackpy_cli.cli.flags import flag_name
 
     usable = [item for item in options if item.flag != "--refresh" and not _reads_a_pipe(item)]
     argv = [
