@@ -73,9 +73,9 @@ def test_endless_queries_end(sql, url):
     endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT "
     if url.startswith(("mysql", "mariadb")):  # They end a recursion themselves.
         sql(f"INSERT INTO pets (id) VALUES {', '.join(['(0)'] * 2000)}", 3)
-        endless = "WITH n(i) AS (SELECT a.id FROM pets a, pets b, pets c) SELECT "
+        endless = "WITH n(i) AS (SELECT a.id + b.id + c.id FROM pets a, pets b, pets c) SELECT "
     with pytest.raises(ToolError, match="timed out"):
-        sql(endless + "count(*) FROM n", config={"timeout": 0.5})
+        sql(endless + "sum(i) FROM n", config={"timeout": 0.5})
     with pytest.raises(ToolError, match="max_rows"):
         sql(endless + "i FROM n")
 

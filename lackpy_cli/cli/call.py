@@ -1,22 +1,61 @@
 """`lackpy call`: each tool is a subcommand, made when it is named."""
 
 import json
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import typer
+from typer._click.exceptions import ClickException
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
-from lackpy_cli.catalog.tool import Tool, invoke, preview
-from lackpy_cli.cli import flags
-from lackpy_cli.cli.output import harmless, print_json, print_result, write
-from lackpy_cli.cli.session import JsonOption, complete_tool, example, group, read_input, using
-from lackpy_cli.core.errors import ArgumentError, UsageError
+from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, invoke, preview
+from lackpy_cli.cli.escaping import escape_controls
+from lackpy_cli.cli.flags import ArgumentFlag, flag_name
+from lackpy_cli.cli.output import is_for_people, note, print_json, print_result, write
+from lackpy_cli.cli.selection import Selection
+from lackpy_cli.cli.session import complete_tool, example, group, read_input, using
+from lackpy_cli.core.call.context import CallContext
+from lackpy_cli.core.call.environment import current_environment
+from lackpy_cli.core.call.secrets import mask
+from lackpy_cli.core.errors import ArgumentError, LackpyError, ToolError, UsageError, explain
+from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.core.spec.types import parse_type
+from lackpy_cli.core.text.values import shorten
 
-_HELP = {
-    "args": "Arguments as a JSON object, @FILE or - for stdin. Flags win over it.",
-    "dry_run": "Print what would be sent, and send nothing.",
-    "json": "Print one JSON value.",
+MAX_FIELDS_TEXT = 1000
+_JSON_ERRORS = "lackpy.json_errors"
+
+# Each of lackpy's own flags: its help, and the name of its value if it takes one.
+_OWN_FLAGS = {
+    "args": ("Arguments as a JSON object, @FILE or - for stdin. Flags win over it.", "JSON"),
+    "select": ("Print only what this expression picks from the result.", "JMESPATH"),
+    "max_pages": ("Fetch at most this many pages of a list.", "N"),
+    "response": ("For an HTTP tool: print {status, headers, body}.", None),
+    "dry_run": ("Print what would be sent, and send nothing.", None),
+    "json": ("Print one JSON value, also for an error.", None),
 }
+
+
+@dataclass(frozen=True)
+class _Options:
+    """lackpy's own flags, from before NAME and after it."""
+
+    args: str | None
+    select: str | None
+    max_pages: str | None
+    response: bool
+    dry_run: bool
+    json: bool
+
+    @classmethod
+    def of(cls, ctx: Any) -> "_Options":
+        values = dict(ctx.parent.params)
+        for name in _OWN_FLAGS:
+            if ctx.params.get(name) not in (None, False):
+                values[name] = ctx.params[name]
+        return cls(**{name: values[name] for name in _OWN_FLAGS})
 
 
 class _Tools(TyperGroup):
@@ -31,35 +70,56 @@ class _Tools(TyperGroup):
                 raise service.toolbox.not_found(cmd_name)
         return tool and _ToolCommand(tool)
 
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # A guess, for a failure that comes before the tool and its flags are known.
+        ctx.meta[_JSON_ERRORS] = "--json" in args
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (LackpyError, ClickException) as error:
+            if ctx.meta[_JSON_ERRORS]:
+                print_json({"error": _error_record(error)})
+            raise
+
+
+def _error_record(error: LackpyError | ClickException) -> dict[str, Any]:
+    message = error.format_message() if isinstance(error, ClickException) else explain(error)
+    record = {"message": mask(message)}
+    if isinstance(error, ToolError) and error.status is not None:
+        record["status"] = error.status
+    return record
+
 
 class _ToolCommand(TyperCommand):
     def __init__(self, tool: Tool) -> None:
         self._tool, spec = tool, tool.spec
-        self._schemas = spec.input_schema["properties"]
-        self._options = {
-            arg.name: flags.options(
-                f"argument_{index}", arg, self._schemas[arg.name], spec.arg_names
+        schemas, files = spec.input_schema["properties"], _file_arguments(tool)
+        self._flags = [
+            ArgumentFlag(
+                f"argument_{index}", arg, schemas[arg.name], spec.arg_names, arg.name in files
             )
             for index, arg in enumerate(spec.args)
-        }
-        own = [
-            TyperOption(
-                param_decls=[name, flags.flag_name(name)],
-                help=text,
-                is_flag=name != "args" or None,
-                metavar="JSON" if name == "args" else None,
-            )
-            for name, text in _HELP.items()
-            if name not in spec.arg_names
         ]
-        needed = "".join(
-            f" {flags.flag_name(arg.name)} {arg.name.upper()}" for arg in spec.args if arg.required
-        )
+        options = [option for flag in self._flags for option in flag.options]
+        for name, (text, metavar) in _OWN_FLAGS.items():
+            if (
+                name not in spec.arg_names
+            ):  # Then the flag is the tool's, and ours goes before NAME.
+                declared = [name, flag_name(name)]
+                is_flag = metavar is None or None
+                options.append(
+                    TyperOption(param_decls=declared, help=text, is_flag=is_flag, metavar=metavar)
+                )
+        required = [
+            f"{flag_name(arg.name)} {arg.name.upper()}" for arg in spec.args if arg.required
+        ]
         super().__init__(
             spec.name,
-            params=[*(option for options in self._options.values() for option in options), *own],
-            help=harmless(f"{spec.description}\n\nReturns {spec.returns}.".strip()),
-            epilog=example(f"lackpy call {spec.name}{needed}"),
+            params=[*options],
+            help=_help_text(spec),
+            epilog=example(" ".join(["lackpy call", spec.name, *required])),
             rich_markup_mode=None,
         )
 
@@ -67,39 +127,102 @@ class _ToolCommand(TyperCommand):
         if ctx.parent.params["show_help"]:
             write(self.get_help(ctx) + "\n")
             raise typer.Exit
+        if "json" in self._tool.spec.arg_names:
+            ctx.meta[_JSON_ERRORS] = ctx.parent.params["json"]
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> None:
-        before, after = ctx.parent.params, ctx.params
-        dry_run = before["dry_run"] or after.get("dry_run")
-        as_json = before["as_json"] or after.get("json")
-        given = _json_arguments(after.get("args") or before["args"])
+        options = _Options.of(ctx)
+        ctx.meta[_JSON_ERRORS] = options.json
         try:
+            args = _json_arguments(options.args)
+            for flag in self._flags:
+                if given := flag.given(ctx.params):
+                    args[flag.arg.name] = flag.value(given)
             with using(ctx):
-                result = (preview if dry_run else invoke)(
-                    self._tool, given | self._flag_values(after)
-                )
+                result = _call(self._tool, args, options)
         except ArgumentError as error:
-            raise UsageError(f"{flags.flag_name(error.argument)}: {error}") from None
-        return print_json(result) if dry_run else print_result(result, as_json)
+            raise UsageError(f"{flag_name(error.argument)}: {error.message}", error.hint) from None
+        if not options.dry_run:
+            print_result(result, options.json)
+        elif is_for_people(options.json) and _is_program(self._tool):
+            write(_plan_text(result))
+        else:
+            print_json(result)
 
-    def _flag_values(self, parsed: dict[str, Any]) -> dict[str, Any]:
-        values = {}
-        for arg in self._tool.spec.args:
-            found = [parsed[str(option.name)] for option in self._options[arg.name]]
-            if switches := [each for each in found if isinstance(each, bool)]:
-                values[arg.name] = switches[-1]
-            elif texts := [text for each in found for text in each or ()]:
-                values[arg.name] = flags.value_of(arg, self._schemas[arg.name], texts)
-        return values
+
+def _call(tool: Tool, args: dict[str, Any], options: _Options) -> Any:
+    selection = None if options.select is None else Selection(options.select)
+    is_http = tool.binding.provider.recordable
+    if options.response and not is_http:
+        message = f"--response is for HTTP tools, and the provider of {tool.spec.name} is"
+        raise UsageError(f'{message} "{tool.spec.provider}"')
+    settings: dict[str, Any] = {}
+    if options.max_pages is not None:
+        settings["max_pages"] = _page_count(options.max_pages)
+    if is_http and not (selection or options.response or sys.stdout.isatty()):
+        settings["encoded_json"] = True  # A large reply is only passed on, so it is not parsed.
+    links = [_with_status_and_headers] if options.response else []
+    with CallContext(interceptors=links, settings=settings).active():
+        if options.dry_run:
+            return preview(tool, args)
+        profile = current_environment().profile
+        if profile and not tool.spec.read_only and sys.stderr.isatty():
+            note(f'making changes in the profile "{profile}"')
+        result = invoke(tool, args)
+    return selection.of(result) if selection else result
+
+
+def _with_status_and_headers(call: ToolCall, proceed: Proceed) -> Any:
+    body = proceed(call)
+    reply = call.native.get("http", {})
+    return {"status": reply.get("status"), "headers": mask(reply.get("headers", {})), "body": body}
+
+
+def _page_count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise UsageError(f'--max-pages takes a number from 1 up, not "{text}"')
+    return int(text)
+
+
+def _file_arguments(tool: Tool) -> Collection[str]:
+    try:
+        return tool.binding.file_arguments()
+    except LackpyError:  # Its provider is missing. The call will say so, and help still works.
+        return ()
+
+
+def _is_program(tool: Tool) -> bool:
+    return tool.binding.provider.program(tool.binding.spec) is not None
+
+
+def _plan_text(shown: dict[str, Any]) -> str:
+    if not shown["plan"]:
+        return "Dry run. It would change nothing.\n"
+    title = "Dry run. It would make these changes"
+    if profile := current_environment().profile:
+        title += f' in the profile "{profile}"'
+    lines = [f"{title}:", *(f"  {call}" for call in shown["plan"])]
+    if shown["partial"]:
+        lines.append("The plan is partial: what follows depends on what these changes do.")
+    return "\n".join(lines) + "\n"
+
+
+def _help_text(spec: ToolSpec) -> str:
+    paragraphs = [spec.description.strip(), f"Returns {spec.returns}."]
+    for name in dict.fromkeys(parse_type(spec.returns).names()):
+        if fields := spec.types.get(name):
+            listed = ", ".join(f"{field}: {kind}" for field, kind in fields.items())
+            paragraphs.append(f"{name} has {shorten(listed, MAX_FIELDS_TEXT)}")
+    return escape_controls("\n\n".join(paragraphs).strip())
 
 
 def _json_arguments(source: str | None) -> dict[str, Any]:
     if source is None:
         return {}
-    text = (
-        read_input(source.removeprefix("@")) if source == "-" or source.startswith("@") else source
-    )
+    text = source
+    if source == "-" or source.startswith("@"):
+        text = read_input(source.removeprefix("@"))
     try:
         args = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -120,17 +243,27 @@ app = group(
 )
 
 
+def _own(name: str) -> Any:
+    text, metavar = _OWN_FLAGS[name]
+    return typer.Option(flag_name(name), help=text, metavar=metavar)
+
+
 @app.callback()
 def _before_name(
     ctx: typer.Context,
-    args: Annotated[str | None, typer.Option(metavar="JSON", help=_HELP["args"])] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help=_HELP["dry_run"])] = False,
-    as_json: JsonOption = False,
+    args: Annotated[str | None, _own("args")] = None,
+    select: Annotated[str | None, _own("select")] = None,
+    max_pages: Annotated[str | None, _own("max_pages")] = None,
+    response: Annotated[bool, _own("response")] = False,
+    dry_run: Annotated[bool, _own("dry_run")] = False,
+    json: Annotated[bool, _own("json")] = False,
     show_help: Annotated[
         bool, typer.Option("--help", help="Show this help, or that of NAME.")
     ] = False,
 ) -> None:
-    if ctx.invoked_subcommand is None and show_help:
-        write(ctx.get_help() + "\n")
-    elif ctx.invoked_subcommand is None:
-        raise UsageError("name a tool to call; `lackpy tools list` shows the names")
+    """The tool's command reads the options from the context."""
+    if ctx.invoked_subcommand is not None:
+        return
+    if not show_help:
+        raise UsageError("name a tool to call", "`lackpy tools list` shows the names")
+    write(ctx.get_help() + "\n")

@@ -1,28 +1,30 @@
 """Results on stdout, all else on stderr. Rich is imported only for a terminal."""
 
-import re
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
+from lackpy_cli.cli.escaping import escape_controls
 from lackpy_cli.core.call.environment import Advance, Notices
 from lackpy_cli.core.call.secrets import mask
-from lackpy_cli.core.text.values import dumps
+from lackpy_cli.core.text.values import EncodedJson, dumps, json_pieces
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def harmless(text: str) -> str:
-    """Text that cannot move the cursor, retitle the window or reorder a line."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+MAX_NAMED_FIELDS = 8
 
 
 def write(data: str | bytes) -> None:
     if isinstance(data, str):
-        data = (harmless(data) if sys.stdout.isatty() else data).encode(errors="backslashreplace")
+        if sys.stdout.isatty():
+            data = escape_controls(data)
+        data = _encoded(data)
     sys.stdout.buffer.write(data)
     sys.stdout.buffer.flush()
+
+
+def _encoded(text: str) -> bytes:
+    """A lone surrogate has no UTF-8. Its escape is also how JSON spells it."""
+    return text.encode(errors="backslashreplace")
 
 
 def is_for_people(as_json: bool) -> bool:
@@ -30,18 +32,44 @@ def is_for_people(as_json: bool) -> bool:
 
 
 def print_json(value: Any) -> None:
-    write(dumps(value, indent=2 if sys.stdout.isatty() else None) + "\n")
+    if sys.stdout.isatty():
+        write(dumps(value, indent=2))
+    elif isinstance(value, EncodedJson):
+        write(value.data)
+    else:
+        sys.stdout.buffer.writelines(map(_encoded, json_pieces(value)))
+    write("\n")
 
 
 def print_result(value: Any, as_json: bool) -> None:
     if is_for_people(as_json):
-        from lackpy_cli.cli import terminal
-
-        terminal.show_result(value)
+        _show_result(value)
     elif isinstance(value, str | bytes) and not as_json:
         write(value)
     else:
         print_json(value)
+
+
+def _show_result(value: Any) -> None:
+    if isinstance(value, bytes):
+        note(f"{len(value):,} bytes that are not text; send them to a file with > FILE")
+        return
+    if isinstance(value, str):
+        write(value if value.endswith("\n") else f"{value}\n")
+        return
+
+    from lackpy_cli.cli import layout, terminal
+
+    table = layout.as_table(value, terminal.out.width)
+    if table is None:
+        print_json(value)
+        return
+    terminal.show_table(table.headings, table.rows)
+    if table.left_out:
+        named = ", ".join(table.left_out[:MAX_NAMED_FIELDS])
+        if unnamed := len(table.left_out[MAX_NAMED_FIELDS:]):
+            named += f" and {unnamed} more"
+        note(f"not shown: {named}; --json gives every field")
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
@@ -55,8 +83,8 @@ def note(text: str) -> None:
 
 
 def complain(label: str, text: str) -> None:
-    text = harmless(mask(text))
-    with suppress(OSError):
+    text = escape_controls(mask(text))
+    with suppress(OSError):  # With stderr closed, there is nobody to tell.
         if sys.stderr.isatty():
             from lackpy_cli.cli import terminal
 

@@ -1,5 +1,6 @@
 """`lackpy tools` and `lackpy kits`."""
 
+import json
 import os
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -7,14 +8,16 @@ from typing import Annotated, Any
 import typer
 
 from lackpy_cli.catalog.discovery import selector
-from lackpy_cli.catalog.kits import KitSource, kit_grade, split_members
+from lackpy_cli.catalog.kits import Kit, KitSource, kit_grade, split_members
 from lackpy_cli.catalog.search import rank
 from lackpy_cli.catalog.source import Source
 from lackpy_cli.cli.output import complain, is_for_people, note, print_json, print_table, write
 from lackpy_cli.cli.session import JsonOption, KitOption, complete_tool, example, group, using
+from lackpy_cli.core.call.context import Caller
 from lackpy_cli.core.errors import LackpyError, UnknownTool, UsageError
-from lackpy_cli.core.spec.specs import ABSENT, Grade, ToolSpec
+from lackpy_cli.core.spec.specs import ABSENT, ArgSpec, Grade, ToolSpec
 from lackpy_cli.core.text.values import dumps, shorten
+from lackpy_cli.service import LackpyService
 
 tools = group("List, inspect, search and rename tools.", "lackpy tools list --read-only")
 kits = group("Named selections of tools.", "lackpy kits list")
@@ -24,6 +27,7 @@ _REACH = ("pure", "reads", "runs", "changes")
 
 
 def _grade_text(grade: Grade) -> str:
+    """A read is named by its reach alone; anything else by the worse of reach and effect."""
     return _REACH[grade.w if grade.read_only else max(grade)]
 
 
@@ -32,7 +36,10 @@ def _print_specs(specs: Sequence[ToolSpec], as_json: bool) -> None:
         return print_json([spec.to_listing() for spec in specs])
     if not specs:
         return note("no tool matches")
-    rows = [(s.name, s.provider, _grade_text(s.grade), shorten(s.summary, 100)) for s in specs]
+    rows = [
+        (spec.name, spec.provider, _grade_text(spec.grade), shorten(spec.summary, 100))
+        for spec in specs
+    ]
     return print_table(("tool", "provider", "grade", "description"), rows)
 
 
@@ -58,26 +65,62 @@ def list_tools(
     read_only: Annotated[
         bool, typer.Option("--read-only", help="Keep only tools that change nothing.")
     ] = False,
+    claims: Annotated[
+        str | None,
+        typer.Option(
+            "--as", metavar="CLAIMS", help="What `serve` offers a caller with these claims (JSON)."
+        ),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """List the tools. The views apply in this order: kit, include, exclude, rename, prefix."""
     with using(ctx) as service:
-        source: Source = KitSource(service.kit(kit)) if kit else service.toolbox
+        source: Source = service.toolbox
+        if claims is not None:
+            source = KitSource(_offered(service, _claims(claims), kit))
+        elif kit:
+            source = KitSource(service.kit(kit))
         if include or exclude:
             kept = selector(split_members(include or ()), split_members(exclude or ()))
             source = source.filtered(kept)
         if rename:
             source = source.renamed(_renames(rename, source.names()))
-        specs = (source.prefixed(prefix) if prefix else source).specs()
-    providers = split_members(provider or ())
-    specs = [
-        s
-        for s in specs
-        if (s.read_only or not read_only) and (not providers or s.provider in providers)
-    ]
+        if prefix:
+            source = source.prefixed(prefix)
+        specs = source.specs()
+    if providers := split_members(provider or ()):
+        specs = [spec for spec in specs if spec.provider in providers]
+    if read_only:
+        specs = [spec for spec in specs if spec.read_only]
     _print_specs(specs, as_json)
     if not service.manifests.paths and is_for_people(as_json):
         note("There is no manifest here; `lackpy init` writes one.")
+
+
+def _claims(text: str) -> dict[str, Any]:
+    hint = """write it like '{"sub": "ana", "groups": ["staff"]}'"""
+    try:
+        claims = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"--as is not JSON: {error}", hint) from None
+    if not isinstance(claims, dict):
+        raise UsageError("--as must be a JSON object", hint)
+    return claims
+
+
+def _offered(service: LackpyService, claims: dict[str, Any], kit: list[str] | None) -> Kit:
+    """The tools of this caller's roles, without the arguments that the roles fix."""
+    from lackpy_cli.access.roles import Roles
+
+    project = service.project
+    if not project.access:
+        raise UsageError("--as needs roles", "declare them under `access` in a manifest")
+    ceiling = service.kit(kit) if kit else None
+    roles = Roles(project.access, service.toolbox, project.kits, ceiling=ceiling)
+    permit = roles.permit(Caller(claims))
+    if not permit.roles:
+        note("no role matches these claims")
+    return permit.tools
 
 
 def _renames(pairs: list[str], known: list[str]) -> dict[str, str]:
@@ -97,41 +140,47 @@ def show(ctx: typer.Context, name: Name, as_json: JsonOption = False) -> None:
     """Show one tool: its arguments, its grade and where it is declared."""
     with using(ctx) as service:
         spec = service.toolbox.require(name).spec
+    if is_for_people(as_json):
+        _describe(spec)
+        return
     place = spec.origin and {"file": os.path.relpath(spec.origin.file), "line": spec.origin.line}
-    source = spec.source and spec.source.name
-    if not is_for_people(as_json):
-        extra = {
-            "input_schema": spec.input_schema,
-            "types": spec.types,
-            "declared": place,
-            "source": source,
-        }
-        return print_json(spec.to_listing() | extra)
-    write(f"{spec.name}: {spec.description.strip() or 'no description'}\n\n")
-    facts: dict[str, Any] = {
-        "provider": spec.provider + (f' (source "{source}")' if source else ""),
-        "declared": str(spec.origin or "built in"),
-        "grade": "{} (grade_w {}, effects_ceiling {})".format(_grade_text(spec.grade), *spec.grade),
-        "returns": spec.returns,
-        **{
-            name: [f"{key}: {kind}" for key, kind in fields.items()]
-            for name, fields in spec.types.items()
-        },
+    details = {
+        "input_schema": spec.input_schema,
+        "types": spec.types,
+        "declared": place,
+        "source": spec.source and spec.source.name,
     }
-    print_table((), list(facts.items()))
-    rows = [
-        (
-            arg.name,
-            arg.enum or arg.type,
-            "required" if arg.required else None if arg.default is ABSENT else dumps(arg.default),
-            arg.description,
-        )
-        for arg in spec.args
+    print_json(spec.to_listing() | details)
+
+
+def _describe(spec: ToolSpec) -> None:
+    write(f"{spec.name}: {spec.description.strip() or 'no description'}\n\n")
+    provider = spec.provider
+    if spec.source:
+        provider += f' (source "{spec.source.name}")'
+    numbers = f"grade_w {spec.grade.w}, effects_ceiling {spec.grade.d}"
+    facts: list[tuple[str, Any]] = [
+        ("provider", provider),
+        ("declared", str(spec.origin or "built in")),
+        ("grade", f"{_grade_text(spec.grade)} ({numbers})"),
+        ("returns", spec.returns),
     ]
-    if rows:
+    for name, fields in spec.types.items():
+        facts.append((name, [f"{field}: {kind}" for field, kind in fields.items()]))
+    print_table((), facts)
+    if spec.args:
         write("\n")
+        rows = [
+            (arg.name, arg.enum or arg.type, _default_text(arg), arg.description)
+            for arg in spec.args
+        ]
         print_table(("argument", "type", "default", "description"), rows)
-    return None
+
+
+def _default_text(arg: ArgSpec) -> str | None:
+    if arg.required:
+        return "required"
+    return None if arg.default is ABSENT else dumps(arg.default)
 
 
 @tools.command(epilog=example('lackpy tools search "refund a charge"'))
@@ -172,16 +221,13 @@ def list_kits(ctx: typer.Context, as_json: JsonOption = False) -> None:
             except LackpyError as error:
                 complain("warning", f'kit "{name}": {error}')
     if not is_for_people(as_json):
-        print_json(
-            [
-                {"name": n, "tools": list(kit), "grade": kit_grade(kit)._asdict()}
-                for n, kit in found.items()
-            ]
-        )
+        records = [
+            {"name": name, "tools": list(kit), "grade": kit_grade(kit)._asdict()}
+            for name, kit in found.items()
+        ]
+        print_json(records)
     elif found:
-        print_table(
-            ("kit", "grade", "tools"),
-            [(n, _grade_text(kit_grade(kit)), list(kit)) for n, kit in found.items()],
-        )
+        rows = [(name, _grade_text(kit_grade(kit)), list(kit)) for name, kit in found.items()]
+        print_table(("kit", "grade", "tools"), rows)
     else:
         note("there are no kits; declare some under `kits` in a manifest")

@@ -17,7 +17,7 @@ DIALECTS = {
 }
 """The SQL dialect of each URL scheme."""
 
-_IN_FILES = ("sqlite", "duckdb")
+SERVERS = ("postgres", "mysql")
 _FORMS = (
     "write sqlite:///FILE, duckdb:///FILE, postgresql://USER@HOST/NAME, mysql://USER@HOST/NAME "
     "or mariadb://USER@HOST/NAME"
@@ -47,7 +47,7 @@ class Address:
 
     @property
     def is_server(self) -> bool:
-        return self.dialect not in _IN_FILES
+        return self.dialect in SERVERS
 
     @property
     def path(self) -> Path | None:

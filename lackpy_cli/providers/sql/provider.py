@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.call.templates import fill, literal_text
+from lackpy_cli.core.call.templates import fill
 from lackpy_cli.core.call.threads import within
 from lackpy_cli.core.errors import ToolError, closest, suggest
 from lackpy_cli.core.spec.provider import BaseProvider, Finding, Fingerprint
 from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.core.system.cache import digest
-from lackpy_cli.providers.sql.address import Address, dialect_of, parse_address
+from lackpy_cli.providers.sql.address import SERVERS, Address, dialect_of, parse_address
 from lackpy_cli.providers.sql.database import MAX_ROWS, Databases, fetch
 from lackpy_cli.providers.sql.datafiles import data_files, version_of
 from lackpy_cli.providers.sql.drivers.base import Mode
@@ -57,7 +57,7 @@ class SqlProvider(BaseProvider):
     def check(self, spec: ToolSpec | SourceSpec) -> list[Finding]:
         if isinstance(spec, SourceSpec) or spec.source:
             return []
-        dialect = dialect_of(literal_text(spec.provider_config["url"], fallbacks=True))
+        dialect = _written_dialect(spec)
         if dialect:
             return list(_mistakes(spec, dialect))
         # A variable holds the URL. MySQL quotes text in its own way, and may be what it names.
@@ -87,6 +87,8 @@ class SqlProvider(BaseProvider):
         return Fingerprint(digest(*map(version_of, files)), keep_for=math.inf)
 
     def named_paths(self, spec: ToolSpec | SourceSpec) -> list[Path]:
+        if _written_dialect(spec) in SERVERS:  # Filling its URL might fetch a password.
+            return []
         with suppress(ToolError):  # Without its variable, the URL names nothing.
             if path := _address(spec).path:
                 files = list(data_files(path).values()) or [path]
@@ -118,6 +120,11 @@ def _config(spec: ToolSpec | SourceSpec) -> dict[str, Any]:
     if isinstance(spec, ToolSpec) and spec.source:
         return spec.source.provider_config | spec.provider_config
     return spec.provider_config
+
+
+def _written_dialect(spec: ToolSpec | SourceSpec) -> str | None:
+    """The dialect, if the URL gives it before any variable."""
+    return dialect_of(_config(spec)["url"])
 
 
 def _address(spec: ToolSpec | SourceSpec) -> Address:
