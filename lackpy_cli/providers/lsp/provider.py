@@ -10,6 +10,7 @@ from lackpy_cli.core.errors import ToolError
 from lackpy_cli.core.spec.provider import BaseProvider, Finding
 from lackpy_cli.core.spec.specs import ArgSpec, SourceSpec, ToolSpec
 from lackpy_cli.providers.connections import Connections
+from lackpy_cli.providers.lsp.client import ServerEnded
 from lackpy_cli.providers.lsp.workspace import Workspace
 from lackpy_cli.providers.processes import Launch
 from lackpy_cli.providers.scripts import files_of_server
@@ -50,10 +51,17 @@ class LspProvider(BaseProvider):
         if (source := spec.source) is None:
             raise ToolError("`lsp` gives a whole catalog", "declare it under `sources`")
 
-        def call(**args: Any) -> Any:
-            workspace = self._servers.get(source)
+        def ask(workspace: Workspace, args: dict[str, Any]) -> Any:
             with workspace.lock:
                 return getattr(workspace, spec.name)(**args)
+
+        def call(**args: Any) -> Any:
+            workspace = self._servers.get(source)
+            try:
+                return ask(workspace, args)
+            except ServerEnded:
+                # A dying server looks alive for a moment, and a question can be asked twice.
+                return ask(self._servers.get(source), args)
 
         return call
 

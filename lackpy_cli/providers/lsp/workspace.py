@@ -3,13 +3,16 @@
 import os
 import re
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from lackpy_cli.core.errors import ArgumentError
-from lackpy_cli.providers.lsp.client import Client
+from lackpy_cli.providers.lsp import typescript
+from lackpy_cli.providers.lsp.client import OWN_TOKEN, Client
+from lackpy_cli.providers.lsp.patience import when_indexed
 from lackpy_cli.providers.processes import Launch
 
 Record = dict[str, Any]
@@ -27,6 +30,8 @@ SYMBOL_KINDS = (
 SEVERITIES = ("error", "warning", "information", "hint")
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 CREATED, CHANGED, DELETED = 1, 2, 3
+MORE_DIAGNOSTICS_SECONDS = 1.0
+"""Servers publish a quick check's findings first, and a thorough one's a little later."""
 
 
 class Workspace:
@@ -39,6 +44,7 @@ class Workspace:
         self._codec, self._unit = _CODECS[encoding]
         self._version = 0
         self._open: dict[Path, str] = {}
+        self._versions: dict[Path, int] = {}
         self._on_disk: dict[str, dict[Path, int]] = {}
 
     @property
@@ -49,18 +55,15 @@ class Workspace:
         self._client.close()
 
     def definition(self, path: str, line: int, column: int) -> list[Record]:
-        return self._places(
-            self._client.request("textDocument/definition", self._at(path, line, column))
-        )
+        return self._places(self._ask("textDocument/definition", self._at(path, line, column)))
 
     def references(self, path: str, line: int, column: int) -> list[Record]:
         params = self._at(path, line, column) | {"context": {"includeDeclaration": True}}
-        return self._places(self._client.request("textDocument/references", params))
+        return self._places(self._ask("textDocument/references", params, whole_project=True))
 
     def hover(self, path: str, line: int, column: int) -> str | None:
-        contents = (
-            self._client.request("textDocument/hover", self._at(path, line, column)) or {}
-        ).get("contents")
+        found = self._ask("textDocument/hover", self._at(path, line, column))
+        contents = (found or {}).get("contents")
         parts = contents if isinstance(contents, list) else [contents or ""]
         return (
             "\n\n".join(part if isinstance(part, str) else part["value"] for part in parts) or None
@@ -85,16 +88,41 @@ class Workspace:
 
     def diagnostics(self, path: str) -> list[Record]:
         file, document = self._document(path)
-        if self._client.capabilities.get("diagnosticProvider") is not None:
-            found = self._client.request("textDocument/diagnostic", document)["items"]
+        client = self._client
+        if client.capabilities.get("diagnosticProvider") is not None:
+            found = self._ask("textDocument/diagnostic", document)["items"]
+        elif typescript.is_offered(client):
+            found = when_indexed(client, lambda: [*typescript.diagnostics(client, file.as_uri())])
         else:
-            self._client.wait_until(lambda: self._published(file))
-            found = self._published(file)[-1]["diagnostics"]
+            found = when_indexed(client, lambda: self._last_published(file))
         return [
             self._place(file, each["range"])
             | {"severity": SEVERITIES[each.get("severity", 1) - 1], "message": each["message"]}
             for each in found
         ]
+
+    def _ask(self, method: str, params: Record, *, whole_project: bool = False) -> Any:
+        def request() -> Any:
+            return self._client.request(method, params | {"workDoneToken": OWN_TOKEN})
+
+        return when_indexed(self._client, request, whole_project=whole_project)
+
+    def _last_published(self, file: Path) -> list[Record]:
+        version = self._versions[file]
+
+        def current() -> list[Record]:
+            """Not those of an older text, which were on their way when the file changed."""
+            return [
+                news for news in self._published(file) if news.get("version") in (None, version)
+            ]
+
+        def is_final() -> bool:
+            news = current()
+            return bool(news) and time.monotonic() > news[-1]["received"] + MORE_DIAGNOSTICS_SECONDS
+
+        self._client.wait_until(is_final)
+        found: list[Record] = current()[-1]["diagnostics"]
+        return found
 
     def _published(self, file: Path) -> list[Record]:
         return [news for uri, news in list(self._client.published.items()) if _path_of(uri) == file]
@@ -113,6 +141,7 @@ class Workspace:
 
     def _reopen(self, file: Path, text: str) -> None:
         self._version += 1
+        self._versions[file] = self._version
         document = {"uri": file.as_uri(), "version": self._version}
         for stale in self._published(file):
             del self._client.published[stale["uri"]]
