@@ -1,15 +1,20 @@
 """`lackpy import`."""
 
+import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from lackpy_cli.catalog.kits import split_members
-from lackpy_cli.cli.output import write
+from lackpy_cli.cli.output import note, write
 from lackpy_cli.cli.session import example, group, manifest_paths
+from lackpy_cli.core.errors import UsageError
+from lackpy_cli.core.system.files import write_file
 
 importing = group(
-    "Turn other descriptions of an API into a manifest.", "lackpy import openapi petstore.yaml"
+    "Turn an OpenAPI document, or an MCP client's servers, into a manifest.",
+    "lackpy import openapi petstore.yaml",
 )
 
 
@@ -39,3 +44,42 @@ def openapi(
     manifest_paths(ctx)
     wanted, unwanted = split_members(include or ["*"]), split_members(exclude or ())
     write(manifest_from_openapi(document, wanted, unwanted, base_url, trust_hints=trust_hints))
+
+
+@importing.command(
+    epilog=example("lackpy import mcp .vscode/mcp.json --secrets-to .env > manifests/servers.yaml")
+)
+def mcp(
+    ctx: typer.Context,
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="That of Claude Desktop, Cursor or VS Code.")
+    ],
+    secrets_to: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="Write the secrets to this new file, for --env-file."),
+    ] = None,
+) -> None:
+    """Print a manifest that mounts a client's MCP servers. Their secrets become variables."""
+    from lackpy_cli.providers.mcp.importing.manifest import import_servers
+
+    manifest_paths(ctx)
+    imported = import_servers(file)
+    moved = ", ".join(imported.secrets)
+    if moved and secrets_to:
+        _write_secrets(secrets_to, imported.secrets)
+        note(f"wrote {moved} to {secrets_to}; use it with --env-file")
+    elif moved:
+        note(f"set {moved} to the secrets in {file}, or run this again with --secrets-to .env")
+    if imported.asked:
+        note(f"set {', '.join(sorted(imported.asked))} to what the client would have asked for")
+    write(imported.manifest)
+
+
+def _write_secrets(path: Path, secrets: dict[str, str]) -> None:
+    if os.path.lexists(path):
+        raise UsageError(f"{path} exists", "name a new file; --env-file may be repeated")
+    lines = []
+    for name, value in secrets.items():
+        quoted = value.replace("\\", "\\\\").replace("'", "\\'")
+        lines.append(f"{name}='{quoted}'\n")
+    write_file(path, "".join(lines).encode(), 0o600)

@@ -1,6 +1,7 @@
 """The provider itself. The SDK takes a second to import, so a cached listing does without it."""
 
 import os
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -31,6 +32,10 @@ KEEP_SECONDS = 600
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar")
 # For each way to reach a server, the newer settings that only the other way uses.
 _NOT_WITH = {"command": ("auth", "tls"), "url": ("inherit_env",)}
+
+# Sources connect side by side, and Python deadlocks if two threads enter the SDK's circular
+# imports at different modules.
+_importing_sdk = threading.Lock()
 
 
 class McpProvider(BaseProvider):
@@ -167,8 +172,8 @@ class McpProvider(BaseProvider):
 
         scripts = self._digest_of_scripts(source)
         transport = _transport(source)
-
-        from lackpy_cli.providers.mcp.connection import Connection
+        with _importing_sdk:
+            from lackpy_cli.providers.mcp.connection import Connection
 
         owner = _owner(source)
         if source.server_key in self._started_from and owner is None:
@@ -186,12 +191,13 @@ def _owner(source: SourceSpec) -> Caller | None:
 def _transport(source: SourceSpec) -> "Transport":
     config = source.provider_config
     if "url" in config:
-        from lackpy_cli.providers.mcp.web import WebTransport
+        with _importing_sdk:
+            from lackpy_cli.providers.mcp.web import WebTransport
 
         return WebTransport(source)
     launch = Launch.of_server(source, source.folder / fill(config.get("cwd", ".")))
     child = Child(launch)  # It starts up while the SDK is being imported.
-
-    from lackpy_cli.providers.mcp.stdio import StdioTransport
+    with _importing_sdk:
+        from lackpy_cli.providers.mcp.stdio import StdioTransport
 
     return StdioTransport(launch, child)
