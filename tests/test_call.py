@@ -128,9 +128,9 @@ def test_nested_records_are_a_table_of_their_plain_fields(web, api):
     api()
     web.answers(ISSUES, [{"metadata": {"name": "web"}, "spec": {"ports": [{}]}}])
     _, shown = on_terminal("call", "t")
-    heading, _, first, second, rest = shown.splitlines()
-    assert {"number", "title", "state"} <= set(heading.split()) and "Fix the thing 2" in second
-    assert "{" not in shown and len(first) <= 80
+    *table, rest = shown.splitlines()
+    assert {"number", "title", "state"} <= set(table[0].split()) and "Fix the thing 2" in shown
+    assert "{" not in shown and max(map(len, table)) <= 80
     assert rest.startswith("not shown: empty_") and "--json" in rest
     _, shown = on_terminal("call", "t")
     assert shown.split()[0] == "metadata.name" and "not shown: spec.ports" in shown

@@ -22,7 +22,7 @@ def echo(project):
 
 
 def on_terminal(*args, typed=b""):
-    """The exit code, and all that an 80-column terminal receives."""
+    """The exit code, and all that an 80-column terminal receives. `typed` answers a prompt."""
     ours, theirs = pty.openpty()
     child = subprocess.Popen(
         [*LACKPY, *args],
@@ -32,11 +32,12 @@ def on_terminal(*args, typed=b""):
         env=os.environ | {"COLUMNS": "80", "TERM": "xterm"},
     )
     os.close(theirs)
-    os.write(ours, typed)
     shown = b""
     with suppress(OSError), open(ours, "rb", buffering=0) as screen:
         while chunk := screen.read(4096):
             shown += chunk
+            if typed and shown.endswith(b"[y/N] "):
+                os.write(ours, typed)
     return child.wait(), re.sub(r"\x1b\[[\d;]*m", "", shown.decode())
 
 
