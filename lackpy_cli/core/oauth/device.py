@@ -17,12 +17,15 @@ GRANT_TYPE = "urn:ietf:params:oauth:grant-type:device_code"
 USUAL_INTERVAL_SECONDS = 5
 SLOW_DOWN_SECONDS = 5
 MAX_WAIT_SECONDS = 1800
+UNUSED_REDIRECT = "http://127.0.0.1/callback"
+"""This flow has no redirect, but the SDK registers no client without a whole address for one."""
 
 
 class _Code(NamedTuple):
     device_code: str
     user_code: str
     address: str
+    """Where possible, with the user's code in it."""
     interval: float
     deadline: float
 
@@ -37,6 +40,7 @@ def log_in(login: Login, show: Callable[[str], object]) -> Record:
     context = session.context(
         login,
         server.issuer,
+        UNUSED_REDIRECT,
         grant_types=[GRANT_TYPE, "refresh_token"],
         response_types=[],
         redirect_uris=[],
@@ -49,7 +53,7 @@ def log_in(login: Login, show: Callable[[str], object]) -> Record:
         **context.settings.authorization_params,
     }
     code = _request_code(login, str(endpoint), client, form)
-    show(f"On any device, open {code.address} and enter the code {code.user_code}")
+    show(f"On any device, open {code.address} and enter or confirm the code {code.user_code}")
     return session.to_record(session.run(login, _poll(context, discovery, client, scopes, code)))
 
 
@@ -69,15 +73,16 @@ def _request_code(
         raise ToolError(f"the issuer gave no device code: {reply.failure()}")
     answer = reply.json()
     try:
+        address = answer.get("verification_uri_complete") or answer.get("verification_uri")
+        address = address or answer["verification_url"]  # Google's spelling.
         return _Code(
             answer["device_code"],
             answer["user_code"],
-            # Google spells it its own way.
-            answer.get("verification_uri") or answer["verification_url"],
+            address,
             max(float(answer.get("interval", USUAL_INTERVAL_SECONDS)), 0.1),
             time.monotonic() + min(float(answer["expires_in"]), MAX_WAIT_SECONDS),
         )
-    except (KeyError, TypeError, ValueError):
+    except (AttributeError, KeyError, TypeError, ValueError):
         raise ToolError("the issuer's reply holds no device code") from None
 
 

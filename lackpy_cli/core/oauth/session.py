@@ -1,8 +1,9 @@
 """Talk to a login's issuer through the MCP SDK's OAuth steps, which suit any OAuth server."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import httpx2
 from mcp.client import oauth
@@ -26,6 +27,21 @@ REGISTERED_REDIRECT = "http://127.0.0.1:0/callback"
 # When the server chooses the issuer, the path shows which one a code came from (RFC 9700).
 DYNAMIC_REDIRECT = "http://127.0.0.1:0/{issuer_hash}/callback"
 _CLIENT_AUTH = {"basic": "client_secret_basic", "body": "client_secret_post"}
+# For these reasons, the SDK's own message advises a setting of its Python API.
+_REWORDED = {
+    "resource_mismatch": (
+        "the server's OAuth metadata is for another address",
+        "check `url`, or set `resource` in `auth`",
+    ),
+    "issuer_not_listed": (
+        "the server names no issuer that can be used",
+        "check `url`, or set `issuer` in `auth`",
+    ),
+    "pkce_not_advertised": (
+        "the issuer does not say that it has PKCE, which MCP demands",
+        "try --device, or send a token with `auth: {type: bearer}`",
+    ),
+}
 
 
 class _Transport(httpx2.AsyncBaseTransport):
@@ -45,7 +61,9 @@ class _Transport(httpx2.AsyncBaseTransport):
             await transport.aclose()
 
 
-def context(login: Login, issuer: str | None, **registration: Any) -> oauth.StepContext:
+def context(
+    login: Login, issuer: str | None, redirect_uri: str = "", **registration: Any
+) -> oauth.StepContext:
     """What each of the SDK's steps takes. `issuer` is None until discovery has found it."""
     auth = login.auth
     client = None
@@ -60,13 +78,12 @@ def context(login: Login, issuer: str | None, **registration: Any) -> oauth.Step
     omitted: dict[str, str | None] = {}
     if not login.server_url and "resource" not in auth:
         omitted["resource"] = None
-    redirect_uri = REGISTERED_REDIRECT if "client_id" in auth else DYNAMIC_REDIRECT
     try:
         settings = oauth.ServerSettings(
             client=client,
             issuer=issuer,
             resource=auth.get("resource"),
-            redirect_uri=auth.get("redirect_uri", redirect_uri),
+            redirect_uri=redirect_uri or _redirect_uri(auth),
             allow_fixed_redirect_uri=True,
             registration_params=registration,
             authorization_params={"audience": auth.get("audience"), **omitted},
@@ -85,6 +102,20 @@ def context(login: Login, issuer: str | None, **registration: Any) -> oauth.Step
     )
 
 
+def _redirect_uri(auth: Mapping[str, str]) -> str:
+    if not auth.get("redirect_uri"):
+        return REGISTERED_REDIRECT if "client_id" in auth else DYNAMIC_REDIRECT
+    url = urlsplit(auth["redirect_uri"])
+    if url.scheme != "http" or url.hostname not in ("127.0.0.1", "::1", "localhost"):
+        raise ToolError(
+            "lackpy cannot listen at this `redirect_uri`",
+            "use one such as http://127.0.0.1:8976/callback",
+        )
+    if url.port is None:
+        url = url._replace(netloc=f"{url.netloc}:0")
+    return url.geturl()
+
+
 def run(login: Login, steps: Coroutine[Any, Any, T]) -> T:
     """On a loop of its own, which no timeout of a call cuts off between a refresh and its reply."""
     try:
@@ -101,7 +132,8 @@ def run(login: Login, steps: Coroutine[Any, Any, T]) -> T:
             "and set `client_id` in `auth`",
         ) from None
     except oauth.OAuthError as error:
-        raise ToolError(f"the login failed: {said(error)}") from None
+        message, hint = _REWORDED.get(error.reason, (said(error), ""))
+        raise ToolError(f"the login failed: {message}", hint) from None
 
 
 def said(error: oauth.OAuthError) -> str:
