@@ -168,8 +168,11 @@ def test_workers_share_the_calls_are_replaced_and_end_with_their_parent(project)
     os.kill(min(seen), signal.SIGKILL)
     time.sleep(0.2)
     eventually(lambda: answered_by(3), 90)
-    url.process.kill()
-    eventually(lambda: not any(map(is_running, seen)))
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(call, url, "sleeper")
+        pid = eventually(lambda: os.path.exists("pid") and (project.folder / "pid").read_text())
+        url.process.kill()
+        eventually(lambda: not any(map(is_running, [*seen, pid])))
 
 
 def test_workers_that_cannot_start_say_why(project):

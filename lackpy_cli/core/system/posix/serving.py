@@ -88,13 +88,14 @@ class Workers:
                 signal.signal(each, signal.default_int_handler)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
             os.close(self._lifeline[1])
-            threading.Thread(target=self._stop_when_orphaned, daemon=True).start()
+            threading.Thread(target=self._end_with_parent, daemon=True).start()
             status = self._work(number)
         except KeyboardInterrupt:
             status = 0
         finally:
             os._exit(status)  # The rest of the stack is the parent's to unwind.
 
-    def _stop_when_orphaned(self) -> None:
+    def _end_with_parent(self) -> None:
+        """A parent that was killed takes its workers along, as if they were one process."""
         os.read(self._lifeline[0], 1)
-        os.kill(os.getpid(), signal.SIGTERM)
+        os.kill(os.getpid(), signal.SIGKILL)
