@@ -37,7 +37,7 @@ PYTHON_TOOL = """import os
 def answer(ticket):
     with open("made", "a") as file:
         file.write(ticket + "\\n")
-    return {{"ticket": ticket, "secret": os.environ["SOAK_TOKEN"], "edit": {edit}}}  #{padding}
+    return {{"ticket": ticket, "secret": os.environ["SOAK_TOKEN"], "edit": {edit}}}
 """
 
 
@@ -78,8 +78,7 @@ class Project:
 
     def save_an_edit(self):
         edit = self.edit + 1
-        # Python itself takes a file of the same size and second for unchanged.
-        replace(self.folder / "mine.py", PYTHON_TOOL.format(edit=edit, padding="." * edit))
+        replace(self.folder / "mine.py", PYTHON_TOOL.format(edit=edit))
         python = self._tool("python", "python", {"module": "mine", "function": "answer"})
         command = [LACKPY, "--manifest", "served.yaml", "serve"]
         server = {"name": "s", "provider": "mcp", "provider_config": {"command": command}}

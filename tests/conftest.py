@@ -3,30 +3,54 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import contextmanager, nullcontext
 
 import pytest
-from support import Project, Web, free_port, lacking, program
+from support import LACKPY, Project, Web, free_port, lacking, program
 
 from lackpy_cli.core.errors import PlannerError
 from lackpy_cli.core.system.cache import cache_dir
 from lackpy_cli.planner.models import default
 
 REAL_CACHE = cache_dir()
+WITHHELD = ("LACKPY_DAEMON", "LACKPY_MANIFEST", "LACKPY_MODEL", "LACKPY_TOKEN", "GITHUB_TOKEN")
+
+# These look among the command's own children. test_daemon.py has their like for a daemon.
+NEED_NO_DAEMON = ("test_a_signal_ends_everything", "test_children_end_when_lackpy_is_killed")
 
 # A shell starts a background job with SIGINT ignored. Children inherit that, and lackpy honours it,
 # as for nohup. A handler is not inherited, so with one the signal tests work there too.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--daemon", action="store_true", help="run each test's commands by a daemon")
+
+
+def pytest_runtest_setup(item):
+    if item.config.getoption("daemon") and item.originalname in NEED_NO_DAEMON:
+        pytest.skip("under a daemon, the command has no children")
+
+
 @pytest.fixture
-def project(tmp_path, monkeypatch):
+def project(tmp_path, monkeypatch, pytestconfig):
     (folder := tmp_path / "project").mkdir()
     monkeypatch.chdir(folder)
     monkeypatch.setenv("LACKPY_CACHE_DIR", str(tmp_path / "cache"))
-    for name in ("LACKPY_MANIFEST", "LACKPY_MODEL", "LACKPY_TOKEN", "GITHUB_TOKEN"):
+    for name in WITHHELD:
         monkeypatch.delenv(name, raising=False)
-    yield (made := Project(folder))
-    made.close()
+    made = Project(folder)
+    with running_daemon() if pytestconfig.getoption("daemon") else nullcontext():
+        yield made
+        made.close()
+
+
+@contextmanager
+def running_daemon():
+    variables = dict(os.environ)  # The test may change them.
+    subprocess.run([*LACKPY, "daemon", "start"], env=variables, check=True)
+    yield
+    subprocess.run([*LACKPY, "daemon", "stop"], env=variables, cwd="/", check=True)
 
 
 @pytest.fixture

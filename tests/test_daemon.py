@@ -71,6 +71,10 @@ def calls(project):
     return path.read_text().split() if path.exists() else []
 
 
+def test_the_switch_of_pytest_decides_where_commands_run(project, pytestconfig):
+    assert ran_in_a_worker(project) == pytestconfig.getoption("daemon")
+
+
 def test_start_status_and_stop(project, no_daemon_yet):
     assert project.run("daemon", "status", code=1).out == "no daemon is running\n"
     assert not ran_in_a_worker(project)
@@ -173,6 +177,20 @@ def test_an_edit_counts_at_the_next_call(project, daemon):
     assert project.names() == ["renamed"]
 
 
+def test_an_edit_counts_though_the_file_keeps_its_size_and_second(project, daemon, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    # The tool's clock stands still, so that the test does not depend on being quick.
+    project.write("mine.py", "import time\ntime.time = lambda: 1e9\nfrom edited import parent")
+    for number in range(3):
+        os.utime(project.write("edited.py", f"def parent(): return {number}"), (1e9, 1e9))
+        assert project.run("call", "parent").json == number
+
+
+def test_completion_finds_the_users_shell(project, daemon):
+    line = f"{' '.join(LACKPY)} --show-completion; exit $?"
+    assert b"complete_bash" in subprocess.check_output(["bash", "-c", line])
+
+
 def test_an_upgrade_counts_at_the_next_call(project, no_daemon_yet, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "lackpy_cli", tmp_path / "site" / "lackpy_cli")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
@@ -194,6 +212,32 @@ def test_a_signal_to_the_command_reaches_its_worker(project, daemon, number):
     command.send_signal(number)
     assert command.wait(20) == (-number if number == signal.SIGKILL else 128 + number)
     eventually(lambda: not is_running(worker))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(("name", "child"), [("stubborn", "sleep"), ("endless", "monty")])
+def test_a_signal_to_the_command_ends_the_workers_children(project, daemon, number, name, child):
+    project.declare(
+        tool("stubborn", "command", {"argv": ["sh", "-c", "trap '' TERM; sleep 600 & sleep 600"]}),
+        tool("endless", "program", {"code": "while True: pass"}),
+    )
+    launcher = psutil.Process(daemon.member("commands"))
+    command = project.start("call", name)
+
+    def started():
+        workers = launcher.children()
+        found = [each for worker in workers for each in worker.children(recursive=True)]
+        return any(child in each.name() for each in found) and found
+
+    descendants = eventually(started)
+    command.send_signal(number)
+    command.wait(20)
+    eventually(lambda: not any(is_running(each.pid) for each in descendants))
+
+
+def test_a_command_whose_imports_are_timed_runs_plainly(project, daemon):
+    for _ in range(4):
+        assert not ran_in_a_worker(project, env={"PYTHONPROFILEIMPORTTIME": "1"})
 
 
 def test_a_command_outlives_a_killed_daemon_and_the_next_runs_plainly(project, daemon):

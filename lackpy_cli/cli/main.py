@@ -15,6 +15,7 @@ from lackpy_cli.cli.global_options import CommandLine, command_named
 from lackpy_cli.cli.output import ConsoleNotices, complain
 from lackpy_cli.core.call.environment import Environment
 from lackpy_cli.core.errors import ApprovalDenied, LackpyError, UsageError, explain
+from lackpy_cli.core.system.bytecode import notice_quick_edits
 from lackpy_cli.core.system.posix.signals import StopSignals
 from lackpy_cli.daemon import warm
 
@@ -42,6 +43,7 @@ def main() -> None:
 def run(tree: Any, words: list[str]) -> int:
     """Run a command line, and give its exit code."""
     signals = StopSignals()
+    notice_quick_edits()
     with Environment(notices=ConsoleNotices()).active():
         code = _reporting_errors(tree, words)
     signals.limit_exit_to(SECONDS_TO_EXIT)  # Children and the model are stopped at exit.

@@ -14,6 +14,8 @@ PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 # These run for long or manage the daemon. The word may be a mere argument: that costs only speed.
 PLAIN_COMMANDS = {"daemon", "serve", "login"}
+# These find the user's shell among the ancestors of their process.
+PLAIN_COMMANDS |= {"--install-completion", "--show-completion"}
 
 # Python and its libraries read these as they load, so a worker cannot take them over later.
 STARTUP_PREFIXES = ("PYTHON", "LC_", "LD_", "DYLD_", "OPENSSL_", "MALLOC_")
@@ -24,7 +26,7 @@ LOST = "error: the process that ran this command was lost, outcome unknown; it w
 
 def hand_over() -> None:
     """Returns only if the command has not begun, so that the caller may run it."""
-    if PLAIN_COMMANDS.intersection(sys.argv[1:]) or not address.is_wanted():
+    if PLAIN_COMMANDS.intersection(sys.argv[1:]) or not address.is_wanted() or _is_watched():
         return
     try:
         channel = reach_launcher(address.START_FOR_LATER)
@@ -35,6 +37,12 @@ def hand_over() -> None:
             handover.exit_as(_follow(channel, worker))
     except OSError:
         return
+
+
+def _is_watched() -> bool:
+    """A debugger, a profiler or Python's own report on imports would miss a worker's work."""
+    times_imports = "importtime" in sys._xoptions or os.environ.get("PYTHONPROFILEIMPORTTIME")
+    return bool(times_imports or sys.flags.verbose or sys.gettrace() or sys.getprofile())
 
 
 def reach_launcher(if_absent: str) -> Channel | None:
