@@ -136,6 +136,14 @@ def test_nested_records_are_a_table_of_their_plain_fields(web, api):
     assert shown.split()[0] == "metadata.name" and "not shown: spec.ports" in shown
 
 
+def test_long_addresses_give_way_in_a_table_of_nested_records(web, api):
+    api()
+    links = {f"{name}_url": f"http://localhost/{name * 30}" for name in "abcd"}
+    web.answers([{"id": 1, **links, "body": "A fix is on its way.", "user": {}}])
+    _, shown = on_terminal("call", "t")
+    assert "A fix is on its way." in shown and "d_url, user" in shown
+
+
 def test_help_gives_the_fields_of_records(project):
     lines = {"name": "lines", "type": "list[Line]"}
     project.declare(

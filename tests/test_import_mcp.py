@@ -75,6 +75,14 @@ def test_what_is_no_secret_stays(project):
     assert config["parse"] == "json" and "PATH" in config["inherit_env"]
 
 
+def test_a_command_is_split_unless_it_is_one_path(project):
+    paths = ["/opt/my app/run", "C:\\Program Files\\run.exe"]
+    commands = [*paths, "npx -y server", "/bin/sh run.sh"]
+    done = imported(project, {f"s{n}": {"command": each} for n, each in enumerate(commands)})
+    expected = [[paths[0]], [paths[1]], ["npx", "-y", "server"], ["/bin/sh", "run.sh"]]
+    assert [config["command"] for config in configs(done).values()] == expected
+
+
 def test_a_file_as_vs_code_saves_it(project):
     text = """\ufeff{
       // Servers, "quoted"

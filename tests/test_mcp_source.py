@@ -70,6 +70,7 @@ def test_dead_and_slow_sources_cost_only_their_own_tools(project):
         "refused",
         "slow",
     ]
+    assert "timed out after 3 s, before it listed its tools" in done.err
     assert project.run("call", "g_pid").err == ""
     assert '"missing"' in project.run("call", "m_anything", code=1).err
 

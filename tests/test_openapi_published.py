@@ -214,6 +214,12 @@ def test_a_mapping_is_not_sent_as_json_under_an_xml_label(api, web):
     assert not web.seen
 
 
+def test_json_lines_go_one_to_a_line(api, web):
+    api(body({"type": "array"}, "application/x-ndjson"))(body=[{"a": "\n"}, 2])
+    api(body(TEXT, "application/jsonl; charset=utf-8"))(body="1\n2\n")
+    assert [seen.body for seen in web.seen] == [b'{"a": "\\n"}\n2\n', b"1\n2\n"]
+
+
 def test_a_form_field_may_be_json(api, web):
     schema = {"properties": {"ids": {"type": "array"}}}
     encoding = {"ids": {"contentType": "application/json"}}

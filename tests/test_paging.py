@@ -99,6 +99,14 @@ def test_a_list_that_may_be_short_says_so(rest, answers, paginate, said):
     assert result == [1] and said in warnings
 
 
+@pytest.mark.parametrize("count", ["X-Total-Count", "X-Total-Pages"])
+def test_a_failure_past_the_servers_own_count_loses_nothing(rest, count):
+    first = Answer([1], headers={count: 2})
+    assert outcome(rest(first, [2], Answer(status=500), paginate=PAGE)) == ([1, 2], "")
+    assert outcome(rest(first, [2], [3], [], paginate=PAGE)) == ([1, 2, 3], "")
+    assert "the server counts 2" in outcome(rest(first, Answer(status=404), paginate=PAGE))[1]
+
+
 @pytest.mark.parametrize("status", [401, 403, 429, 500])
 def test_a_failure_on_the_way_is_no_end(rest, status):
     with pytest.raises(ToolError) as raised:
@@ -115,6 +123,20 @@ def test_a_failure_on_the_way_is_no_end(rest, status):
         ({"value": [1], "@odata.nextLink": "/2"}, True),
         ({"members": [1], "response_metadata": {"next_cursor": "a"}}, True),
         ({"issues": [1], "total": 9, "startAt": 0}, True),
+        ({"expand": "x", "issues": [1], "total": 9, "startAt": 0}, True),
+        ({"content": [1], "totalElements": 5, "totalPages": 5, "sort": {}}, True),
+        ({"data": [1], "page": 1, "total_pages": 2}, True),
+        ({"_embedded": {"orders": [1]}, "_links": {"next": {"href": "/2"}}}, True),
+        ({"data": [1], "included": [2], "links": {"next": "/2"}}, True),
+        ({"kind": "PodList", "metadata": {"continue": "a"}, "items": [1]}, True),
+        ({"records": [1], "offset": "itr/rec"}, True),
+        ({"data": {"repo": {"nodes": [1], "pageInfo": {"hasNextPage": True}}}}, True),
+        (Answer([1], headers={"X-Next-Page": 2}), True),
+        (Answer([1], 206, {"Content-Range": "0-0/9"}), True),
+        (Answer([1], headers={"X-Next-Page": "", "Content-Range": "items 0-0/1"}), False),
+        ({"kind": "PodList", "metadata": {"continue": ""}, "items": [1]}, False),
+        ({"title": "A post", "tags": [1], "links": {"next": "/another"}}, False),
+        ({"title": "A book", "authors": [1], "page_count": 300}, False),
         (counted([1], 1), False),
         ({"results": [1], "count": 1, "next": None}, False),
         ({"id": 7, "lines": [1], "total": 950, "next": 8}, False),

@@ -4,10 +4,11 @@ import asyncio
 import json
 import time
 
+import httpx
 import mcp_types as types
 import pytest
 from mcp import Client
-from serving import bearer, behind_nginx, call_newest, start, stdio, text_of
+from serving import ACCEPT, bearer, behind_nginx, call_newest, send, start, stdio, text_of
 from support import eventually, tool
 
 FUNCTIONS = """
@@ -139,6 +140,67 @@ def test_a_program_makes_the_changes_that_were_shown(project, paid, way):
 
     each_client(project, way, ["--code-mode"], scenario)
     assert paid() == []
+
+
+@pytest.mark.parametrize("name", ["pay", "pay_all", "run_program"])
+def test_a_call_that_is_asked_about_has_one_audit_line(project, name):
+    args = {"pay": FIVE, "pay_all": {}, "run_program": {"code": f"owed()\n{CHAINED}"}}[name]
+    questions, inner_changes = {"pay": (1, 0), "pay_all": (1, 2), "run_program": (2, 2)}[name]
+    flags = ["--code-mode"] if name == "run_program" else []
+    url, audit = (
+        reach(project, "two replicas", "--audit", "audit", *flags),
+        project.folder / "audit",
+    )
+
+    def recorded():
+        lines = [json.loads(line) for line in audit.read_text().splitlines()]
+        audit.write_text("")
+        (own,) = [line for line in lines if line["tool"] == name]
+        lines.remove(own)
+        assert own["parent"] is None and "rehearsal" not in own
+        assert all(line["parent"] == own["id"] for line in lines)
+        return own["outcome"], sum(line["tool"] == "pay" for line in lines)
+
+    async def main():
+        for mode in ("legacy", "auto"):
+            person = Person()
+            async with Client(url, mode=mode, elicitation_callback=person) as client:
+                person.will(*["accept"] * questions)
+                await client.call_tool(name, args)
+                assert recorded() == ("ok", inner_changes)
+                person.will("decline")
+                await client.call_tool(name, args)
+                assert recorded() == ("denied", 0)
+                await client.call_tool(name, {"misspelt": 1})
+                assert recorded() == ("error", 0)
+            async with Client(url, mode=mode) as client:
+                await client.call_tool(name, args)
+                assert recorded() == ("denied", 0)
+
+    asyncio.run(main())
+
+
+def test_a_client_that_leaves_a_question_open_is_on_the_record(project):
+    url = start(project, *ASK, "--audit", "audit")
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {"elicitation": {}}}
+    hello["clientInfo"] = {"name": "test", "version": "1"}
+    session = {"Mcp-Session-Id": send(url, "initialize", hello).headers["mcp-session-id"]}
+    request = {"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "pay_all"}}
+    with httpx.stream("POST", url, json=request, headers=ACCEPT | session, timeout=60) as reply:
+        assert any("elicitation/create" in line for line in reply.iter_lines())
+    eventually(lambda: '"denied"' in (project.folder / "audit").read_text())
+
+
+def test_a_saved_program_counts_once_and_keeps_its_fixed_arguments(project, paid):
+    tip = tool("tip", "program", {"code": "pay(who, 1)", "kit": ["pay"]}, ["who"])
+    role = {"kit": ["tip", "pay"], "changes": "ask", "rate": "3/day"}
+    role["fixed"] = {"tip": {"who": "${caller.sub}"}}
+    access = {"tokens": {"ann": {"token": "token-of-ann"}}, "roles": {"all": role}}
+    project.declare(*TOOLS, tip, access=access)
+    url, ann = start(project, *ASK), bearer("token-of-ann")
+    state = call_newest(url, "tip", {}, ann)["requestState"]
+    result = call_newest(url, "tip", {}, ann, requestState=state, inputResponses=YES)
+    assert not result["isError"] and paid() == [("ann", 1)]
 
 
 def test_an_approval_is_good_for_one_caller_and_one_call_once(project, paid):

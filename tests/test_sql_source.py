@@ -246,3 +246,12 @@ def test_duckdb_files_named_by_a_manifest_or_a_view(project, request, monkeypatc
     assert not os.path.exists("out.csv")
     monkeypatch.chdir("/")
     assert tools.require("read")() == tools.require("query")(sql="FROM parts") == [{"n": 1}]
+
+
+def test_advice_says_that_tables_does_not_confine_query(project):
+    config = {"url": "sqlite:///shop.db", "tables": ["orders"]}
+    project.mount(source("db", "sql", config))
+    assert project.problems("--strict") == []
+    assert [code for _, code in project.problems("--advice")] == ["advice"]
+    project.mount(source("db", "sql", config, exclude=["query"]))
+    assert project.problems("--advice") == []

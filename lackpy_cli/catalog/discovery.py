@@ -18,7 +18,7 @@ from lackpy_cli.catalog.tool import Tool
 from lackpy_cli.core.call.notices import warn
 from lackpy_cli.core.call.secrets import mask
 from lackpy_cli.core.call.threads import Task
-from lackpy_cli.core.errors import SourceError, explain
+from lackpy_cli.core.errors import SourceError, ToolTimeout, explain
 from lackpy_cli.core.profiles.variables import same_profile
 from lackpy_cli.core.spec.names import matches, to_name, to_pattern
 from lackpy_cli.core.spec.provider import BaseProvider, Fingerprint
@@ -167,7 +167,12 @@ class Discovered(Source):
 
     def _failed(self, error: BaseException) -> None:
         place = f" ({self.spec.origin})" if self.spec.origin else ""
-        message = mask(f'source "{self.spec.name}"{place} failed: {explain(error)}')
+        reason = explain(error)
+        if isinstance(error, ToolTimeout):  # Its own text is about a call that may have happened.
+            reason = (
+                f"timed out after {error.seconds:g} s, before it listed its tools; {error.hint}"
+            )
+        message = mask(f'source "{self.spec.name}"{place} failed: {reason}')
         if self._fingerprint and not self._failure:
             warn(f"{message}; its last listing stays")
         elif self._late and not self._failure:

@@ -10,6 +10,7 @@ COLUMN_GAP = 2
 MIN_COLUMN = 9
 MAX_COLUMN = 32
 """Longer text is wrapped, so no column needs more than this."""
+CRAMPED = 1.5
 
 # The fields by which people tell records apart. They are the last to be left out.
 _LABELS = ("id", "number", "key", "name", "title", "login", "summary", "state", "status")
@@ -52,7 +53,9 @@ def _table_of_records(records: list[Record], width: int) -> TableLayout | None:
     fields, shown = _fields(records), _plain_fields(records)
     if not shown:
         return None
-    if len(shown) > width // MIN_COLUMN:
+    # Where nested fields are left out anyway, fewer columns read better than wrapped ones.
+    is_cramped = shown != fields and sum(_width(records, each) for each in shown) > width * CRAMPED
+    if is_cramped or len(shown) > width // MIN_COLUMN:
         shown = _fields_that_fit(records, shown, width)
     rows = [[record.get(field) for field in shown] for record in records]
     return TableLayout(shown, rows, [field for field in fields if field not in shown])
@@ -78,6 +81,11 @@ def _one_level_up(record: Record) -> Record:
     return flat
 
 
+def _width(records: list[Record], field: str) -> int:
+    cells = [field, *(cell_text(record.get(field)) for record in records)]
+    return min(max(map(len, cells)), MAX_COLUMN) + COLUMN_GAP
+
+
 def _fields_that_fit(records: list[Record], fields: list[str], width: int) -> list[str]:
     """The most telling fields, in their own order."""
     cells = {field: {cell_text(record.get(field)) for record in records} for field in fields}
@@ -92,7 +100,7 @@ def _fields_that_fit(records: list[Record], fields: list[str], width: int) -> li
     chosen: set[str] = set()
     room = width + COLUMN_GAP
     for field in sorted(fields, key=dullness):
-        needed = min(max(map(len, [field, *cells[field]])), MAX_COLUMN) + COLUMN_GAP
+        needed = _width(records, field)
         if needed > room and chosen:
             break
         chosen.add(field)

@@ -57,6 +57,7 @@ class ToolTimeout(ToolError):
             f"timed out after {seconds:g} s, outcome unknown: the call may still have happened",
             "`timeout` in provider_config allows longer",
         )
+        self.seconds = seconds
 
 
 class SourceError(LackpyError):

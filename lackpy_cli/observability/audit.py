@@ -15,7 +15,7 @@ from lackpy_cli.core.call.secrets import MASK, is_credential_parameter, mask
 from lackpy_cli.core.errors import AccessDenied, UsageError, explain
 from lackpy_cli.core.system.posix.appending import AppendOnlyFile
 from lackpy_cli.core.text.values import to_json
-from lackpy_cli.observability.outcomes import is_rehearsal, outcome_of
+from lackpy_cli.observability.outcomes import AwaitingApproval, is_rehearsal, outcome_of
 
 MAX_UNWRITTEN_BYTES = 16 * 2**20
 _ROOM_FOR_OUTCOME = 64
@@ -44,7 +44,8 @@ class Audit:
             failure = error
             raise
         finally:
-            self._append(_line(call, began, outcome_of(failure), time.perf_counter() - start))
+            if not isinstance(failure, AwaitingApproval):
+                self._append(_line(call, began, outcome_of(failure), time.perf_counter() - start))
 
     def close(self) -> None:
         with self._lock:
@@ -99,6 +100,8 @@ def _line(call: ToolCall, began: datetime.datetime, outcome: str, seconds: float
         "outcome": outcome,
         "duration_ms": round(seconds * 1000, 2),
     }
+    if call.tool.alias_of:
+        record["alias_of"] = call.tool.alias_of
     if is_rehearsal():
         record["rehearsal"] = True
     text = json.dumps(record)

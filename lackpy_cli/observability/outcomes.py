@@ -4,6 +4,10 @@ from lackpy_cli.core.call.context import current_call
 from lackpy_cli.core.errors import AccessDenied, ApprovalDenied
 
 
+class AwaitingApproval(AccessDenied):
+    """The call has stopped for a question, and has not ended: the answer will continue it."""
+
+
 def is_rehearsal() -> bool:
     return bool(current_call().settings.get("rehearsal"))
 
@@ -12,4 +16,6 @@ def outcome_of(error: BaseException | None) -> str:
     # A rehearsal stops a saved program on purpose, by something that is not an Exception.
     if error is None or (is_rehearsal() and not isinstance(error, Exception)):
         return "ok"
+    if isinstance(error, AwaitingApproval):
+        return "asked"
     return "denied" if isinstance(error, AccessDenied | ApprovalDenied) else "error"

@@ -72,7 +72,7 @@ class Telemetry:
             with CallContext(headers=headers).active():
                 return proceed(call)
         except BaseException as error:
-            if (outcome := outcome_of(error)) != "ok":
+            if (outcome := outcome_of(error)) not in ("ok", "asked"):
                 attributes["error.type"] = "tool_error" if outcome == "error" else outcome
                 span.set_status(StatusCode.ERROR)
             raise

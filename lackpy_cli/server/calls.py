@@ -1,5 +1,6 @@
 """Answer `tools/call`: find the tool, get its changes approved, call it, and shape the result."""
 
+import asyncio
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,13 +10,14 @@ from mcp.shared.exceptions import MCPError
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, invoke
 from lackpy_cli.core.call.context import current_call
 from lackpy_cli.core.call.secrets import excerpt, mask
-from lackpy_cli.core.errors import LackpyError, did_you_mean
+from lackpy_cli.core.errors import AccessDenied, LackpyError, did_you_mean
 from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.program.plan import Call, Plan
-from lackpy_cli.program.signatures import call_text
 from lackpy_cli.server import results
 from lackpy_cli.server.approval.asking import Asker
 from lackpy_cli.server.approval.attempt import Attempt, Question
+from lackpy_cli.server.approval.checkpoint import Checkpoint
+from lackpy_cli.server.approval.saved import invoke_with_approval
 from lackpy_cli.server.gateway import Gateway, Request
 from lackpy_cli.server.listing import own_arguments
 from lackpy_cli.server.log import NotOffered
@@ -39,17 +41,32 @@ class ServedCall:
 
     async def answer(self, asker: Asker) -> Result | types.InputRequiredResult:
         try:
-            checkpoint = asker.resume()
+            checkpoint = self._resume(asker)
             while True:
                 outcome = await self._try(Attempt(self._request.view, checkpoint))
                 if not isinstance(outcome, Question):
                     return outcome
                 if asker.answers_by_calling_again:
                     return asker.input_required(outcome)
-                checkpoint = await asker.ask_and_wait(outcome)
+                checkpoint = await self._wait_for_answer(asker, outcome)
         except LackpyError as refusal:
             self._gateway.record_refusal(self._request, self._tool, self._args, refusal)
             return results.error_result(str(refusal))
+
+    def _resume(self, asker: Asker) -> Checkpoint:
+        try:
+            return asker.resume()
+        finally:
+            if self._request.view.may_ask:
+                self._request.call_id = asker.call_id
+
+    async def _wait_for_answer(self, asker: Asker, question: Question) -> Checkpoint:
+        try:
+            return await asker.ask_and_wait(question)
+        except asyncio.CancelledError:
+            refusal = AccessDenied("the call was cancelled before it was approved")
+            self._gateway.record_refusal(self._request, self._tool, self._args, refusal)
+            raise
 
     def _find(self, name: str, args: Mapping[str, Any]) -> Tool:
         listing = self._request.view.listing
@@ -83,18 +100,16 @@ class ServedCall:
         """On a thread, as is the writing of the result, which may be large."""
         with attempt.active():
             try:
-                result = self._shaped(self._value(attempt))
+                result = self._shaped(self._value())
             except LackpyError as error:
                 result = self._shaped_error(error)
         return results.with_warnings(result, current_call().warnings)
 
-    def _value(self, attempt: Attempt) -> Any:
+    def _value(self) -> Any:
         tool = self._tool
         is_saved_program = not tool.spec.read_only and not is_own(tool) and tool.delegates
         if is_saved_program and self._request.view.may_ask:
-            # Run from a program of one line, so that its changes are shown together, beforehand.
-            name, args = tool.spec.name, ToolCall(tool, self._args).checked_args
-            return attempt.run_program(call_text(name, args), {name: tool})
+            return invoke_with_approval(tool, self._args)
         return invoke(tool, self._args)
 
     def _keep_native(self, call: ToolCall, proceed: Proceed) -> Any:

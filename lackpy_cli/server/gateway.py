@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, invoke
@@ -25,6 +26,8 @@ class Request:
     trace: Mapping[str, str] = field(default_factory=dict)
     """The client's `traceparent` and `tracestate`."""
     progress: Progress | None = None
+    call_id: str = ""
+    """Set where a call may take several attempts, so that it is one call on the record."""
 
 
 class Gateway:
@@ -85,6 +88,12 @@ class Gateway:
 
 
 def _context(request: Request, links: Sequence[Interceptor]) -> CallContext:
+    if request.call_id:
+        links = [partial(_give_id, request.call_id), *links]
     return CallContext(
         caller=request.caller, interceptors=links, headers=request.trace, progress=request.progress
     )
+
+
+def _give_id(call_id: str, call: ToolCall, proceed: Proceed) -> Any:
+    return proceed(call if call.parent else replace(call, id=call_id))

@@ -18,6 +18,7 @@ from lackpy_cli.core.call.environment import Notices
 from lackpy_cli.core.call.notices import send_notices_to
 from lackpy_cli.core.call.secrets import mask
 from lackpy_cli.core.errors import AccessDenied, ApprovalDenied, explain
+from lackpy_cli.observability.outcomes import AwaitingApproval
 
 STDERR = 2
 MAX_UNWRITTEN_LINES = 10_000
@@ -43,6 +44,9 @@ def log_call(call: ToolCall, proceed: Proceed) -> Any:
         return proceed(call)
     except NotOffered:
         facts["outcome"] = "unknown"
+        raise
+    except AwaitingApproval:
+        facts["outcome"] = "asked"
         raise
     except (AccessDenied, ApprovalDenied):
         facts["outcome"] = "denied"

@@ -78,7 +78,7 @@ def _structured_value(structured: Any, parts: list[Any], returns_record: bool) -
         if others:
             warn(
                 "the result has images or files beside its structured value; "
-                "only `call --response` and MCP clients get them"
+                "only clients of `lackpy serve` get them"
             )
         return structured
     if others:

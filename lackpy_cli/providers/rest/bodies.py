@@ -11,6 +11,7 @@ from lackpy_cli.core.errors import ToolError
 from lackpy_cli.core.spec.specs import ABSENT
 from lackpy_cli.core.text.values import dumps, to_text
 from lackpy_cli.providers.rest.parts import RequestParts
+from lackpy_cli.providers.rest.replies import JSON_LINES
 from lackpy_cli.providers.rest.styles import Placement, in_query, pairs, percent
 
 JSON = "application/json"
@@ -43,7 +44,22 @@ def _json(parts: RequestParts) -> tuple[bytes, dict[str, str]]:
     is_list = isinstance(parts.body, list)
     fitting = [kind for kind in parts.content_types if kind.startswith(JSON_PATCH) == is_list]
     content_type = (fitting or parts.content_types or [JSON])[0]
-    return _encoded(dumps(parts.body)), {"Content-Type": content_type}
+    labels = {"Content-Type": content_type}
+    if _label(parts, labels).partition(";")[0].strip().endswith(JSON_LINES):
+        return _encoded(_json_lines(parts.body)), labels
+    return _encoded(dumps(parts.body)), labels
+
+
+def _json_lines(body: Any) -> str:
+    if isinstance(body, str):  # The caller has written the lines.
+        return body
+    values = body if isinstance(body, list) else [body]
+    return "".join(f"{dumps(value)}\n" for value in values)
+
+
+def _label(parts: RequestParts, labels: dict[str, str]) -> str:
+    """The Content-Type that is sent: a configured one wins over those in `labels`."""
+    return http.Headers(labels | parts.headers, "utf-8").get_list("content-type")[-1]
 
 
 def _form(parts: RequestParts) -> tuple[bytes, dict[str, str]]:
@@ -58,7 +74,7 @@ def _raw(parts: RequestParts) -> tuple[bytes, dict[str, str]]:
     labels = {"Content-Type": upload.content_type or OCTETS}
     if upload.filename:
         labels["Content-Disposition"] = _disposition(upload.filename)
-    label = http.Headers(labels | parts.headers, "utf-8").get_list("content-type")[-1]
+    label = _label(parts, labels)
     if "xml" in label and isinstance(parts.body, dict | list) and not _is_upload(parts.body):
         raise ToolError(f"the body is {label}, and lackpy writes no XML", hint="give it as text")
     return upload.content, labels

@@ -39,6 +39,8 @@ def _warn_if_partial(exchange: Exchange, reply: http.Reply, value: Any, hint: st
     sign = remainder.sign_of_more()
     if not sign and remainder.items and len(remainder.items) < (remainder.total or 0):
         sign = f"it has {len(remainder.items)} of {remainder.total} items"
+    if not sign and remainder.total is None and (remainder.page_count or 0) > 1:
+        sign = f"the server counts {remainder.page_count} pages"
     if sign:
         name = exchange.spec.name
         warn(f"{name}: the reply is only one page, and there may be more: {sign}; {hint}")
@@ -104,6 +106,9 @@ class Pages:
         # An API fills every page but the last.
         past_the_end = probing and len(self._pages[-1].items) < len(self._pages[0].items)
         reply = self._send(request)
+        # A count may be stale, so one more page is asked for. But its failure loses nothing.
+        if probing and reply.status >= 400 and self._has_all_that_is_counted():
+            raise _End(f"page {number} was refused", looks_whole=True)
         if reply.status in NO_SUCH_PAGE + REFUSED_PAGE:
             raise _End(
                 f"page {number} was refused, so there may be more: {reply.failure()}",
@@ -124,9 +129,19 @@ class Pages:
         total, count = self._total(), self._item_count()
         if total is not None and count < total:
             return f"{end.reason}; the server counts {total} items, and {count} came"
+        pages = self._page_count()
+        if total is None and pages is not None and len(self._pages) < pages:
+            return f"{end.reason}; the server counts {pages} pages, and {len(self._pages)} came"
+        return "" if end.looks_whole or self._has_all_that_is_counted() else end.reason
+
+    def _has_all_that_is_counted(self) -> bool:
+        total, pages = self._total(), self._page_count()
+        if total is not None and self._item_count() < total:
+            return False
         # A total that equals the first page's length may count that page alone.
-        is_confirmed = total is not None and total > len(self._pages[0].items)
-        return "" if end.looks_whole or is_confirmed else end.reason
+        if total is not None and total > len(self._pages[0].items):
+            return True
+        return pages is not None and len(self._pages) >= pages
 
     def _check_lone_reply(self, reply: http.Reply, value: Any) -> None:
         """A reply in which no page is found is the result as it is. But it may be a page."""
@@ -146,6 +161,11 @@ class Pages:
         if not self._paginator.starts_at_the_beginning:
             return None
         return self._pages[0].remainder.total
+
+    def _page_count(self) -> int | None:
+        if not self._paginator.starts_at_the_beginning:
+            return None
+        return self._pages[0].remainder.page_count
 
     def _send(self, request: http.Request) -> http.Reply:
         self._asked.add(_identity(request))

@@ -8,7 +8,7 @@ from lackpy_cli.core.call.notices import warn
 from lackpy_cli.providers.jsontext import parse_json
 
 _TEXTUAL = ("xml", "yaml", "javascript", "urlencoded", "graphql", "csv", "sql", "toml")
-_JSON_LINES = ("ndjson", "jsonl", "jsonlines")
+JSON_LINES = ("ndjson", "jsonl", "jsonlines")
 
 
 def to_value(reply: http.Reply, *, as_json: bool = False) -> Any:
@@ -30,7 +30,7 @@ def to_value(reply: http.Reply, *, as_json: bool = False) -> Any:
 def _json(reply: http.Reply) -> Any:
     # Some servers label one value a line as plain JSON, and the reverse.
     readers = [parse_json, _parse_lines]
-    if reply.media_type.endswith(_JSON_LINES):
+    if reply.media_type.endswith(JSON_LINES):
         readers.reverse()
     for read in readers:
         with suppress(ValueError, LookupError):

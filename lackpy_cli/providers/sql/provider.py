@@ -10,6 +10,7 @@ from typing import Any
 from lackpy_cli.core.call.templates import fill
 from lackpy_cli.core.call.threads import within
 from lackpy_cli.core.errors import ToolError, closest, suggest
+from lackpy_cli.core.spec.names import matches
 from lackpy_cli.core.spec.provider import BaseProvider, Finding, Fingerprint
 from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.core.system.cache import digest
@@ -55,7 +56,9 @@ class SqlProvider(BaseProvider):
         }
 
     def check(self, spec: ToolSpec | SourceSpec) -> list[Finding]:
-        if isinstance(spec, SourceSpec) or spec.source:
+        if isinstance(spec, SourceSpec):
+            return list(_advice(spec))
+        if spec.source:
             return []
         dialect = _written_dialect(spec)
         if dialect:
@@ -129,6 +132,15 @@ def _written_dialect(spec: ToolSpec | SourceSpec) -> str | None:
 
 def _address(spec: ToolSpec | SourceSpec) -> Address:
     return parse_address(fill(_config(spec)["url"]), spec.folder)
+
+
+def _advice(source: SourceSpec) -> Iterator[Finding]:
+    is_included = matches("query", source.include or ["*"])
+    offers_query = is_included and not matches("query", source.exclude)
+    if "tables" in source.provider_config and offers_query:
+        message = "`query` can still read the tables that `tables` leaves out"
+        hint = "to hide them, add `exclude: [query]` or connect as a user who cannot read them"
+        yield Finding(("provider_config", "tables"), "advice", message, hint)
 
 
 def _mistakes(spec: ToolSpec, dialect: str) -> Iterator[Finding]:

@@ -51,6 +51,13 @@ class Asker:
         self._params = params
         self._caller = caller
         self._ledger = ledger
+        self._start = Checkpoint()
+
+    @property
+    def call_id(self) -> str:
+        """The same for every attempt at a call, on any replica, once `resume` has been tried."""
+        subject = self._caller and self._caller.subject
+        return digest(repr([subject, self._start.started, self._start.seed]))[:16]
 
     @property
     def answers_by_calling_again(self) -> bool:
@@ -95,12 +102,12 @@ class Asker:
     def resume(self) -> Checkpoint:
         """A new checkpoint, or the one that this request's ticket and answer continue."""
         if self._params.request_state is None or not self.answers_by_calling_again:
-            return Checkpoint()
+            return self._start
         ticket = self._open_ticket(self._params.request_state)
         # A no uses the ticket up too, so that it cannot come back with a yes.
         if not self._ledger.use_once(ticket["id"]):
             raise refusal("this approval has been used already", _CALL_AGAIN, Checkpoint())
-        checkpoint = Checkpoint(*ticket["moment"])
+        checkpoint = self._start = Checkpoint(*ticket["moment"])
         if ticket["under_way"]:
             checkpoint = replace(checkpoint, steps=self._steps_made(ticket))
         if time.time() > ticket["expires"]:

@@ -12,6 +12,7 @@ from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall
 from lackpy_cli.core.errors import AccessDenied, ApprovalDenied, ToolError
 from lackpy_cli.core.system.cache import digest
 from lackpy_cli.core.text.values import dumps
+from lackpy_cli.observability.outcomes import AwaitingApproval
 from lackpy_cli.program.plan import Call, Plan, Step
 from lackpy_cli.server.approval.checkpoint import Checkpoint
 
@@ -75,6 +76,7 @@ class Attempt:
         outcome = run_program(program, approve, past=self._checkpoint.steps)
         if self.question:
             self._note_steps(self.question, outcome.steps)
+            raise AwaitingApproval("a person is being asked")
         if isinstance(outcome.error, ApprovalDenied):
             raise AccessDenied(str(outcome.error))
         if outcome.error:

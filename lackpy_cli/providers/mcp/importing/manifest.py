@@ -131,10 +131,17 @@ def _argv(server: dict[str, Any]) -> list[str]:
     command, args = server["command"], listed(server.get("args"))
     words = listed(command) or [command]
     # Cursor takes a whole line as the command.
-    if isinstance(command, str) and not args and not os.path.exists(command):
+    if isinstance(command, str) and not args and not _is_one_path(command):
         with suppress(ValueError):
             words = shlex.split(command) or words
     return [to_text(item) for item in (*words, *args)]
+
+
+def _is_one_path(command: str) -> bool:
+    """A path may hold spaces, and may be that of another machine."""
+    if re.match(r"/|[A-Za-z]:\\", command):
+        return not os.path.isfile(command.split()[0])
+    return os.path.exists(command)
 
 
 def _remote(
