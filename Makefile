@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo install test lint bench lock
+.PHONY: demo install test lint bench soak lock
 
 demo: install
 	$(BIN)/lackpy delegate "how many bugs are open?" --kit search_issues,list_issues
@@ -22,7 +22,13 @@ lint: $(VENV)/.installed-dev
 bench: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/commands.py $(if $(LARGE),--large $(LARGE) GetAccount)
 	$(BIN)/python benchmarks/serve.py $(if $(LARGE),--large $(LARGE))
+	$(BIN)/python benchmarks/reads.py
+	$(BIN)/python benchmarks/large_reply.py
+
+soak: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/soak.py
+	$(BIN)/python benchmarks/access_soak.py
+	$(BIN)/python benchmarks/daemon_soak.py
 
 lock:
 	uv pip compile --quiet --universal --no-header --no-annotate --python-version 3.11 \

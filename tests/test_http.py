@@ -71,7 +71,11 @@ def test_compressed_data_is_whole_or_an_error_however_it_is_chunked(pack):
     ("body", "headers", "value"),
     [
         (bare_deflate(b"[1]"), {"Content-Encoding": "deflate"}, [1]),
-        (gzip.compress(gzip.compress(b"[1]")), {"Content-Encoding": "gzip, GZIP"}, [1]),
+        (
+            gzip.compress(gzip.compress(b"[1]", mtime=0), mtime=0),
+            {"Content-Encoding": "gzip, GZIP"},
+            [1],
+        ),
         (b"", {"Content-Encoding": "gzip"}, None),
         (b"[1]", {"Content-Encoding": "utf-8"}, [1]),
         (b'"caf\xe9"', {"Content-Type": "application/json; charset=ISO-8859-1"}, "café"),
