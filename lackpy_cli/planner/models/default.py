@@ -139,6 +139,8 @@ def _prepare(checkpoint: Checkpoint, target: Path, folder: Path) -> Path:
 
 
 def _download(repository: str, revision: str, name: str, folder: Path) -> Path:
+    # Or the library reports on this process's surroundings. It reads this when it is imported.
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import hf_hub_download
 
     variables = current_call().variables
