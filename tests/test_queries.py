@@ -77,6 +77,7 @@ READINGS = [
     # Joins: forgotten, needless, or on the wrong key
     ("who owns Fido?", "SELECT owners.name FROM owners WHERE pets.name = 'Fido'", "Pip Birch"),
     ("count cats", "SELECT count(*) FROM pets JOIN bills WHERE kind = 'cat'", 2),
+    ("total weight", "SELECT sum(kg) FROM bills", 43),
     ("pets with a due bill",
      "SELECT name FROM pets JOIN bills ON pets.id = bills.id WHERE state = 'due'", ["Rex", "Fido"]),
     ("owners with no pet", "SELECT name FROM owners WHERE id NOT IN (SELECT id FROM pets)",
@@ -91,7 +92,8 @@ READINGS = [
     ("pets that are not O1's", f"{PETS} owner_id != 'O1'", ["Fido", "Stray"]),
     ("pets under a dozen kg", f"{PETS} kg < 12", ["Tom", "Fido"]),
     ("the lightest pet", "SELECT name FROM pets ORDER BY kg LIMIT 1", "Tom"),
-    ("the heaviest cat", f"{PETS} kind = 'cat' AND kg = (SELECT max(kg) FROM pets)", ["Tom"]),
+    ("the heaviest cat", f"{PETS} kind = 'cat' AND kg = (SELECT max(kg) FROM pets)", "Tom"),
+    ("heavy cats and dogs", f"{PETS} kind = 'cat' OR kind = 'dog' AND kg > 10", ["Rex"]),
     ("bills up to 2025-05-31", f"{BILLS} sent_at <= '2025-05-31'", [11, 12, 13]),
     ("bills in May 2025", f"{BILLS} sent_at >= '2025-05-01'", [12, 13]),
     ("bills since May 2025", f"{BILLS} sent_at >= '2025-05-01'", [12, 13, 14]),
@@ -140,6 +142,11 @@ def test_a_call_teaches_a_table_that_could_not_be_sampled(ask):
         ("how many parrots?", "SELECT count(*) FROM pets WHERE kind = 'parrot'", "no pets.kind is"),
         ("count the due bills", "SELECT count(*) FROM bills", "leaves out a condition"),
         ("pets over 20 kg", "SELECT name FROM pets", "must also use 20"),
+        ("refund all bills that aren't due",
+         "SELECT refund_bill(id) FROM bills WHERE state = 'due'", 'leaves out the "aren\'t"'),
+        ("bills of May", f"{BILLS} sent_at LIKE '2019-05%'", "does not say 2019"),
+        ("weight of pets over 90 kg", "SELECT sum(kg) FROM pets WHERE kg > 90", "no record matches"),
+        ("pets per tag", "SELECT tags, count(*) FROM pets GROUP BY tags", "is a list"),
         ("age of Rex", "SELECT age FROM pets WHERE name = 'Rex'", 'no column "age"'),
         ("refund every due bill", "SELECT refund_bill(id) FROM bills WHERE state = 'due' LIMIT 1",
          "only the first"),
@@ -180,6 +187,20 @@ def test_it_declines_and_shows_its_reading(ask, intent, query, reason):
 def test_the_ids_of_a_change_are_looked_up(ask, intent, query, plan):
     outcome = ask(intent, query)
     assert (outcome.error, str(outcome.plan)) == (None, plan)
+
+
+@pytest.mark.parametrize(
+    ("intent", "hints"),
+    [
+        ("bills that are not yet paid", ["state != 'paid'"]),
+        ("unpaid bills", ["state != 'paid'"]),
+        ("pets of wren in Leeds", ["owners.name = 'Wren Alder'", "contact_town = 'Leeds'"]),
+    ],
+)
+def test_the_model_is_told_where_the_named_values_are(ask, intent, hints):
+    ask(intent, "SELECT NULL;")
+    lines = ask.model.prompts[-1].text.splitlines()
+    assert [line.removeprefix("-- ") for line in lines[1:-1]] == hints
 
 
 def test_a_mistake_is_told_to_the_model(ask):

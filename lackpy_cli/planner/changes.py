@@ -14,6 +14,7 @@ from lackpy_cli.planner.fetch import Fetcher, as_argument, call_source
 from lackpy_cli.planner.keys import key_of_change, route
 from lackpy_cli.planner.query import Query, column_node, name_node
 from lackpy_cli.planner.schema import quoted
+from lackpy_cli.planner.scope import given_to, without_scope
 from lackpy_cli.planner.tables import NAMING_FIELDS, Column, Tables
 from lackpy_cli.planner.units import conversions
 from lackpy_cli.planner.values import constant
@@ -44,7 +45,10 @@ class Changes:
             raise ProgramError("a change must stand right after the first SELECT")
         for node in nodes:
             spec = changing[node.name.lower()]
-            self.calls.append((spec, self._arguments(spec, node.expressions)))
+            given = given_to(spec, request)
+            arguments = [_Argument(a, value=given[a.name]) for a in spec.args if a.name in given]
+            arguments += self._arguments(without_scope(spec, request), node.expressions)
+            self.calls.append((spec, arguments))
         self._check_scope(tree)
         tree.set("expressions", self._results or [exp.convert(1)])
 

@@ -4,6 +4,7 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
 from typing import Any
 
 from lackpy_cli.catalog.kits import Kit
@@ -20,15 +21,27 @@ SCALES = (1, 7, 12, 24, 30, 60, 100, 365, 1000, 1024, 1440, 3600, 10**6, 2**20, 
 """What a number may be multiplied or divided by on its way from a request into a program."""
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
+_EXCLUDES = re.compile(r"\bNOT\b|!=|[<>]|EXCEPT|NULL|FALSE|= (0|'')|'(no|un|in|F'|N')", re.I)
 
 
 def uses_what_is_named(text: str, request: Request, tables: Tables) -> None:
     """A small model's commonest mistake is to leave a condition out."""
     for mention in mentions(tables, request):
         words = split_words(mention.value)
-        if not any(word in squeezed(text) for word in (squeezed(mention.value), *words[1:])):
+        said = [word for word in words if word in request.words]
+        forms = [squeezed(mention.value), *words[1:], *(said if len(said) == 1 else ())]
+        if not any(form in squeezed(text) for form in forms):
             reason = f"it leaves out a condition on {mention.columns[0]}"
             raise Mismatch(reason, f": {mention.condition(tables)}")
+    for path in re.findall(r"[^\W\d][\w.-]*/[\w./-]+", request.text) if request.scope else ():
+        if squeezed(path) not in squeezed(text) + squeezed("".join(request.scope.values())):
+            raise ProgramError(f"it would look in {'/'.join(request.scope.values())} alone")
+    if " FROM " in text and request.negation and not _EXCLUDES.search(text):
+        raise ProgramError(f'it leaves out the "{request.negation}"')
+    for year in re.findall(r"'(\d{4})-[01]\d", text):
+        is_given = any(str(int(year) + step) in request.text for step in (-1, 0, 1))
+        if not is_given and int(year) != date.today().year:
+            raise ProgramError(f"the request does not say {year}, and today is {date.today()}")
     written = [float(number) for number in re.findall(r"\d+(?:\.\d+)?", text)]
     for figure in request.figures:
         # "after 2019" may be written ">= 2020".
@@ -40,6 +53,17 @@ def uses_what_is_named(text: str, request: Request, tables: Tables) -> None:
         ]
         if not any(abs(form - number) < 1e-9 for form in forms for number in written):
             raise ProgramError(f"it must also use {figure:g}")
+
+
+def uses_named_flags(text: str, request: Request, tables: Tables) -> None:
+    """In "the default card", a column `is_default` is a condition too."""
+    written = set(re.findall(r"\w+", text))
+    for table in (table for name, table in tables.items() if name in written):
+        for column in table.columns.values():
+            words = [word for word in split_words(column.name) if word not in ("is", "has")]
+            is_named = "".join(words) in request.phrases and squeezed(words) not in squeezed(text)
+            if isinstance(column.blank, bool) and is_named and "*" not in text.split()[:2]:
+                raise ProgramError(f"it leaves out a condition on {column}")
 
 
 def texts_exist(unseen: list[tuple[Column, str]], steps: list[Step], request: Request) -> None:

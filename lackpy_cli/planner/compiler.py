@@ -21,6 +21,7 @@ class Compiled:
     for_many: str = ""
     """Where `code` expects one row: the program to use if the data has several."""
     unseen: list[tuple[Column, str]] = field(default_factory=list)
+    is_total: bool = False
 
 
 def compile_query(text: str, tables: Tables, kit: Kit, request: Request) -> Compiled:
@@ -40,7 +41,8 @@ def compile_query(text: str, tables: Tables, kit: Kit, request: Request) -> Comp
         raise ProgramError("it reads no table")
     reading = _Reading(query, fetcher)
     if reading.is_single:
-        return Compiled(reading.code(single=True), reading.code(single=False), grounding.unseen)
+        one, many = reading.code(single=True), reading.code(single=False)
+        return Compiled(one, many, grounding.unseen, bool(tree.selects[0].find(exp.AggFunc)))
     return Compiled(reading.code(single=False), unseen=grounding.unseen)
 
 
@@ -94,7 +96,7 @@ class _Reading:
         if any(node.find(exp.AggFunc) in own(select, exp.AggFunc) for node in select.expressions):
             return True
         # A table has one row left once a unique column of it is tied to one value.
-        tied: set[str] = set()
+        tied = {alias for alias, table in self._query.aliases.items() if table.is_one_record}
         for _ in sources(select):
             for condition in conditions(select):
                 tied |= self._tied_by(condition, tied)
@@ -109,7 +111,8 @@ class _Reading:
             column, inner = self._query.column(node), other.unnest()
             is_one = constant(other) is not None or other.text("table") in tied
             is_one = is_one or (isinstance(inner, exp.Select) and self._has_one_row(inner))
-            if column and is_one and _identifies(column):
+            is_extreme = isinstance(inner, exp.Select) and inner.selects[0].key in ("min", "max")
+            if column and is_one and (is_extreme or _identifies(column)):
                 found.add(node.text("table"))
         return found
 

@@ -8,12 +8,12 @@ from typing import Any
 from sqlglot import exp
 
 from lackpy_cli.catalog.kits import Kit
-from lackpy_cli.catalog.search import terms
 from lackpy_cli.core.errors import ProgramError
 from lackpy_cli.core.spec.specs import ArgSpec
 from lackpy_cli.core.spec.types import parse_type
 from lackpy_cli.planner import paging
 from lackpy_cli.planner.query import Query, column_node, conditions, name_node, own, sources
+from lackpy_cli.planner.scope import given_to
 from lackpy_cli.planner.tables import Column, Source, Table
 from lackpy_cli.planner.values import constant, operands
 from lackpy_cli.program.check import BUILTINS
@@ -60,7 +60,6 @@ class Fetcher:
         self.variables: dict[str, str] = {}
         """Each variable's expression, in the order in which they are needed."""
         self._pending: set[int] = set()
-        self._given: dict[str, str] = {}
         self.bare_calls: dict[str, str] = {}
         """For each variable that is just one call's reply, that reply."""
 
@@ -182,7 +181,7 @@ class Fetcher:
             return "all"
         # Where a list mixes two kinds, "issues" means `type=issues`.
         for choice in choices:
-            if set(terms(choice)) == table.subject <= self._query.request.terms:
+            if choice == table.name and table.subject <= self._query.request.terms:
                 return choice
         return None
 
@@ -203,8 +202,6 @@ class Fetcher:
             driver = self._from_subquery(others[0])
         elif others and isinstance(others[0], exp.Column):
             driver = self._from_join(others[0], fetch.alias)
-        elif (shared := self._constant_elsewhere(arg)) is not None:
-            return shared
         elif column.references:
             driver = self._from_key(column.references, fetch)
         else:
@@ -212,15 +209,6 @@ class Fetcher:
             raise ProgramError(f"{tool} needs {column} = a value, and the query gives none")
         fetch.loops.append(f"for each_{arg.name} in {self.rows(driver)}")
         return f'each_{arg.name}["value"]'
-
-    def _constant_elsewhere(self, arg: ArgSpec) -> str | None:
-        """Two tools of one API mostly share such arguments as `owner`."""
-        for node in self._query.tree.find_all(exp.EQ):
-            other = self._query.column(node.this)
-            value = constant(node.expression)
-            if other and other.name == arg.name and not other.in_records and value is not None:
-                return literal(as_argument(value, arg))
-        return self._given.get(arg.name)
 
     def _from_subquery(self, subquery: exp.Subquery) -> exp.Select:
         self.fetch_all(subquery)
@@ -259,7 +247,6 @@ class Fetcher:
 
     def _records(self, fetch: _Fetch) -> str:
         source, table = fetch.source, self._query.aliases[fetch.alias]
-        self._given |= {name: fetch.args[name] for name in source.required if not fetch.loops}
         reply = self._reply(fetch)
         records = f"[{reply}]" if source.path is None else reply
         added = {}
@@ -284,15 +271,17 @@ class Fetcher:
     def _reply(self, fetch: _Fetch) -> str:
         """The record, or the whole list."""
         source, spec = fetch.source, fetch.source.spec
+        scope = given_to(self._kit[spec.name].spec, self._query.request)
+        args = {name: literal(value) for name, value in scope.items()} | fetch.args
         if source.path is None:
-            return call_source(spec.name, fetch.args)
+            return call_source(spec.name, args)
         binding = self._kit[spec.name].binding
         pages_itself = binding.provider.pages(binding.spec)
         size = {} if pages_itself else paging.size_argument(spec, LARGE_PAGE)
         if not pages_itself and (code := paging.collector(spec, source.path, source.example)):
             self._definitions[spec.name] = code
-            return call_source(f"all_{spec.name}", fetch.args)
-        call = call_source(spec.name, fetch.args | {name: str(n) for name, n in size.items()})
+            return call_source(f"all_{spec.name}", args)
+        call = call_source(spec.name, args | {name: str(n) for name, n in size.items()})
         details = [*map(literal, source.path), *(f"limit={n}" for n in size.values())]
         return f"whole({', '.join([call, *details])})" if details else call
 

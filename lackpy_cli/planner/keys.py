@@ -79,7 +79,7 @@ def _link(tables: Tables) -> None:
 
 
 def _referenced(column: Column, others: Iterable[Table]) -> Column | None:
-    """Small numbers overlap by chance, so they also need a like name. Texts do not."""
+    """Small numbers overlap by chance, so ids that count from 1 also need a like name."""
     if column.is_list or column.is_time or isinstance(column.blank, bool):
         return None
     own = {str(value).strip() for value in column.seen}
@@ -100,7 +100,9 @@ def _referenced(column: Column, others: Iterable[Table]) -> Column | None:
                 score += 0.5
             if shared < MIN_OVERLAP and not ID_WORDS & set(split_words(column.name)):
                 continue
-            if shared >= MIN_OVERLAP and any(value.lower() != value.upper() for value in own):
+            is_text = any(value.lower() != value.upper() for value in own)
+            is_unlikely = shared == 1 and len(own) > 2 and "1" not in known and not is_own_key
+            if (shared >= MIN_OVERLAP and is_text) or (is_unlikely and column.name.endswith("id")):
                 score += 1
             elif is_own_key:
                 continue

@@ -1,6 +1,6 @@
 """From a kit of any size, the few tools that a request is likely to need."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from lackpy_cli.core.spec.types import parse_type, records_used
 from lackpy_cli.planner.replies import blank_reply, may_hold_records
 from lackpy_cli.planner.schema import shown_arguments
 from lackpy_cli.planner.tables import ID_WORDS
-from lackpy_cli.planner.words import Request
+from lackpy_cli.planner.words import Request, deletes
 from lackpy_cli.program.library.records import path_to_list
 
 VOCABULARY = 250
@@ -30,15 +30,30 @@ def vocabulary(specs: Sequence[ToolSpec]) -> list[str]:
 def shortlist(specs: Sequence[ToolSpec], request: Request, keywords: str) -> list[ToolSpec]:
     """The best matches of the request's own words and of the keywords, taken in turn."""
     chosen: list[ToolSpec] = []
+    said = request.without_values
+    wanted = set(terms(f"{said} {keywords}"))
     for reading in (True,) if request.is_question else (True, False):
-        pool = [spec for spec in specs if spec.read_only == reading]
-        scores: Counter[str] = Counter()
-        for text in (request.text, keywords, f"{request.text} {keywords}"):
-            for place, (_, spec) in enumerate(rank(pool, text)):
-                scores[spec.name] += 1 / (place + 2)  # type: ignore[assignment]
-        by_name = {spec.name: spec for spec in pool}
-        chosen += [by_name[name] for name, _ in scores.most_common(SHORTLIST)]
+        pool = {spec.name: spec for spec in specs if spec.read_only == reading}
+        if not (reading or request.asks_to_delete):
+            pool = {name: spec for name, spec in pool.items() if not deletes(name)}
+        scores: dict[str, float] = defaultdict(float)
+        for text in (said, keywords, f"{said} {keywords}"):
+            for place, (_, spec) in enumerate(rank(pool.values(), text)):
+                scores[spec.name] += 1 / (place + 2)
+        best = sorted(scores, key=scores.__getitem__, reverse=True)[: 4 * SHORTLIST]
+        plain = [name for name in best if not _is_needlessly_narrow(name, best, wanted)]
+        chosen += [pool[name] for name in plain[:SHORTLIST]]
     return chosen
+
+
+def _is_needlessly_narrow(name: str, others: list[str], wanted: set[str]) -> bool:
+    """`delete_branch_protection` is, beside `delete_branch`, unless protection is spoken of."""
+    words = set(terms(name))
+    for other in others:
+        plainer = set(terms(other))
+        if plainer < words and plainer <= wanted and wanted.isdisjoint(words - plainer):
+            return True
+    return False
 
 
 def needed(specs: Sequence[ToolSpec], chosen: list[ToolSpec]) -> list[ToolSpec]:

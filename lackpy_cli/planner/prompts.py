@@ -1,18 +1,8 @@
-"""The fixed openings of the local model's prompts, and the grammars of its answers.
+"""The fixed openings of the local model's prompts.
 
 Each is a text that the model only has to go on with, so no chat template is needed. Every line
 costs time on each machine's first request, so each example teaches something that no other does.
 """
-
-import json
-from collections.abc import Iterable
-
-from lackpy_cli.core.spec.specs import ToolSpec
-from lackpy_cli.core.spec.types import parse_type
-from lackpy_cli.planner.schema import identifier, shown_columns
-from lackpy_cli.planner.tables import Tables
-from lackpy_cli.planner.words import Request
-from lackpy_cli.program.signatures import python_name
 
 ACTIONS = """\
 Each request is a question or a change, and is matched to the functions that do just that, or none.
@@ -55,9 +45,10 @@ Keywords: get reader
 Words:"""
 
 LIBRARY = """\
-CREATE TABLE books (id, title, genre 'crime'|'poetry', added DATE, pages, tags LIST, shelf NULL);
+CREATE TABLE books (id, title, genre 'crime'|'poetry', added DATE, price, tags LIST, shelf NULL);
 CREATE TABLE readers (id, name, town);
-CREATE TABLE loans (book_id REFERENCES books(id), reader_id REFERENCES readers(id), returned BOOL);
+CREATE TABLE loans (book_id REFERENCES books(id), reader_id REFERENCES readers(id), days, \
+state 'out'|'returned'|'lost');
 """
 
 QUERY_EXAMPLES = (
@@ -67,36 +58,58 @@ QUERY_EXAMPLES = (
     ),
     ("show book 12", "SELECT * FROM books WHERE id = 12;"),
     ("what is the weight of book 12?", "SELECT NULL;"),
+    ("List the title of all books sorted by price.", "SELECT title FROM books ORDER BY price;"),
     (
-        "which town has the most readers?",
-        "SELECT town FROM readers GROUP BY town ORDER BY count(*) DESC LIMIT 1;",
+        "value of the poetry we hold\n-- genre = 'poetry'",
+        "SELECT sum(price) FROM books WHERE genre = 'poetry';",
     ),
     (
-        "names of whoever still has salt\n-- title = 'Salt'",
-        "SELECT readers.name FROM readers JOIN loans ON loans.reader_id = readers.id JOIN books ON "
-        "books.id = loans.book_id WHERE books.title = 'Salt' AND loans.returned = 0;",
+        "Show the name and town of the reader with the most loans of over 7 days.",
+        "SELECT readers.name, readers.town FROM readers JOIN loans ON loans.reader_id = readers.id "
+        "WHERE loans.days > 7 GROUP BY readers.id ORDER BY count(*) DESC LIMIT 1;",
     ),
     (
-        "ids of signed books nobody ever borrowed\n-- tags = 'signed'",
-        "SELECT id FROM books WHERE tags = 'signed' AND id NOT IN (SELECT book_id FROM loans);",
+        "book ids of the 2 longest unreturned loans\n-- state != 'returned'",
+        "SELECT book_id FROM loans WHERE state != 'returned' ORDER BY days DESC LIMIT 2;",
     ),
+    (
+        "ids of signed books that were never lost\n-- tags = 'signed'\n-- state = 'lost'",
+        "SELECT id FROM books WHERE tags = 'signed' AND id NOT IN "
+        "(SELECT book_id FROM loans WHERE state = 'lost');",
+    ),
+    (
+        "York readers with no loan, names only\n-- town = 'York'",
+        "SELECT name FROM readers WHERE town = 'York' AND id NOT IN (SELECT reader_id FROM loans);",
+    ),
+    ("average age of the readers", "SELECT NULL;"),
     (
         "list the unshelved books of the last 30 days",
         "SELECT * FROM books WHERE shelf IS NULL AND added >= date('now', '-30 days');",
     ),
     (
-        "shelves with both crime and poetry",
-        "SELECT shelf FROM books WHERE genre = 'crime' INTERSECT "
-        "SELECT shelf FROM books WHERE genre = 'poetry';",
-    ),
-    ("total pages per genre", "SELECT genre, sum(pages) FROM books GROUP BY genre;"),
-    (
-        "renew 12 for a week\n-- Use extend_loan(book_id, days)",
-        "SELECT extend_loan(book_id = 12, days = 7);",
+        "Which shelves have both a book over 20 and a book under 5?",
+        "SELECT shelf FROM books WHERE price > 20 INTERSECT SELECT shelf FROM books WHERE price < 5;",
     ),
     (
-        "give all poetry 3 more days\n-- Use extend_loan(book_id, days)",
-        "SELECT extend_loan(book_id = id, days = 3) FROM books WHERE genre = 'poetry';",
+        "Find the lowest and mean price for each genre.",
+        "SELECT genre, min(price), avg(price) FROM books GROUP BY genre;",
+    ),
+    (
+        "towns with at least 3 readers",
+        "SELECT town FROM readers GROUP BY town HAVING count(*) >= 3;",
+    ),
+    ("renew 12 for a week\n-- Use extend_loan(book_id, days)", "SELECT extend_loan(12, 7);"),
+    (
+        "lend 12 to wren\n-- name = 'Wren Alder'\n-- Use lend(book_id, reader_id, note OPTIONAL)",
+        "SELECT lend(12, id) FROM readers WHERE name = 'Wren Alder';",
+    ),
+    (
+        "discard the unshelved books under 5\n-- Use discard_book(book_id)",
+        "SELECT discard_book(id) FROM books WHERE shelf IS NULL AND price < 5;",
+    ),
+    (
+        "move Salt to shelf B\n-- title = 'Salt'\n-- Use edit(id, title OPTIONAL, shelf OPTIONAL)",
+        "SELECT edit(id, shelf = 'B') FROM books WHERE title = 'Salt';",
     ),
 )
 
@@ -110,10 +123,12 @@ QUERIES = (
 CALLS = '''\
 # Each request is met with one expression. If no function is made for it, the answer is None.
 
-def list_pages(book: str) -> list[str]:
-    """The ids of a book's pages"""
+def list_pages(pattern: str) -> list[str]:
+    """The ids of the pages that match a glob"""
 def page_text(id: str) -> str:
     """The text of a page"""
+def save_page(id: str, text: str):
+    """Write a page"""
 def late_fee(days: int, rate: float, currency: str = None):
     """Calculate the fee for a late book"""
 
@@ -121,97 +136,19 @@ def late_fee(days: int, rate: float, currency: str = None):
 answer = late_fee(days=3, rate=0.05)
 # Request: How many days does a parcel take to Oslo?
 answer = None
-# Request: how many words are on page p7?
-answer = len(page_text(id="p7").split())
-# Request: the year in page p1, which is JSON
-answer = json.loads(page_text(id="p1"))["year"]
+# Request: the last line of page salt/p7
+answer = page_text(id="salt/p7").splitlines()[-1]
+# Request: what year does index.json give?
+answer = json.loads(page_text(id="index.json"))["year"]
 # Request: Who wrote the book Salt?
 answer = None
-# Request: pages of Salt that mention Wren
-answer = [p for p in list_pages(book="Salt") if "Wren" in page_text(id=p)]
+# Request: pages in salt that mention Wren
+answer = [p for p in list_pages(pattern="salt/*") if "Wren" in page_text(id=p)]
+# Request: the questions on page p1
+answer = [line for line in page_text(id="p1").splitlines() if "?" in line]
+# Request: put page p1 in capitals
+answer = save_page(id="p1", text=page_text(id="p1").upper())
 
 # Other functions.
 
 '''
-
-ANY_LINE = 'root ::= " " [^\\n]+ "\\n"+'
-
-_SQL_WORDS = """
-SELECT DISTINCT FROM LEFT ON WHERE AND OR NOT IN IS NULL LIKE BETWEEN EXISTS GROUP ORDER BY
-HAVING ASC DESC LIMIT OFFSET UNION INTERSECT EXCEPT CASE WHEN THEN ELSE END TRUE FALSE
-"""
-_SQL_FUNCTIONS = """
-count sum avg min max abs round length lower upper substr coalesce date datetime strftime julianday
-"""
-_SQL = r"""
-root ::= " "? (word? gap)* word? ";" "\n"+
-gap ::= [ (),*=<>!+/%|-]
-word ::= keyword | function | name | qualified | "JOIN "? table (" AS"? " " alias)? | text | number
-alias ::= [a-z] | "T" [1-9]
-text ::= "'" ([^'\n] | "''")* "'"
-number ::= [0-9]+ ("." [0-9]+)?
-"""
-_VALUES = r"""
-str ::= "\"" ([^"\\\n] | "\\" [^\n])* "\""
-int ::= "-"? [0-9]+
-float ::= int ("." [0-9]+)? ([eE] [-+]? [0-9]+)?
-bool ::= "True" | "False"
-list ::= "[" (value (", " value)*)? "]"
-dict ::= "{" (str ": " value (", " str ": " value)*)? "}"
-value ::= str | float | bool | list | dict
-"""
-
-
-def one_of(texts: Iterable[str]) -> str:
-    return " | ".join(json.dumps(text, ensure_ascii=False) for text in dict.fromkeys(texts))
-
-
-def query_grammar(tables: Tables, request: Request, changes: list[ToolSpec]) -> str:
-    """Any SQL whose every name exists. The model's own sense of syntax is good enough."""
-    names = [identifier(name) for spec in changes for name in spec.arg_names]
-    qualified = ['alias "." name']
-    for table in tables.values():
-        own = [identifier(column.name) for column in shown_columns(table, request)]
-        qualified.append(f"{one_of([identifier(table.name) + '.'])} ({one_of([*own, '*'])})")
-        names += own
-    functions = [*_SQL_FUNCTIONS.split(), *_SQL_FUNCTIONS.upper().split()]
-    rules = {
-        "keyword": one_of(_SQL_WORDS.split()),
-        "function": one_of([*functions, *(spec.name for spec in changes)]),
-        "name": one_of([*names, "NULL"]),
-        "qualified": " | ".join(qualified),
-        "table": one_of([*map(identifier, tables), "NULL"]),
-    }
-    return _SQL + "".join(f"{name} ::= {rule}\n" for name, rule in rules.items())
-
-
-def action_grammar(reads: list[str], changes: list[str] | None) -> str:
-    """With no `reads` to choose from, a question needs only that word. None rules changes out."""
-    question = '" question"'
-    if reads:
-        question += f' (", none" | (", " ({one_of(reads)})){{1,3}})'
-    if changes is None:
-        return f'root ::= {question} "\\n"+'
-    change = f'" change" (", " ({one_of([*changes, "none"])})){{1,3}}'
-    return f'root ::= ({question} | {change}) "\\n"+'
-
-
-def keyword_grammar(words: list[str]) -> str:
-    return f'root ::= (" " ({one_of([*words, "list"])})){{1,5}} "\\n"+'
-
-
-def call_grammar(specs: Iterable[ToolSpec]) -> str:
-    """One call, with constants of the right types for its arguments."""
-    calls = []
-    for spec in specs:
-        arguments = []
-        for arg in spec.args:
-            kind = parse_type(arg.type).present.name
-            value = kind if kind in ("str", "int", "float", "bool", "list", "dict") else "value"
-            if arg.enum and kind == "str":
-                value = f"({one_of(json.dumps(each, ensure_ascii=False) for each in arg.enum)})"
-            arguments.append(f"{one_of([python_name(arg.name) + '='])} {value}")
-        argument = f"({' | '.join(arguments)})"
-        listed = f'({argument} (", " {argument})*)?' if arguments else ""
-        calls.append(f'{one_of([spec.name + "("])} {listed} ")"')
-    return f'root ::= " " ("None" | {" | ".join(calls)}) "\\n"+{_VALUES}'

@@ -154,6 +154,7 @@ class Query:
                 self._derive_joins(select)
 
     def _derive_joins(self, select: exp.Select) -> None:
+        self._drop_idle_start(select)
         written = {join.this.alias_or_name: join for join in select.args.get("joins") or ()}
         first = sources(select)[0].alias_or_name
         outer = {alias for alias, _ in self._visible(select.parent_select)} - {first, *written}
@@ -168,6 +169,16 @@ class Query:
         for alias in sorted(filter(None, needed), key=lambda alias: alias not in written):
             self._join(alias, joins, written, select)
         select.set("joins", [join for join in joins.values() if join])
+
+    def _drop_idle_start(self, select: exp.Select) -> None:
+        """A table after FROM that nothing uses or asks for would only repeat and lose rows."""
+        start, *others = sources(select)
+        used = [node.text("table") for node in own(select, exp.Column)]
+        is_outer = any(alias in used for alias, _ in self._visible(select.parent_select))
+        if others or is_outer or own(select, exp.Star) or not used or start.alias_or_name in used:
+            return
+        if used[0] in self.tables and not self._is_wanted(start.alias_or_name, select):
+            start.replace(exp.Table(this=name_node(used[0])))
 
     def _only_joins(self, node: exp.Expr) -> bool:
         comparison = node.parent

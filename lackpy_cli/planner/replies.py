@@ -62,8 +62,9 @@ def records_in(reply: Any) -> list[dict[str, Any]]:
 class Samples:
     """One real reply for each tool that has given one, as `{"reply": ..., "whole": ...}`."""
 
-    def __init__(self, kit: Mapping[str, Tool], reads: ReadCache) -> None:
+    def __init__(self, kit: Mapping[str, Tool], reads: ReadCache, scope: dict[str, str]) -> None:
         self._kit = kit
+        self._scope = scope
         self._reads = reads
         self.replies: dict[str, Any] = {}
         self.whole: set[str] = set()
@@ -80,6 +81,7 @@ class Samples:
         # A first page must not stand in for the whole list when the program runs.
         reads = ReadCache() if binding.provider.pages(binding.spec) else self._reads
         with suppress(UsageError), CallContext(settings={"max_pages": 1}).active():
+            args = {k: v for k, v in self._scope.items() if k in tool.spec.arg_names} | args
             step = reads.step(tool, args | limit)
             count = len(records_in(step.result))
             is_cut = step.warnings or sign_of_more(step.result, count)
@@ -118,7 +120,7 @@ class Samples:
         named = set(re.findall(r"\$\{(\w+)", declared))
         # Going through the names, unlike looking one up, runs no profile's secret command.
         values = [environment.variables[name] for name in environment.variables if name in named]
-        subject = [declared, str(spec.folder), environment.profile, values, name]
+        subject = [declared, str(spec.folder), environment.profile, values, name, self._scope]
         return cache.Entry("samples", json.dumps(subject))
 
 

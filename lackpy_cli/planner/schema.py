@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import cache
 from typing import NamedTuple
 
-from lackpy_cli.catalog.search import split_words, stem, terms
+from lackpy_cli.catalog.search import FILLER, split_words, stem, terms
 from lackpy_cli.core.errors import ProgramError
 from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
 from lackpy_cli.planner.tables import NAMING_FIELDS, READING_VERBS, Column, Table, Tables
@@ -17,6 +17,8 @@ NARROW_TABLE = 30
 MAX_COLUMNS = 20
 MAX_OPTIONAL = 10
 MAX_HINTS = 4
+FEW_NAMES = 100
+"""Among more, some name begins with nearly any word."""
 MAX_CHOICES = 6
 MAX_CHOICE_LENGTH = 24
 
@@ -35,7 +37,7 @@ class Mention(NamedTuple):
     value: str
     columns: list[Column]
     is_negated: bool
-    """As in "unpaid"."""
+    """As in "unpaid" and "not paid"."""
 
     def condition(self, tables: Tables) -> str:
         """A table is named only where it must be: names lead a small model into needless joins."""
@@ -175,19 +177,25 @@ def question(request: Request, tables: Tables, notes: list[str]) -> str:
 
 def mentions(tables: Tables, request: Request) -> list[Mention]:
     """In the request's order. Longer names win: in "New York" there is no mention of "York"."""
-    names = [_stems(name) for table in tables.values() for name in (table.name, *table.columns)]
+    names = [name for table in tables.values() for name in (table.name, *table.columns)]
+    own_words = [_stems(name) for name in names]
     found: dict[str, Mention] = {}
     for table in tables.values():
         for column in table.columns.values():
             for value in column.choices:
-                if isinstance(value, str) and (phrase := _phrase_for(value, request)):
+                if isinstance(value, str) and (phrase := _phrase_for(value, column, request)):
                     is_negated = phrase.endswith(squeezed(value)) and phrase != squeezed(value)
+                    is_negated ^= request.denies(request.phrases[phrase])
                     found.setdefault(phrase, Mention(value, [], is_negated)).columns.append(column)
-    taken: set[int] = set()
+    # "Contact email" is the end of a column's name, though "email" is also a value.
+    endings = [request.phrases.get("".join(split_words(name)[-2:]), ()) for name in names]
+    taken = {place for places in endings if len(places) > 1 for place in places}
     placed = {}
     for phrase in sorted(found, key=len, reverse=True):
         mention, place = found[phrase], request.phrases[phrase]
-        is_name = _stems(mention.value) in names or mention.value == "all"
+        is_name = _stems(mention.value) in own_words or mention.value == "all"
+        if len(phrase) < len(squeezed(mention.value)):
+            is_name = is_name or any(stem(phrase) in words for words in own_words)
         is_slight = len(phrase) < 3 and mention.value not in request.text.split()
         if not (is_name or is_slight or phrase.isdecimal() or taken & set(place)):
             taken.update(place)
@@ -206,10 +214,17 @@ def _likelihood(column: Column, request: Request) -> tuple[bool, int, bool]:
     return column.references is None, named, column.is_unique
 
 
-def _phrase_for(value: str, request: Request) -> str | None:
-    """The request's words for a value: itself, its negation, or its adjective ("Asian")."""
+def _phrase_for(value: str, column: Column, request: Request) -> str | None:
+    """The request's words for a value: itself, its negation, its adjective, or its beginning."""
     text = squeezed(value)
     forms = [f"un{text}", f"non{text}", text] if len(text) > 2 else [text]
     if value.istitle() and len(text) > 3:
         forms += [f"{text}n", f"{text}an", f"{text}ian", f"{text}ese"]
+    if value.istitle() and column.is_unique and len(column.seen) <= FEW_NAMES:
+        # A first name, unless two have it.
+        first = value.split()[0]
+        if len(first) > 2 and sum(str(each).startswith(first) for each in column.seen) == 1:
+            forms.append(squeezed(first))
+    elif len(text) > 8 and text[:4] not in FILLER and value in categories(column):
+        forms.append(text[:4])  # As "prod" for "production".
     return next((form for form in forms if form in request.phrases), None)

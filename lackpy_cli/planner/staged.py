@@ -15,12 +15,12 @@ from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.core.call.secrets import mask
 from lackpy_cli.core.errors import PlannerError, ProgramError
 from lackpy_cli.core.spec.specs import ToolSpec
-from lackpy_cli.planner import checks, pick, prompts, schema
+from lackpy_cli.planner import checks, grammars, pick, prompts, schema, scope
 from lackpy_cli.planner.keys import key_of_change
 from lackpy_cli.planner.models.prompt import Completer, Completion, Prompt
 from lackpy_cli.planner.replies import is_undeclared
 from lackpy_cli.planner.trial import Trial
-from lackpy_cli.planner.words import Request
+from lackpy_cli.planner.words import Request, deletes
 from lackpy_cli.program.check import MODULES, constant, parse, tools_used
 from lackpy_cli.program.reads import ReadCache
 from lackpy_cli.program.signatures import one_line, stubs
@@ -48,6 +48,8 @@ def plan(request: Request, kit: Kit, model: Completer, reads: ReadCache) -> str:
         action = _choose_action(shortlist, request, model, choose_reads=True, is_shared=False)
         needed = pick.needed(specs, [kit[name].spec for name in (*action.reads, *action.changes)])
         kit = {spec.name: kit[spec.name] for spec in needed}
+    if scoped := scope.scoped_tool(tool.spec for tool in kit.values()):
+        request.scope = _find_scope(scoped, request, model)
     return _Stages(Trial(request, kit, reads), model).write(action)
 
 
@@ -69,7 +71,18 @@ def _keywords(specs: list[ToolSpec], request: Request, model: Completer) -> str:
     words = pick.vocabulary(specs)
     prefixes = [prompts.KEYWORDS, f" {' '.join(words)}\n\n"]
     text = f"Request: {request.text}\nKeywords:"
-    return _ask(model, prefixes, text, prompts.keyword_grammar(words)).text
+    return _ask(model, prefixes, text, grammars.keywords(words)).text
+
+
+def _find_scope(spec: ToolSpec, request: Request, model: Completer) -> dict[str, str]:
+    """Nothing, unless the request gives a different word for each argument."""
+    text = f"# Request: {request.text}\nanswer ="
+    grammar = grammars.scope(spec, scope.candidates(request))
+    answer = _ask(model, [prompts.CALLS, f"{stubs([spec])}\n\n"], text, grammar)
+    words = re.findall(r'"(.*?)"', answer.text)
+    if len(set(words)) < len(spec.args):
+        return {}
+    return dict(zip(spec.arg_names, words, strict=True))
 
 
 def _choose_action(
@@ -86,7 +99,7 @@ def _choose_action(
     prefixes, text = [prompts.ACTIONS, listing], f"Request: {request.text}\nAnswer:"
     if not is_shared:
         text = prefixes.pop() + text
-    grammar = prompts.action_grammar(reads, None if request.is_question else changes)
+    grammar = grammars.action(reads, None if request.is_question else changes)
     answer = _ask(model, prefixes, text, grammar)
     kind, *names = dict.fromkeys(answer.text.split(", "))
     if kind == "question":
@@ -94,6 +107,8 @@ def _choose_action(
     first_name = [token.text for token in answer.tokens].index(",") + 1
     if "none" in names or _chance("none", answer, first_name) > DOUBT:
         raise PlannerError("no tool of the kit makes this change")
+    if not request.asks_to_delete and (name := next(filter(deletes, names), None)):
+        raise PlannerError(f"its best reading was {name}, but the request does not say to delete")
     return Action([], names)
 
 
@@ -123,7 +138,7 @@ class _Stages:
                 specs, self._request, self._model, choose_reads=bool(others), is_shared=True
             )
         action = action or Action([], [])
-        changes = [self._specs[name] for name in action.changes]
+        changes = [scope.without_scope(self._specs[n], self._request) for n in action.changes]
         wanted = [spec for spec in others if spec.name in action.reads]
         names_records = any(key_of_change(a, s, trial.tables) for s in changes for a in s.args)
         if wanted and all(map(is_undeclared, wanted)):
@@ -131,7 +146,9 @@ class _Stages:
         if wanted or (
             changes and others and not names_records and not all(map(is_undeclared, others))
         ):
-            return self._python([s for s in specs if s.read_only or s in changes], action)
+            return self._python(
+                [s for s in specs if s.read_only or s.name in action.changes], action
+            )
         return self._query(changes)
 
     def _reads_without_table(self) -> list[ToolSpec]:
@@ -164,15 +181,12 @@ class _Stages:
             else []
         )
         start = "SELECT"
-        if changes and changes[0].args:
-            first = schema.shown_arguments(changes[0], request)[0]
-            start += f" {changes[0].name}({schema.identifier(first.name)} =" * first.required
         answers: list[Completion] = []
 
         def write(notes: list[str]) -> str:
             tables = schema.describe(trial.tables, request, with_values=True)
             question = schema.question(request, trial.tables, notes + uses)
-            grammar = prompts.query_grammar(trial.tables, request, changes)
+            grammar = grammars.query(trial.tables, request, changes)
             answer = _ask(self._model, [prompts.QUERIES, f"{tables}\n"], question + start, grammar)
             answers.append(answer)
             if not changes and (answer.text == "NULL;" or _chance("NULL", answer) > DOUBT):
@@ -185,11 +199,9 @@ class _Stages:
                 if (
                     token.logprob < FORCED
                     and meant.strip(" ._").isalpha()
-                    and meant.strip() != "AS"
+                    and meant.strip(" ._").lower() not in ("as", "id")
                 ):
                     raise ProgramError("it needs a column that no table has")
-            if missing := [spec.name for spec in changes if f"{spec.name}(" not in text]:
-                raise ProgramError(f"it must also call {missing[0]}")
             return trial.accept_query(text)
 
         return self._attempts(write, accept)
@@ -213,7 +225,7 @@ class _Stages:
             # Nothing can be computed from a reply whose type is unknown.
             one_call = all(is_undeclared(spec) and spec.returns != "Any" for spec in specs)
             one_call = one_call or (notes and all(spec.returns == "Any" for spec in specs))
-            grammar = prompts.call_grammar(shown) if one_call else prompts.ANY_LINE
+            grammar = grammars.call(shown) if one_call else grammars.ANY_LINE
             text = "".join(f"# {line}\n" for line in [f"Request: {request.text}", *notes])
             answer = _ask(self._model, prefixes, f"{text}answer =", grammar)
             if answer.text.startswith("None") or _chance("None", answer) > DOUBT:
@@ -223,6 +235,8 @@ class _Stages:
         def accept(text: str) -> str:
             nonlocal allowed
             tree = parse(text)
+            if "#" in text and "#" not in ast.unparse(tree):
+                raise ProgramError("it has a comment in place of code")
             changing = {n for n in tools_used(tree, self._specs) if not self._specs[n].read_only}
             # A later attempt has seen an error, which may quote a reply.
             allowed = changing if allowed is None else allowed

@@ -99,6 +99,10 @@ class Table:
     def column(self, name: str) -> Column | None:
         return next((c for c in self.columns.values() if plain(c.name) == plain(name)), None)
 
+    @property
+    def is_one_record(self) -> bool:
+        return any(source.path is None and not source.required for source in self.sources)
+
     @cached_property
     def subject(self) -> set[str]:
         """Stems of the words for what one record is."""

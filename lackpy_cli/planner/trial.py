@@ -8,6 +8,7 @@ from lackpy_cli.planner import checks
 from lackpy_cli.planner.compiler import compile_query
 from lackpy_cli.planner.keys import survey
 from lackpy_cli.planner.replies import Samples
+from lackpy_cli.planner.scope import without_scope
 from lackpy_cli.planner.tables import Tables
 from lackpy_cli.planner.words import Request
 from lackpy_cli.program.check import parse
@@ -20,22 +21,25 @@ class Trial:
     def __init__(self, request: Request, kit: Kit, reads: ReadCache) -> None:
         self.request = request
         self.kit = kit
-        self.samples = Samples(kit, reads)
+        self.samples = Samples(kit, reads, request.scope)
         self.tables: Tables = {}
         self.has_learnt = False
         """The last rehearsal showed the records of a tool for the first time."""
         self._reads = reads
 
     def survey(self, to_sample: Collection[str] = ()) -> None:
-        self.tables = survey([tool.spec for tool in self.kit.values()], self.samples, to_sample)
+        specs = [without_scope(tool.spec, self.request) for tool in self.kit.values()]
+        self.tables = survey(specs, self.samples, to_sample)
 
     def accept_query(self, text: str) -> str:
         """The program for a model's SQL. Raises ProgramError."""
         compiled = compile_query(text, self.tables, self.kit, self.request)
         checks.uses_what_is_named(text, self.request, self.tables)
+        checks.uses_named_flags(text, self.request, self.tables)
         code, seen = compiled.code, self._rehearse(compiled.for_many or compiled.code)
         checks.texts_exist(compiled.unseen, seen.steps, self.request)
-        if compiled.for_many and not seen.output:
+        # The sum of no rows is null.
+        if compiled.for_many and (not seen.output or (compiled.is_total and seen.output == [None])):
             raise ProgramError("no record matches")
         if compiled.for_many and len(seen.output) > 1:
             code = compiled.for_many

@@ -7,6 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from lackpy_cli.catalog.search import split_words, stem
+from lackpy_cli.core.errors import ProgramError
 from lackpy_cli.planner.keys import route
 from lackpy_cli.planner.query import Query, column_node, conditions, own
 from lackpy_cli.planner.schema import Mismatch, categories, quoted
@@ -72,6 +73,8 @@ class Grounding:
         for node in list(tree.find_all(exp.In)):
             if field := node.args.get("field"):
                 node.replace(exp.EQ(this=field, expression=node.this))
+        for node in list(tree.find_all(exp.Or)):
+            _group_alternatives(node)
         for node in list(tree.find_all(exp.EQ, exp.NEQ, exp.In, exp.Like, *_ORDERINGS)):
             if isinstance(node, exp.EQ) and constant(node.this) is not None:
                 node = node.replace(exp.EQ(this=node.expression, expression=node.this))
@@ -88,6 +91,9 @@ class Grounding:
             left = left.this
         column = self._query.column(left)
         if column is None:
+            return
+        if self._repeats_scope(node, column):
+            node.replace(exp.true())
             return
         if column.is_time or self._is_epoch(column, node):
             self._by_day(node, column)
@@ -111,6 +117,14 @@ class Grounding:
         elif isinstance(node, exp.NEQ) and None in column.values and constant(node.expression):
             # What has no owner is also "not Wren's".
             node.replace(exp.not_(exp.Is(this=node.this, expression=node.expression)))
+
+    def _repeats_scope(self, node: exp.Expr, column: Column) -> bool:
+        """The model sees no column for "team/site", and so tries another."""
+        scope, text = self._request.scope.values(), constant(node.args.get("expression"))
+        if not scope or not isinstance(text, str) or not isinstance(node, exp.EQ | exp.Like):
+            return False
+        is_scope = squeezed(text) in map(squeezed, ["".join(scope), *scope])
+        return is_scope and stored_as(text, column) is None
 
     def _alias(self, column: Column, written: exp.Column) -> str:
         return written.table if self._query.aliases[written.table] is column.table else ""
@@ -203,6 +217,8 @@ class Grounding:
             is_ranked = isinstance(parent, (exp.Ordered, exp.Min, exp.Max, *_ORDERINGS))
             if column and is_ranked and _holds_numbers(column):
                 node.replace(exp.cast(node, "REAL"))  # "9" is less than "10".
+            elif column and column.is_list and isinstance(parent, exp.Group):
+                raise ProgramError(f"{column} is a list, and cannot be grouped by")
             elif column and column.is_list and isinstance(parent, exp.Is):
                 node.replace(exp.Nullif(this=node.copy(), expression=exp.convert("[]")))
             elif column and column.is_list and isinstance(parent, exp.Length):
@@ -243,6 +259,18 @@ class Grounding:
                 divisor = exp.convert(float(ratio))
                 whole.replace(exp.Div(this=whole.copy(), expression=divisor, typed=True))
                 return
+
+
+def _group_alternatives(either: exp.Or) -> None:
+    """In `town = 'A' OR town = 'B' AND age > 9`, the age is meant for both towns."""
+    left, right = (
+        list(side.flatten(unnest=False)) if isinstance(side, exp.And) else [side]
+        for side in (either.left, either.right)
+    )
+    one, other = left[-1], right[0]
+    are_choices = isinstance(one, exp.EQ) and isinstance(other, exp.EQ) and one.this == other.this
+    if are_choices and (len(left) == 1) != (len(right) == 1):
+        either.replace(exp.and_(*left[:-1], exp.or_(one, other), *right[1:]))
 
 
 def _is_required(column: Column) -> bool:

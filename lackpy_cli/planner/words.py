@@ -11,6 +11,10 @@ LONGEST_NAME = 8
 
 _WORD = re.compile(r"[^\W_]+")
 _NUMBER = re.compile(r"(?<![\w.])(?<!\w[-/:])(\d+(?:,\d{3})*(?:\.\d+)?)(?!\d|[-/:]\d)([kKM]\b)?")
+_VALUE = re.compile(r'"[^"]*"|\S*\w[/@_-]\w\S*')
+_DELETING = frozenset(
+    terms("delete remove destroy purge drop erase wipe trash discard clear clean prune rid rm nuke")
+)
 _COUNTING = "zero one two three four five six seven eight nine ten eleven twelve"
 _NUMBER_WORDS = {word: number for number, word in enumerate(_COUNTING.split())}
 _NUMBER_WORDS |= {"fifteen": 15, "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50}
@@ -20,12 +24,21 @@ _IN_MONTH = re.compile(
     rf"\b(?:in|during|for) ({'|'.join(_MONTHS)})[a-z]*\b(?!.* (?:or|and) (?:after|later))", re.I
 )
 _WHICH = re.compile(r"^which|^who|\b(names?|ids?|titles?|numbers) of\b", re.I)
+_NOT = re.compile(r"\b(not|never|without|except|excluding|other than|(is|are|do|has)n\W?t)\b")
+_JUST_DENIED = re.compile(
+    r"\b(not|non|except|excluding|other than|outside|(is|are)n ?t)"
+    r"( (yet|on|in|from|of|for|an?|the))*$"
+)
 _AND = re.compile(r"[,&/+>]|\b(and|their|its|each|per|how)\b", re.I)
 _QUESTION = re.compile(
     r"\W*(wh(at|ich|o|om|ose|en|ere|y)s?|how|is|are|was|were|does|did|has|have\s(we|i|any)"
     r"|do\s(we|i|you|they|any)|should|(can|could)\s(i|we)|show|list|count|tell\sme)\b",
     re.IGNORECASE,
 )
+
+
+def deletes(tool_name: str) -> bool:
+    return not {"delet", "destroy", "purg"}.isdisjoint(terms(tool_name))
 
 
 def squeezed(text: object) -> str:
@@ -38,6 +51,17 @@ class Request:
         self.text = " ".join(text.split())
         self.terms = set(terms(text))
         self.words = _WORD.findall(text.casefold())
+        self.scope: dict[str, str] = {}
+        """The values that it gives for the arguments of scope.py, once a model has found them."""
+
+    @property
+    def without_values(self) -> str:
+        """To search by. "team/api" and a quoted comment say nothing about which tool is meant."""
+        return _VALUE.sub(" ", self.text)
+
+    @property
+    def asks_to_delete(self) -> bool:
+        return not _DELETING.isdisjoint(self.terms)
 
     @property
     def is_question(self) -> bool:
@@ -54,6 +78,16 @@ class Request:
     def asks_for_one_thing(self) -> bool:
         """It asks which or who, or for names or ids, and joins nothing on to that."""
         return bool(_WHICH.search(self.text)) and not _AND.search(self.text)
+
+    @property
+    def negation(self) -> str:
+        """A word such as "not", outside quotes."""
+        found = _NOT.search(self.without_values.lower())
+        return found[0] if found else ""
+
+    def denies(self, place: range) -> bool:
+        """Whether some of its words come right after "not", as in "not on main"."""
+        return bool(_JUST_DENIED.search(" ".join(self.words[: place.start])))
 
     @property
     def says_all(self) -> bool:

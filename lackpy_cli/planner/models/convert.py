@@ -14,7 +14,6 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-EMBEDDINGS = "model.embed_tokens.weight"
 ROWS_AT_ONCE = 256
 PRE_TOKENIZERS = {"llama": "smollm", "smollm3": "smaug-bpe"}
 
@@ -56,10 +55,11 @@ def assemble(folder: Path, target: Path) -> None:
 def _storage_type(name: str, tensor: NDArray[Any]) -> gguf.GGMLQuantizationType:
     if tensor.ndim == 1:
         return gguf.GGMLQuantizationType.F32
-    # The embeddings are also the output layer, where coarse weights cost the most accuracy.
-    if name == EMBEDDINGS:
-        return gguf.GGMLQuantizationType.Q8_0
-    return gguf.GGMLQuantizationType.Q4_0
+    # These two hold half of the weights. Four bits for the others too would cost more accuracy
+    # than it saves time; docs/delegate.md has the figures.
+    if name.endswith(("gate_proj.weight", "up_proj.weight")):
+        return gguf.GGMLQuantizationType.Q4_0
+    return gguf.GGMLQuantizationType.Q8_0
 
 
 def _for_rotary(name: str, tensor: NDArray[Any], config: dict[str, Any]) -> NDArray[Any]:

@@ -52,13 +52,13 @@ DEFAULT = Checkpoint(
         ),
     },
 )
-PREPARED_SHARE = 0.304
+PREPARED_SHARE = 0.4
 """The size of the converted model, as a share of the checkpoint's."""
 EARLIER_DEFAULT = "SmolLM2-1.7B-Instruct-Q8_0.gguf"
 
 
 def prepared_model(checkpoint: Checkpoint = DEFAULT) -> Path:
-    target = cache_dir() / "models" / f"{checkpoint.name}-Q4_0.gguf"
+    target = cache_dir() / "models" / f"{checkpoint.name}-Q4Q8.gguf"
     return _fetched_once(checkpoint.repository, target, partial(_prepare, checkpoint, target))
 
 

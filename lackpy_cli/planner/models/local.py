@@ -148,9 +148,11 @@ class LocalModel:
         return reply
 
     def _start(self) -> Any:
-        # By default OpenMP's threads spin while they wait for each other, which on a busy machine
-        # takes the very time that the awaited thread needs. It reads this when it is loaded.
+        # By default OpenMP's threads spin long while they wait for each other, which on a busy
+        # machine takes the very time that the awaited thread needs. With no spin at all, an idle
+        # machine writes a quarter slower. It reads these when it is loaded.
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
         import xllamacpp as llama
 
         params = llama.CommonParams()
