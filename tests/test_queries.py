@@ -145,7 +145,7 @@ def test_a_call_teaches_a_table_that_could_not_be_sampled(ask):
         ("refund all bills that aren't due",
          "SELECT refund_bill(id) FROM bills WHERE state = 'due'", 'leaves out the "aren\'t"'),
         ("bills of May", f"{BILLS} sent_at LIKE '2019-05%'", "does not say 2019"),
-        ("weight of pets over 90 kg", "SELECT sum(kg) FROM pets WHERE kg > 90", "no record matches"),
+        ("weight of all over 90 kg", "SELECT sum(kg) FROM pets WHERE kg > 90", "no record matches"),
         ("pets per tag", "SELECT tags, count(*) FROM pets GROUP BY tags", "is a list"),
         ("age of Rex", "SELECT age FROM pets WHERE name = 'Rex'", 'no column "age"'),
         ("refund every due bill", "SELECT refund_bill(id) FROM bills WHERE state = 'due' LIMIT 1",

@@ -30,9 +30,9 @@ def check_credentials(reading: Reading) -> None:
         for credential in credentials_in_address(setting.template):
             _check_literal(credential, place, (), _FROM_A_STORE)
     for name, entry in (reading.access.settings or {}).get("tokens", {}).items():
-        place, path = reading.access.place_of(("tokens", name, "token"))
+        place, inside = reading.access.place_of(("tokens", name, "token"))
         # Unlike an upstream's, this is known to be a credential, however short it is.
-        _check_literal(entry["token"], place, path, _FROM_A_VARIABLE, shortest=1)
+        _check_literal(entry["token"], place, inside, _FROM_A_VARIABLE, shortest=1)
     _check_shared(reading.declarations)
 
 

@@ -39,7 +39,7 @@ def check_values(
     for error in checker.errors(args):
         argument, *inside = error.absolute_path
         # A manifest declares an upload as text, but it also takes a file with its name.
-        if _is_upload(args[argument]) and argument in file_arguments():
+        if _is_upload(args[str(argument)]) and argument in file_arguments():
             continue
         raise _unfit(str(argument), inside, error)
 

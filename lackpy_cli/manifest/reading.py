@@ -3,8 +3,6 @@
 import gc
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import reduce
-from operator import getitem
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -38,7 +36,10 @@ class Declared(Generic[Spec]):
 
     def value(self, path: KeyPath) -> Any:
         """A setting as it applies, which is after `defaults`."""
-        return reduce(getitem, path, vars(self.spec))
+        found: Any = vars(self.spec)
+        for key in path:
+            found = found[key]
+        return found
 
     def intact(self, *path: str | int) -> bool:
         """Whether no fault is at this path, inside it or around it."""

@@ -45,13 +45,8 @@ def uses_what_is_named(text: str, request: Request, tables: Tables) -> None:
     written = [float(number) for number in re.findall(r"\d+(?:\.\d+)?", text)]
     for figure in request.figures:
         # "after 2019" may be written ">= 2020".
-        forms = [
-            figure + 1,
-            figure - 1,
-            *(figure * s for s in SCALES),
-            *(figure / s for s in SCALES),
-        ]
-        if not any(abs(form - number) < 1e-9 for form in forms for number in written):
+        amounts = [figure + 1, figure - 1, *(n for s in SCALES for n in (figure * s, figure / s))]
+        if not any(abs(amount - number) < 1e-9 for amount in amounts for number in written):
             raise ProgramError(f"it must also use {figure:g}")
 
 
@@ -93,9 +88,9 @@ def changes_are_earned(
                 if spec and value != arg.default and value not in (arg.enum or ()):
                     is_read = value in read or any(str(value) in text for text in texts)
                     _check_id(arg, spec, value, is_read, tables, request)
-    for call, times in Counter(map(str, plan)).items():
+    for shown, times in Counter(map(str, plan)).items():
         if times > 1 and not request.says(times):
-            raise ProgramError(f"it would call {call} {times} times")
+            raise ProgramError(f"it would call {shown} {times} times")
 
 
 def _check_id(

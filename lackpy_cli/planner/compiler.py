@@ -103,8 +103,10 @@ class _Reading:
         return all(source.alias_or_name in tied for source in sources(select))
 
     def _tied_by(self, condition: exp.Expr, tied: set[str]) -> set[str]:
-        others = operands(condition) or [condition.args.get("query")]
-        if not isinstance(condition, exp.EQ | exp.In) or len(others) != 1 or not others[0]:
+        if not isinstance(condition, exp.EQ | exp.In):
+            return set()
+        others = operands(condition) or [condition.args["query"]]
+        if len(others) != 1:
             return set()
         found = set()
         for node, other in ((condition.this, others[0]), (others[0], condition.this)):

@@ -77,8 +77,8 @@ class Fetcher:
                 node.set("alias", exp.TableAlias(this=name_node(node.alias_or_name)))
                 node.set("this", name_node(node.meta["variable"]))
         if len(list(tree.find_all(exp.Table))) == 1:
-            for node in tree.find_all(exp.Column):
-                node.set("table", None)
+            for column in tree.find_all(exp.Column):
+                column.set("table", None)
         text = tree.sql("sqlite", normalize_functions="lower")
         return f"sql({', '.join([literal(text), *(f'{name}={name}' for name in names)])})"
 

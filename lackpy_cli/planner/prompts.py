@@ -88,7 +88,8 @@ QUERY_EXAMPLES = (
     ),
     (
         "Which shelves have both a book over 20 and a book under 5?",
-        "SELECT shelf FROM books WHERE price > 20 INTERSECT SELECT shelf FROM books WHERE price < 5;",
+        "SELECT shelf FROM books WHERE price > 20 "
+        "INTERSECT SELECT shelf FROM books WHERE price < 5;",
     ),
     (
         "Find the lowest and mean price for each genre.",

@@ -168,9 +168,9 @@ class _Stages:
                 notes.append(one_line(error.reason[:1].upper() + error.reason[1:], 160))
                 if self._trial.has_learnt:
                     self._trial.survey()
-        text, error = next(iter(failures.items()))
+        text, first = next(iter(failures.items()))
         raise PlannerError(
-            f"it is not sure how to do this. Its best reading was\n  {text}\nbut {error.reason}"
+            f"it is not sure how to do this. Its best reading was\n  {text}\nbut {first.reason}"
         )
 
     def _query(self, changes: list[ToolSpec]) -> str:
@@ -224,7 +224,7 @@ class _Stages:
         def write(notes: list[str]) -> str:
             # Nothing can be computed from a reply whose type is unknown.
             one_call = all(is_undeclared(spec) and spec.returns != "Any" for spec in specs)
-            one_call = one_call or (notes and all(spec.returns == "Any" for spec in specs))
+            one_call = one_call or (bool(notes) and all(spec.returns == "Any" for spec in specs))
             grammar = grammars.call(shown) if one_call else grammars.ANY_LINE
             text = "".join(f"# {line}\n" for line in [f"Request: {request.text}", *notes])
             answer = _ask(self._model, prefixes, f"{text}answer =", grammar)

@@ -70,11 +70,11 @@ class Grounding:
 
     def apply(self) -> None:
         tree = self._query.tree
-        for node in list(tree.find_all(exp.In)):
-            if field := node.args.get("field"):
-                node.replace(exp.EQ(this=field, expression=node.this))
-        for node in list(tree.find_all(exp.Or)):
-            _group_alternatives(node)
+        for within in list(tree.find_all(exp.In)):
+            if field := within.args.get("field"):
+                within.replace(exp.EQ(this=field, expression=within.this))
+        for either in list(tree.find_all(exp.Or)):
+            _group_alternatives(either)
         for node in list(tree.find_all(exp.EQ, exp.NEQ, exp.In, exp.Like, *_ORDERINGS)):
             if isinstance(node, exp.EQ) and constant(node.this) is not None:
                 node = node.replace(exp.EQ(this=node.expression, expression=node.this))
@@ -194,7 +194,7 @@ class Grounding:
 
     def _is_only_bound(self, node: exp.Expr) -> bool:
         where = node.find_ancestor(exp.Where)
-        return bool(where) and list(where.find_all(exp.Column)).count(node.this) == 1
+        return where is not None and list(where.find_all(exp.Column)).count(node.this) == 1
 
     def _membership(self, node: exp.Expr) -> None:
         """A list "equals" each value that it holds."""

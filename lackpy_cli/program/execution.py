@@ -57,7 +57,7 @@ class Execution:
     def __init__(self, reads: ReadCache, replay: Replay, links: Sequence[Interceptor]) -> None:
         self.reads = reads
         self.replay = replay
-        self._links = [replay, *links]
+        self._links: list[Interceptor] = [replay, *links]
         self._starter = current_call().tool_call
         self._moment: Moment | None = None
 

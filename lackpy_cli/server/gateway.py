@@ -44,7 +44,8 @@ class Gateway:
     ) -> T:
         """Run `work` on a thread. Each call that it makes takes the chain, with `checks` in it."""
         # The observers come first, so that they also see the calls that a later link refuses.
-        links = [*self._observers, *checks, *request.view.links, self._stuck_limit]
+        links: list[Interceptor] = [*self._observers, *checks, *request.view.links]
+        links.append(self._stuck_limit)
         with self._catalog.in_use(), _context(request, links).active():
             return await self._slots.run(work)
 

@@ -98,11 +98,11 @@ def _input_schema(spec: ToolSpec) -> dict[str, Any]:
     return schema | {"properties": properties, "required": required}
 
 
-def _portable(schema: Any) -> dict[str, Any]:
-    """A copy that allows at least what `schema` does."""
-    if not isinstance(schema, dict):  # `true` and `false` are schemas, but not to every client.
+def _portable(given: Any) -> dict[str, Any]:
+    """A copy that allows at least what the given schema does."""
+    if not isinstance(given, dict):  # `true` and `false` are schemas, but not to every client.
         return {}
-    schema = dict(schema)
+    schema = dict(given)
     _from_older_drafts(schema)
     for keyword in _HOLDS_ONE:
         if isinstance(schema.get(keyword), dict):

@@ -102,7 +102,8 @@ class _Stderr:
         if stat.S_ISREG(os.fstat(STDERR).st_mode):  # A file waits for no reader.
             yield
             return
-        self._lines = lines = queue.SimpleQueue()
+        lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._lines = lines
         writer = threading.Thread(target=self._keep_writing, args=(lines,), daemon=True)
         writer.start()
         try:

@@ -40,7 +40,7 @@ def use_profile(environment: Environment, profiles: Profiles, name: str | None) 
         raise UsageError(f'unknown profile "{name}"', hint)
     outer, exported_to = environment.variables, None
     if isinstance(outer, ProfileVariables):
-        outer, exported_to = outer.outer, outer.exported_to
+        exported_to, outer = outer.exported_to, outer.outer
     environment.profile = name
     if not profiles:
         environment.variables = outer

@@ -187,7 +187,7 @@ def _distinct(names: list[str]) -> list[str]:
 
 def _nested_columns(tables: dict[str, Columns]) -> dict[str, str]:
     """For each column that was made from a field within another, that other."""
-    nested = {}
+    nested: dict[str, str] = {}
     for columns in tables.values():
         for name, values in columns.items():
             for value in values:

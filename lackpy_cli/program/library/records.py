@@ -27,7 +27,7 @@ def path_to_list(reply: Any) -> tuple[str, ...] | None:
         return ()
     if not isinstance(reply, Mapping):
         return None
-    paths = []
+    paths: list[tuple[str, ...]] = []
     for name, value in reply.items():
         is_amount = isinstance(value, int | float) and not isinstance(value, bool)
         if plain(name) in ("id", "name", "key") or (is_amount and not _is_about_paging(name)):

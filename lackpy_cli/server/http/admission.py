@@ -47,7 +47,8 @@ class Admission:
         """The caller, under `access`. Without it, all who hold the one token are alike."""
         authenticator = self._catalog.authenticator
         if authenticator is None:
-            return self._check_shared_token(headers)
+            self._check_shared_token(headers)
+            return None
         from lackpy_cli.access.identity import Unidentified
 
         try:

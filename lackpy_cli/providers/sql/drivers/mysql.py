@@ -85,7 +85,7 @@ class MysqlConnection(Connection):
     def _fetch(self, text: str) -> tuple[tuple[Any, ...], ...]:
         with self._database.cursor() as cursor:
             cursor.execute(text)
-            return cursor.fetchall()
+            return tuple(cursor.fetchall())
 
     def run(self, statement: Statement, limit: int) -> Rows:
         text, parameters = _SPELLING.write(statement)
@@ -142,8 +142,9 @@ class MysqlConnection(Connection):
             self._database.rollback()
 
     def interrupt(self) -> None:
+        running = self._database.thread_id()  # type: ignore[no-untyped-call]
         with pymysql.connect(**self._options) as other, other.cursor() as cursor:
-            cursor.execute("KILL QUERY %s", [self._database.thread_id()])
+            cursor.execute("KILL QUERY %s", [running])
 
     def close(self) -> None:
         self._database.close()
