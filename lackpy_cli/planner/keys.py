@@ -86,7 +86,7 @@ def _referenced(column: Column, others: Iterable[Table]) -> Column | None:
     words = {word[:3] for word in split_words(column.name) if word not in ID_WORDS}
     is_own_key = column is column.table.key and words <= _beginnings(column.table.name)
     best, best_score = None, 0.0
-    for table in others:
+    for table in (table for table in others if not table.parent):
         for key in table.columns.values():
             if key is not table.key and not (key.is_unique and terms(key.name) == ["id"]):
                 continue

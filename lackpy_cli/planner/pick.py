@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lackpy_cli.catalog.search import FILLER, rank, split_words, stem, terms
-from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
 from lackpy_cli.core.spec.types import parse_type, records_used
 from lackpy_cli.planner.replies import blank_reply, may_hold_records
 from lackpy_cli.planner.schema import shown_arguments
-from lackpy_cli.planner.tables import ID_WORDS
+from lackpy_cli.planner.tables import ID_WORDS, READING_VERBS
 from lackpy_cli.planner.words import Request, deletes
 from lackpy_cli.program.library.records import path_to_list
 
@@ -61,26 +61,31 @@ def needed(specs: Sequence[ToolSpec], chosen: list[ToolSpec]) -> list[ToolSpec]:
     found = {spec.name: spec for spec in chosen}
     listers = [spec for spec in specs if lists(spec)]
     for spec in chosen:
-        required = {arg.name for arg in spec.args if arg.required}
         for arg in spec.args:
-            if arg.required and ID_WORDS & set(terms(arg.name)):
-                usable = [
-                    lister
-                    for lister in listers
-                    if _family(lister) == _family(spec)
-                    and {a.name for a in lister.args if a.required} <= required - {arg.name}
-                ]
-                about = (
-                    set(terms(arg.name)) - ID_WORDS
-                    or set(terms(spec.name)) & set(terms(arg.description))
-                    or terms(spec.name)
-                )
-                ranked = [each for _, each in rank(usable, f"list {' '.join(about)}")]
-                # Of several, one that takes the same arguments is about the same place.
-                ranked = sorted(ranked[:4], key=lambda each: -sum(a.required for a in each.args))
-                for lister in [each for each in ranked if set(about) & set(terms(each.name))][:1]:
-                    found.setdefault(lister.name, lister)
+            is_id = arg.required and ID_WORDS & set(terms(arg.name))
+            if is_id and (lister := _lister_for(arg, spec, listers)):
+                found.setdefault(lister.name, lister)
     return list(found.values())
+
+
+def _lister_for(arg: ArgSpec, spec: ToolSpec, listers: list[ToolSpec]) -> ToolSpec | None:
+    given = _required(spec) - {arg.name}
+    usable = [s for s in listers if _family(s) == _family(spec) and _required(s) <= given]
+    about = set(terms(arg.name)) - ID_WORDS
+    if not about:
+        # A bare `id` is that of the records that the tool gives, or that its words name.
+        alike = [s for s in usable if spec.read_only and s.returns == f"list[{spec.returns}]"]
+        usable = alike or usable
+        named = set(terms(spec.name)) - set(READING_VERBS)
+        about = named & set(terms(arg.description)) or named
+    best = [each for _, each in rank(usable, f"list {' '.join(sorted(about))}")][:4]
+    # Of several, one that takes the same arguments is about the same place.
+    best.sort(key=lambda each: -len(_required(each)))
+    return next((each for each in best if about & set(terms(each.name))), None)
+
+
+def _required(spec: ToolSpec) -> set[str]:
+    return {arg.name for arg in spec.args if arg.required}
 
 
 def lists(spec: ToolSpec) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lackpy_cli.catalog.search import FILLER, split_words, stem, terms
 from lackpy_cli.core.errors import ProgramError
 from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
-from lackpy_cli.planner.tables import NAMING_FIELDS, READING_VERBS, Column, Table, Tables
+from lackpy_cli.planner.tables import READING_VERBS, Column, Table, Tables
 from lackpy_cli.planner.words import Request, squeezed
 from lackpy_cli.program.signatures import one_line, parameters
 
@@ -21,6 +21,7 @@ FEW_NAMES = 100
 """Among more, some name begins with nearly any word."""
 MAX_CHOICES = 6
 MAX_CHOICE_LENGTH = 24
+_LABELS = ("name", "login", "title")
 
 
 class Mismatch(ProgramError):
@@ -85,14 +86,25 @@ def shown_columns(table: Table, request: Request) -> list[Column]:
         score = 3 * len(asked & request.terms) / (len(asked) or 1)
         if column is table.key or (column.argument and column.argument.required):
             return 10
-        if words[-1:] == ["url"] or not column.in_records:
+        if column.name == "id" and "id" not in request.terms:
+            return -10  # Beside a key such as `number`, it would be taken for that.
+        if any(squeezed(value) in request.phrases for value in column.seen if _is_name(value)):
+            score += 1.5
+        is_constant = len(column.values) > 2 and len(set(map(str, column.values))) == 1
+        is_constant = is_constant or column.seen == [""]
+        if words[-1:] == ["url"] or is_constant or not column.in_records:
             score -= 2
         if column.name.startswith(prefixes):
-            score -= 0.5 if words[-1] in NAMING_FIELDS[:2] + NAMING_FIELDS[4:5] else 2
+            names_it = column.name.removesuffix(words[-1]) in prefixes and words[-1] in _LABELS
+            score -= 0.5 if names_it else 2.5
         return score + (column.argument is not None) - len(words) / 4
 
     kept = sorted(columns, key=worth, reverse=True)[:MAX_COLUMNS]
     return [column for column in columns if column in kept and worth(column) > -1.5]
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str) and len(value) > 2 and not value.isdecimal()
 
 
 def describe(tables: Tables, request: Request, *, with_values: bool) -> str:
@@ -177,19 +189,25 @@ def question(request: Request, tables: Tables, notes: list[str]) -> str:
 
 def mentions(tables: Tables, request: Request) -> list[Mention]:
     """In the request's order. Longer names win: in "New York" there is no mention of "York"."""
-    names = [name for table in tables.values() for name in (table.name, *table.columns)]
+    columns = [column for table in tables.values() for column in shown_columns(table, request)]
+    names = [*tables, *(column.name for column in columns)]
     own_words = [_stems(name) for name in names]
     found: dict[str, Mention] = {}
-    for table in tables.values():
-        for column in table.columns.values():
-            for value in column.choices:
-                if isinstance(value, str) and (phrase := _phrase_for(value, column, request)):
-                    is_negated = phrase.endswith(squeezed(value)) and phrase != squeezed(value)
-                    is_negated ^= request.denies(request.phrases[phrase])
-                    found.setdefault(phrase, Mention(value, [], is_negated)).columns.append(column)
+    for column in columns:
+        for value in column.choices:
+            if isinstance(value, str) and (phrase := _phrase_for(value, column, request)):
+                is_negated = phrase.endswith(squeezed(value)) and phrase != squeezed(value)
+                is_negated ^= request.denies(request.phrases[phrase])
+                found.setdefault(phrase, Mention(value, [], is_negated)).columns.append(column)
     # "Contact email" is the end of a column's name, though "email" is also a value.
-    endings = [request.phrases.get("".join(split_words(name)[-2:]), ()) for name in names]
+    pairs = [
+        words[-2:] for words in map(split_words, names) if words[-1:] and words[-1] not in tables
+    ]
+    endings = [request.phrases.get("".join(pair), ()) for pair in pairs]
     taken = {place for places in endings if len(places) > 1 for place in places}
+    scope = ["".join(request.scope.values()), *request.scope.values()]
+    taken.update(place for name in scope for place in request.phrases.get(squeezed(name), ()))
+    quotes = [squeezed(quote) for quote in re.findall(r'"(.*?)"', request.text)]
     placed = {}
     for phrase in sorted(found, key=len, reverse=True):
         mention, place = found[phrase], request.phrases[phrase]
@@ -197,6 +215,7 @@ def mentions(tables: Tables, request: Request) -> list[Mention]:
         if len(phrase) < len(squeezed(mention.value)):
             is_name = is_name or any(stem(phrase) in words for words in own_words)
         is_slight = len(phrase) < 3 and mention.value not in request.text.split()
+        is_slight = is_slight or any(phrase in quote and phrase != quote for quote in quotes)
         if not (is_name or is_slight or phrase.isdecimal() or taken & set(place)):
             taken.update(place)
             mention.columns.sort(key=lambda column: _likelihood(column, request), reverse=True)
