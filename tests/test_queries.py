@@ -72,6 +72,9 @@ READINGS = [
     ("show Pip", "SELECT * FROM owners WHERE name = 'Pip'", {
         "id": "O2", "name": "Pip Birch", "contact": {"town": "York"}
     }),
+    ("the file on Rex", "SELECT kind, kg, tags FROM pets WHERE name = 'Rex'", {
+        "id": 1, "name": "Rex", "kind": "dog", "owner_id": "O1", "tags": ["chipped"], "kg": 30
+    }),
     ("which town has the most owners?",
      "SELECT contact_town, count(*) FROM owners GROUP BY 1 ORDER BY count(*) DESC LIMIT 1", "York"),
     # Joins: forgotten, needless, or on the wrong key
@@ -102,6 +105,7 @@ READINGS = [
     ("bills over $50", f"{BILLS} fee_cents > 5000", [12, 14]),
     ("all fees, in dollars", "SELECT sum(fee_cents) FROM bills", 217.5),
     ("all fees, in dollars", "SELECT sum(fee_cents) / 100 FROM bills", 217.5),
+    ("all fees, in dollars", "SELECT sum(fee_cents / 1000) FROM bills", 217.5),
     # Arguments from another read, and lists that come in parts
     ("vets who saw Rex", "SELECT vet FROM visits JOIN pets WHERE name = 'Rex'", ["Ash", "Elm"]),
     ("pets never seen", f"{PETS} id NOT IN (SELECT pet_id FROM visits)", ["Tom", "Stray"]),
@@ -146,6 +150,7 @@ def test_a_call_teaches_a_table_that_could_not_be_sampled(ask):
          "SELECT refund_bill(id) FROM bills WHERE state = 'due'", 'leaves out the "aren\'t"'),
         ("bills of May", f"{BILLS} sent_at LIKE '2019-05%'", "does not say 2019"),
         ("weight of all over 90 kg", "SELECT sum(kg) FROM pets WHERE kg > 90", "no record matches"),
+        ("what do we bill?", "SELECT fee_cents FROM bills", "sum(fee_cents) is meant"),
         ("pets per tag", "SELECT tags, count(*) FROM pets GROUP BY tags", "is a list"),
         ("age of Rex", "SELECT age FROM pets WHERE name = 'Rex'", 'no column "age"'),
         ("refund every due bill", "SELECT refund_bill(id) FROM bills WHERE state = 'due' LIMIT 1",

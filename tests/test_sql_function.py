@@ -77,3 +77,12 @@ def test_only():
     assert only([5]) == 5
     with pytest.raises(UsageError, match="found 2"):
         only([5, 6])
+
+
+@pytest.mark.parametrize(("limit", "is_tie"), [(1, False), (2, True), (3, False)])
+def test_a_tie_at_the_limit_is_a_warning(project, limit, is_tie):
+    project.write("a.json", '[{"k": "a", "n": 9}, {"k": "b", "n": 5}, {"k": "c", "n": 5}]')
+    ranking = f"SELECT k FROM a ORDER BY n DESC LIMIT {limit}"
+    project.write("top.py", f'import json\nsql("{ranking}", a=json.loads(read_file("a.json")))')
+    done = project.run("run", "top.py")
+    assert len(done.json) == limit and ("rows tie" in done.err) == is_tie

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from lackpy_cli.catalog.kits import Kit
+from lackpy_cli.catalog.search import terms
 from lackpy_cli.core.errors import ProgramError
 from lackpy_cli.planner.changes import Changes
 from lackpy_cli.planner.fetch import Fetcher
 from lackpy_cli.planner.query import Query, conditions, name_node, own, parse_query, sources
 from lackpy_cli.planner.tables import Column, Tables
+from lackpy_cli.planner.units import without_unit
 from lackpy_cli.planner.values import Grounding, constant, operands
 from lackpy_cli.planner.words import Request
 from lackpy_cli.program.signatures import literal
@@ -22,6 +24,8 @@ class Compiled:
     """Where `code` expects one row: the program to use if the data has several."""
     unseen: list[tuple[Column, str]] = field(default_factory=list)
     is_total: bool = False
+    unasked: list[Column] = field(default_factory=list)
+    """The columns in its results that the request has no word for."""
 
 
 def compile_query(text: str, tables: Tables, kit: Kit, request: Request) -> Compiled:
@@ -40,10 +44,10 @@ def compile_query(text: str, tables: Tables, kit: Kit, request: Request) -> Comp
     if not tree.find(exp.Table):
         raise ProgramError("it reads no table")
     reading = _Reading(query, fetcher)
-    if reading.is_single:
-        one, many = reading.code(single=True), reading.code(single=False)
-        return Compiled(one, many, grounding.unseen, bool(tree.selects[0].find(exp.AggFunc)))
-    return Compiled(reading.code(single=False), unseen=grounding.unseen)
+    code = reading.code(single=reading.is_single)
+    for_many = reading.code(single=False) if reading.is_single else ""
+    is_total = bool(tree.selects[0].find(exp.AggFunc))
+    return Compiled(code, for_many, grounding.unseen, is_total, reading.unasked)
 
 
 class _Reading:
@@ -54,6 +58,9 @@ class _Reading:
         self._tree = tree = query.tree
         if isinstance(tree, exp.Select):
             self._drop_ranking(tree)
+            self._widen_guess(tree)
+        results = [query.column(n) for each in tree.selects for n in each.find_all(exp.Column)]
+        self.unasked = [column for column in results if column and not self._is_asked(column)]
         self.is_single = isinstance(tree, exp.Select) and self._has_one_row(tree)
         first = next(tree.find_all(exp.Select, bfs=False))
         if isinstance(tree, exp.Select) and tree.args.get("joins"):
@@ -125,6 +132,16 @@ class _Reading:
             is_ranking = results[1].unalias() == order.expressions[0].this
             if is_ranking and self._query.request.asks_for_one_thing:
                 select.set("expressions", results[:1])
+
+    def _is_asked(self, column: Column) -> bool:
+        return not self._query.request.terms.isdisjoint(terms(without_unit(column.name)))
+
+    def _widen_guess(self, select: exp.Select) -> None:
+        """Several columns of which the request names none are a guess at "the whole record"."""
+        columns = [self._query.column(node) for node in select.expressions]
+        is_guess = all(column and not self._is_asked(column) for column in columns)
+        if is_guess and len(columns) > 2 and len(sources(select)) == 1:
+            select.set("expressions", [exp.Star()])
 
     def _undo_fan_out(self, select: exp.Select) -> None:
         """A join repeats a reader for each loan, and "which readers" wants each once."""

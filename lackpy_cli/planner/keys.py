@@ -53,7 +53,7 @@ def named_by(arg: ArgSpec, spec: ToolSpec, tables: Tables) -> Column | None:
             # `number`, `sku`: the words around it say whose.
             column = same if same and same.in_records else table.key
             score = sum(0.5**rank for rank, said in enumerate(context) if said & table.subject)
-            score += 0.1 * (same is table.key and table.key.name not in ("id", "number"))
+            score += same is table.key and table.key.name not in ("id", "number")
         else:
             continue
         if column.in_records and score > best_score:
@@ -83,12 +83,13 @@ def _referenced(column: Column, others: Iterable[Table]) -> Column | None:
     if column.is_list or column.is_time or isinstance(column.blank, bool):
         return None
     own = {str(value).strip() for value in column.seen}
-    words = {word[:3] for word in split_words(column.name) if word not in ID_WORDS}
-    is_own_key = column is column.table.key and words <= _beginnings(column.table.name)
+    words, is_own_key = _about(column), _is_own_key(column)
     best, best_score = None, 0.0
     for table in (table for table in others if not table.parent):
         for key in table.columns.values():
             if key is not table.key and not (key.is_unique and terms(key.name) == ["id"]):
+                continue
+            if is_own_key and not _is_own_key(key):
                 continue
             known = {str(value).strip() for value in key.seen}
             shared = len(own & known) / len(own) if own else 0
@@ -109,6 +110,15 @@ def _referenced(column: Column, others: Iterable[Table]) -> Column | None:
             if score > best_score and key.references is not column:
                 best, best_score = key, score
     return best
+
+
+def _about(column: Column) -> set[str]:
+    return {word[:3] for word in split_words(column.name) if word not in ID_WORDS}
+
+
+def _is_own_key(column: Column) -> bool:
+    """`orders.id` and `orders.order_id` are; `invoices.order_id` is not, though it is unique."""
+    return column is column.table.key and _about(column) <= _beginnings(column.table.name)
 
 
 def _beginnings(name: str) -> set[str]:

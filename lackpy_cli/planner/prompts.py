@@ -16,7 +16,7 @@ add_note(book_id, text): Add a note to a book
 
 Request: titles of the returned books
 Answer: question, list_books
-Request: renew everything Wren has out
+Request: renew overdue loans shorter than a week
 Answer: change, extend_loan
 Request: rename book 12 to Salt
 Answer: change, none

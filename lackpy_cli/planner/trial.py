@@ -43,6 +43,7 @@ class Trial:
             raise ProgramError("no record matches")
         if compiled.for_many and len(seen.output) > 1:
             code = compiled.for_many
+        checks.amounts_are_asked_for(seen.output, compiled.unasked, self.request)
         if not Program(code, self.kit).read_only:
             self._check_changes(seen)
             tools = [call.tool for call in seen.plan]

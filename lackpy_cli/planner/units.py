@@ -40,6 +40,10 @@ _UNIT_LAST = re.compile(r"(\d[\d,]*\.?\d*|\b[a-z]+\b)[ -]?(?=([a-z]+|[$€£]))"
 _ASKED = re.compile(r"\b(?:in|how many|as|total) ([a-z]+|[$€£])")
 
 
+def without_unit(field: str) -> str:
+    return " ".join(word for word in split_words(field) if word not in _UNITS) or field
+
+
 def _ratio(said: str, field: str) -> Fraction | None:
     """How many of a field's unit make one of the request's."""
     # `min_price` is no time.

@@ -18,6 +18,7 @@ from lackpy_cli.planner.words import squeezed
 CLOSE_SPELLING = 0.85
 _DAY_OR_LESS = re.compile(r"\d{4}(-\d\d){0,2}")
 _ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
+_KEEPING_UNIT = (exp.Sum, exp.Avg, exp.Min, exp.Max, exp.Round)
 _TRUTHS = {"true": 1, "yes": 1, "t": 1, "false": 0, "no": 0, "f": 0}
 
 
@@ -246,9 +247,10 @@ class Grounding:
                     select.where(condition.copy(), copy=False)
 
     def _in_asked_unit(self, result: exp.Expr) -> None:
-        """Unless the model has converted it, or counts it."""
-        inner = result
-        while isinstance(inner, exp.Sum | exp.Avg | exp.Min | exp.Max | exp.Round):
+        """A small model forgets the factor or gets it wrong, so any of its own is replaced."""
+        inner, scalings = result, []
+        while isinstance(inner, _KEEPING_UNIT) or self._is_scaling(inner):
+            scalings += [inner] if self._is_scaling(inner) else []
             inner = inner.this
         factors = [inner.left, inner.right] if isinstance(inner, exp.Mul) else [inner]
         columns = [self._query.column(factor) for factor in factors]
@@ -256,9 +258,17 @@ class Grounding:
             ratio = column and asked_ratio(self._request, column.name)
             if ratio and ratio != 1:
                 whole = result.this if isinstance(result, exp.Round) else result
+                for scaling in scalings:
+                    bare = scaling.replace(scaling.this)
+                    whole = bare if scaling is whole else whole
                 divisor = exp.convert(float(ratio))
                 whole.replace(exp.Div(this=whole.copy(), expression=divisor, typed=True))
                 return
+
+    def _is_scaling(self, node: exp.Expr) -> bool:
+        """It multiplies or divides by a number that is not from the request."""
+        factor = constant(node.expression) if isinstance(node, exp.Div | exp.Mul) else None
+        return factor is not None and not self._request.says(factor)
 
 
 def _group_alternatives(either: exp.Or) -> None:

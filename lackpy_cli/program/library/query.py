@@ -1,13 +1,15 @@
 """`sql()`: one SQLite query over lists of records, in a database that exists only for it."""
 
 import json
+import re
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from lackpy_cli.core.call.context import current_call
+from lackpy_cli.core.call.notices import warn
 from lackpy_cli.core.errors import UsageError
 
 MAX_SECONDS = 10
@@ -20,6 +22,7 @@ _READING = (
     sqlite3.SQLITE_FUNCTION,
     sqlite3.SQLITE_RECURSIVE,
 )
+_RANKING = re.compile(r"(?is)(.*\bORDER\s+BY\b.*\S)(\s+LIMIT\s+\d+\s*;?\s*)")
 
 Columns = dict[str, list[Any]]
 
@@ -64,7 +67,10 @@ def sql(query: str, /, **given: Any) -> list[dict[str, Any]]:
             _confine(database)
             cursor = database.execute(query, parameters)
             names = _distinct([column[0] for column in cursor.description or ()])
-            return _decoded(names, _fetch(cursor), tables, nested)
+            rows = _fetch(cursor)
+            if _cuts_through_tie(database, query, parameters, len(names)):
+                warn("some rows tie at the query's LIMIT, so others could as well be in the result")
+            return _decoded(names, rows, tables, nested)
     except (sqlite3.Error, UnicodeError) as error:
         current_call().check()
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
@@ -72,6 +78,22 @@ def sql(query: str, /, **given: Any) -> list[dict[str, Any]]:
         raise UsageError(
             f"sql() runs one SELECT over the lists that it is given: {error}"
         ) from None
+
+
+def _cuts_through_tie(
+    database: sqlite3.Connection, query: str, parameters: dict[str, Any], width: int
+) -> bool:
+    """Whether a ranking has other rows when its ties are broken the other way round."""
+    if ranking := _RANKING.fullmatch(query):
+        # Where that ORDER BY is only a subquery's, these are not valid SQL.
+        with suppress(sqlite3.Error):
+            results = []
+            for direction in ("ASC", "DESC"):
+                tiebreak = "".join(f", {place + 1} {direction}" for place in range(width))
+                rows = database.execute(ranking[1] + tiebreak + ranking[2], parameters)
+                results.append(set(rows))
+            return results[0] != results[1]
+    return False
 
 
 def _add_unseen_columns(query: str, tables: dict[str, Columns]) -> None:
