@@ -12,7 +12,7 @@ from lackpy_cli.catalog.search import split_words
 from lackpy_cli.core.errors import ProgramError
 from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
 from lackpy_cli.planner.keys import key_of_change
-from lackpy_cli.planner.schema import Mismatch, categories, mentions, quoted
+from lackpy_cli.planner.schema import Mention, Mismatch, categories, mentions, quoted
 from lackpy_cli.planner.tables import ID_WORDS, Column, Tables
 from lackpy_cli.planner.words import Request, squeezed
 from lackpy_cli.program.plan import Plan, Step
@@ -30,10 +30,11 @@ def uses_what_is_named(text: str, request: Request, tables: Tables) -> None:
         words = split_words(mention.value)
         said = [word for word in words if word in request.words]
         forms = [squeezed(mention.value), *words[1:], *(said if len(said) == 1 else ())]
+        forms += map(squeezed, _keys_of(mention))
         if not any(form in squeezed(text) for form in forms):
             reason = f"it leaves out a condition on {mention.columns[0]}"
             raise Mismatch(reason, f": {mention.condition(tables)}")
-    for path in re.findall(r"[^\W\d][\w.-]*/[\w./-]+", request.text) if request.scope else ():
+    for path in request.paths if request.scope else ():
         if squeezed(path) not in squeezed(text) + squeezed("".join(request.scope.values())):
             raise ProgramError(f"it would look in {'/'.join(request.scope.values())} alone")
     if " FROM " in text and request.negation and not _EXCLUDES.search(text):
@@ -50,11 +51,20 @@ def uses_what_is_named(text: str, request: Request, tables: Tables) -> None:
             raise ProgramError(f"it must also use {figure:g}")
 
 
+def _keys_of(mention: Mention) -> list[str]:
+    """A query may say 'NOR' for Norway."""
+    column, key = mention.columns[0], mention.columns[0].table.key
+    if key is None or not column.is_unique:
+        return []
+    pairs = zip(column.values, key.values, strict=False)
+    return [code for name, code in pairs if name == mention.value and isinstance(code, str)]
+
+
 def uses_named_flags(text: str, request: Request, tables: Tables) -> None:
     """In "the default card", a column `is_default` is a condition too."""
     written = set(re.findall(r"\w+", text))
     for table in (table for name, table in tables.items() if name in written):
-        for column in table.columns.values():
+        for column in (column for column in table.columns.values() if column.in_records):
             words = [word for word in split_words(column.name) if word not in ("is", "has")]
             is_named = "".join(words) in request.phrases and squeezed(words) not in squeezed(text)
             if isinstance(column.blank, bool) and is_named and "*" not in text.split()[:2]:

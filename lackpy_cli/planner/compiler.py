@@ -9,6 +9,7 @@ from lackpy_cli.catalog.search import terms
 from lackpy_cli.core.errors import ProgramError
 from lackpy_cli.planner.changes import Changes
 from lackpy_cli.planner.fetch import Fetcher
+from lackpy_cli.planner.grouping import check_groups
 from lackpy_cli.planner.query import Query, conditions, name_node, own, parse_query, sources
 from lackpy_cli.planner.tables import Column, Tables
 from lackpy_cli.planner.units import without_unit
@@ -36,6 +37,7 @@ def compile_query(text: str, tables: Tables, kit: Kit, request: Request) -> Comp
     changes.tie_to_keys(query)
     grounding = Grounding(query)
     grounding.apply()
+    check_groups(query)
     query.derive_joins()
     fetcher = Fetcher(query, kit)
     if changes.calls:
@@ -129,7 +131,8 @@ class _Reading:
         """Whoever asks which town has the most readers wants the town, and not also how many."""
         order, results = select.args.get("order"), select.expressions
         if order and select.args.get("limit") and len(results) == 2:
-            is_ranking = results[1].unalias() == order.expressions[0].this
+            is_ranking = results[1].unalias().key == order.expressions[0].this.key != "column"
+            is_ranking = is_ranking or results[1].unalias() == order.expressions[0].this
             if is_ranking and self._query.request.asks_for_one_thing:
                 select.set("expressions", results[:1])
 

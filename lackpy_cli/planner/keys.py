@@ -78,12 +78,15 @@ def _link(tables: Tables) -> None:
                     column.references = named_by(column.argument, source.spec, others)
 
 
-def _referenced(column: Column, others: Iterable[Table]) -> Column | None:
+def _referenced(column: Column, others: Collection[Table]) -> Column | None:
     """Small numbers overlap by chance, so ids that count from 1 also need a like name."""
     if column.is_list or column.is_time or isinstance(column.blank, bool):
         return None
     own = {str(value).strip() for value in column.seen}
-    words, is_own_key = _about(column), _is_own_key(column)
+    words = _about(column)
+    # The key of `order_notes` may be `order_id`, which is still the own key of `orders` alone.
+    is_anothers = any(words == _beginnings(table.name) for table in others)
+    is_own_key = _is_own_key(column) and not is_anothers
     best, best_score = None, 0.0
     for table in (table for table in others if not table.parent):
         for key in table.columns.values():

@@ -9,6 +9,7 @@ from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
 from lackpy_cli.core.spec.types import parse_type, records_used
 from lackpy_cli.planner.replies import blank_reply, may_hold_records
 from lackpy_cli.planner.schema import shown_arguments
+from lackpy_cli.planner.scope import scope_arguments
 from lackpy_cli.planner.tables import ID_WORDS, READING_VERBS
 from lackpy_cli.planner.words import Request, deletes
 from lackpy_cli.program.library.records import path_to_list
@@ -41,6 +42,9 @@ def shortlist(specs: Sequence[ToolSpec], request: Request, keywords: str) -> lis
             for place, (_, spec) in enumerate(rank(pool.values(), text)):
                 scores[spec.name] += 1 / (place + 2)
         best = sorted(scores, key=scores.__getitem__, reverse=True)[: 4 * SHORTLIST]
+        scoped = [name for name in best if scope_arguments(pool[name])]
+        if request.paths and len(scoped) > len(best) / 2:
+            best = scoped  # "team/site" is for the tools that take both parts.
         plain = [name for name in best if not _is_needlessly_narrow(name, best, wanted)]
         chosen += [pool[name] for name in plain[:SHORTLIST]]
     return chosen

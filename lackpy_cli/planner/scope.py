@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from lackpy_cli.catalog.search import terms
-from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
 from lackpy_cli.planner.replies import may_hold_records
 from lackpy_cli.planner.tables import ID_WORDS
 from lackpy_cli.planner.words import Request
@@ -18,11 +18,15 @@ from lackpy_cli.planner.words import Request
 def scoped_tool(specs: Iterable[ToolSpec]) -> ToolSpec | None:
     """The first reading tool that has several such arguments, with just those."""
     for spec in filter(may_hold_records, specs):
-        texts = [arg for arg in spec.args if arg.required and arg.type == "str" and not arg.enum]
-        names = [arg for arg in texts if ID_WORDS.isdisjoint(terms(arg.name))]
-        if len(names) > 1:
+        if names := scope_arguments(spec):
             return replace(spec, args=names, returns="Any", types={})
     return None
+
+
+def scope_arguments(spec: ToolSpec) -> list[ArgSpec]:
+    texts = [arg for arg in spec.args if arg.required and arg.type == "str" and not arg.enum]
+    names = [arg for arg in texts if ID_WORDS.isdisjoint(terms(arg.name))]
+    return names if len(names) > 1 else []
 
 
 def candidates(request: Request) -> list[str]:

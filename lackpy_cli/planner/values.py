@@ -11,7 +11,7 @@ from lackpy_cli.core.errors import ProgramError
 from lackpy_cli.planner.keys import route
 from lackpy_cli.planner.query import Query, column_node, conditions, own
 from lackpy_cli.planner.schema import Mismatch, categories, quoted
-from lackpy_cli.planner.tables import Column
+from lackpy_cli.planner.tables import NAMING_FIELDS, Column
 from lackpy_cli.planner.units import asked_ratio, conversions
 from lackpy_cli.planner.words import squeezed
 
@@ -66,6 +66,7 @@ class Grounding:
     def __init__(self, query: Query) -> None:
         self._query = query
         self._request = query.request
+        self._beginnings = {word[:3] for word in split_words(query.request.text)}
         self.unseen: list[tuple[Column, str]] = []
         """Texts from the request that no sample holds. The real reads may."""
 
@@ -136,6 +137,10 @@ class Grounding:
             return column, _TRUTHS[text.lower()]
         if not column.in_records and not column.references:
             return column, stored_as(text, column, loosely=True) or text
+        is_name = split_words(column.name)[-1:] in [[field] for field in NAMING_FIELDS]
+        if is_name and text and not any(word[:3] in self._beginnings for word in split_words(text)):
+            # A kind may be said in other words, but a name may not.
+            raise ProgramError(f"the request does not name {quoted(text)}")
         tables = self._query.tables
         near = [column.references.table] if column.references else []
         near += [column.table, *(t for t in tables.values() if route([column.table], t, tables))]

@@ -12,6 +12,7 @@ LONGEST_NAME = 8
 _WORD = re.compile(r"[^\W_]+")
 _NUMBER = re.compile(r"(?<![\w.])(?<!\w[-/:])(\d+(?:,\d{3})*(?:\.\d+)?)(?!\d|[-/:]\d)([kKM]\b)?")
 _VALUE = re.compile(r'"[^"]*"|\S*\w[/@_-]\w\S*')
+_PATH = re.compile(r"[^\W\d][\w.-]*/[\w./-]*\w")
 _DELETING = frozenset(
     terms("delete remove destroy purge drop erase wipe trash discard clear clean prune rid rm nuke")
 )
@@ -58,6 +59,18 @@ class Request:
     def without_values(self) -> str:
         """To search by. "team/api" and a quoted comment say nothing about which tool is meant."""
         return _VALUE.sub(" ", self.text)
+
+    @property
+    def without_scope(self) -> str:
+        """With "the repo" for "team/site", for which a model would seek a column in vain."""
+        if not self.scope:
+            return self.text
+        return self.text.replace("/".join(self.scope.values()), f"the {list(self.scope)[-1]}")
+
+    @property
+    def paths(self) -> list[str]:
+        """Names such as "team/site", outside quotes."""
+        return _PATH.findall(re.sub(r'"[^"]*"', " ", self.text))
 
     @property
     def asks_to_delete(self) -> bool:
