@@ -26,13 +26,17 @@ kits:
 class Scripted:
     """It gives each answer in turn, and then repeats the last. The action follows from them."""
 
+    verdict = "same"
+
     def __init__(self, answers):
         self.answers = list(answers)
         self.prompts = []
 
     def complete(self, prompt):
         self.prompts.append(prompt)
-        if prompt.text.endswith("Answer:"):
+        if prompt.text.endswith("Verdict:"):
+            line = self.verdict
+        elif prompt.text.endswith("Answer:"):
             called = re.findall(r"(re\w+|get_takings)\(", self.answers[0])
             kind = "change" if called and "get_takings" not in called else "question"
             line = " " + ", ".join([kind, *called])
@@ -205,6 +209,7 @@ def test_the_ids_of_a_change_are_looked_up(ask, intent, query, plan):
     ("intent", "hints"),
     [
         ("bills that are not yet paid", ["state != 'paid'"]),
+        ("bills of 3rd May 2025", ["3rd May 2025 is '2025-05-03'"]),
         ("unpaid bills", ["state != 'paid'"]),
         ("pets of wren in Leeds", ["owners.name = 'Wren Alder'", "contact_town = 'Leeds'"]),
     ],
@@ -223,9 +228,36 @@ def test_a_mistake_is_told_to_the_model(ask):
 
 def test_the_action_is_chosen_with_no_reply_in_view(ask):
     ask("give pet 2 to O3", "SELECT rehome_pet(2, 'O3')")
-    action, query = ("".join([*each.prefixes, each.text]) for each in ask.model.prompts)
-    assert "'cat'" in query and "cat" not in action
-    assert "refund_bill" not in ask.model.prompts[1].grammar
+    *choices, query = ("".join([*each.prefixes, each.text]) for each in ask.model.prompts)
+    assert "'cat'" in query and choices and "cat" not in "".join(choices)
+    assert "refund_bill" not in ask.model.prompts[-1].grammar
+
+
+@pytest.mark.parametrize(
+    ("intent", "query", "reading"),
+    [
+        ("how tall is Rex?", "SELECT kg FROM pets WHERE name = 'Rex'", "pets.kg"),
+        ("resend bill 11", "SELECT refund_bill(11)", "refund_bill"),
+    ],
+)
+def test_a_guess_stands_only_if_the_model_confirms_it(ask, monkeypatch, intent, query, reading):
+    assert ask(intent, query).error is None
+    monkeypatch.setattr(Scripted, "verdict", "different")
+    assert f"its best reading was {reading}" in str(ask(intent, query).error)
+
+
+def test_a_second_change_that_the_grammar_forced_is_not_made(ask, monkeypatch):
+    complete = Scripted.complete
+
+    def forced(model, prompt):
+        answer = complete(model, prompt)
+        if prompt.text.endswith("Answer:"):
+            answer.tokens.extend([Token(",", 0, {}), Token(" refund_bill", -9, {})])
+        return answer
+
+    monkeypatch.setattr(Scripted, "complete", forced)
+    assert ask("give pet 2 to O3", "SELECT rehome_pet(2, 'O3')").error is None
+    assert "refund_bill" not in ask.model.prompts[-1].grammar
 
 
 def test_a_value_in_a_query_can_be_saved_as_an_argument(project, ask):

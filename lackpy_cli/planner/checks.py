@@ -82,14 +82,11 @@ def texts_exist(unseen: list[tuple[Column, str]], steps: list[Step], request: Re
             raise Mismatch(f"no {column} is {quoted(text)}", hint)
 
 
-def amounts_are_asked_for(output: Any, unasked: list[Column], request: Request) -> None:
+def amounts_are_asked_for(output: Any, guessed: Column | None, request: Request) -> None:
     """To "what did we spend?", a small model lists the amounts and forgets to add them up."""
     is_list = isinstance(output, list) and len(output) > 1 and not request.says_all
-    if is_list and len(unasked) == 1 and all(type(item) in (int, float) for item in output):
-        (column,) = unasked
-        is_id = column is column.table.key or ID_WORDS & set(split_words(column.name))
-        if not (is_id or column.references):
-            raise ProgramError(f"it gives {len(output)} numbers, where sum({column.name}) is meant")
+    if guessed and is_list and all(type(item) in (int, float) for item in output):
+        raise ProgramError(f"it gives {len(output)} numbers, where sum({guessed.name}) is meant")
 
 
 def changes_are_earned(

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from lackpy_cli.catalog.kits import Kit
-from lackpy_cli.catalog.search import terms
+from lackpy_cli.catalog.search import split_words, terms
 from lackpy_cli.core.errors import ProgramError
 from lackpy_cli.planner.changes import Changes
 from lackpy_cli.planner.fetch import Fetcher
 from lackpy_cli.planner.grouping import check_groups
 from lackpy_cli.planner.query import Query, conditions, name_node, own, parse_query, sources
-from lackpy_cli.planner.tables import Column, Tables
+from lackpy_cli.planner.tables import ID_WORDS, NAMING_FIELDS, Column, Tables
 from lackpy_cli.planner.units import without_unit
 from lackpy_cli.planner.values import Grounding, constant, operands
 from lackpy_cli.planner.words import Request
@@ -25,8 +25,7 @@ class Compiled:
     """Where `code` expects one row: the program to use if the data has several."""
     unseen: list[tuple[Column, str]] = field(default_factory=list)
     is_total: bool = False
-    unasked: list[Column] = field(default_factory=list)
-    """The columns in its results that the request has no word for."""
+    guessed: Column | None = None
 
 
 def compile_query(text: str, tables: Tables, kit: Kit, request: Request) -> Compiled:
@@ -49,7 +48,7 @@ def compile_query(text: str, tables: Tables, kit: Kit, request: Request) -> Comp
     code = reading.code(single=reading.is_single)
     for_many = reading.code(single=False) if reading.is_single else ""
     is_total = bool(tree.selects[0].find(exp.AggFunc))
-    return Compiled(code, for_many, grounding.unseen, is_total, reading.unasked)
+    return Compiled(code, for_many, grounding.unseen, is_total, reading.guessed)
 
 
 class _Reading:
@@ -61,9 +60,9 @@ class _Reading:
         if isinstance(tree, exp.Select):
             self._drop_ranking(tree)
             self._widen_guess(tree)
-        results = [query.column(n) for each in tree.selects for n in each.find_all(exp.Column)]
-        self.unasked = [column for column in results if column and not self._is_asked(column)]
+        self.guessed = self._guessed(tree)
         self.is_single = isinstance(tree, exp.Select) and self._has_one_row(tree)
+        self.is_single |= not query.request.speaks_of_several
         first = next(tree.find_all(exp.Select, bfs=False))
         if isinstance(tree, exp.Select) and tree.args.get("joins"):
             self._undo_fan_out(tree)
@@ -100,8 +99,13 @@ class _Reading:
         limit = select.args.get("limit")
         if limit:
             return bool(constant(limit.expression) == 1)
-        if select.args.get("group"):
-            return False
+        if group := select.args.get("group"):
+            fixed = [
+                c.this
+                for c in conditions(select)
+                if isinstance(c, exp.EQ) and constant(c.expression) is not None
+            ]
+            return all(node in fixed for node in group.expressions)
         if any(node.find(exp.AggFunc) in own(select, exp.AggFunc) for node in select.expressions):
             return True
         # A table has one row left once a unique column of it is tied to one value.
@@ -138,6 +142,15 @@ class _Reading:
 
     def _is_asked(self, column: Column) -> bool:
         return not self._query.request.terms.isdisjoint(terms(without_unit(column.name)))
+
+    def _guessed(self, tree: exp.Query) -> Column | None:
+        """The one column in the results, if it is not asked for and does not just name a record."""
+        nodes = [node for result in tree.selects for node in result.find_all(exp.Column)]
+        column = self._query.column(nodes[0]) if len(nodes) == len(tree.selects) == 1 else None
+        if column is None or self._is_asked(column) or tree.selects[0].find(exp.Count, exp.Add):
+            return None
+        is_name = not {*ID_WORDS, *NAMING_FIELDS}.isdisjoint(split_words(column.name))
+        return None if is_name or column.references or column is column.table.key else column
 
     def _widen_guess(self, select: exp.Select) -> None:
         """Several columns of which the request names none are a guess at "the whole record"."""

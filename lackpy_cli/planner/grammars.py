@@ -12,6 +12,7 @@ from lackpy_cli.program.signatures import python_name
 
 END = '"\\n"+'
 ANY_LINE = f'root ::= " " [^\\n]+ {END}'
+VERDICT = f'root ::= (" same" | " different") {END}'
 
 _FUNCTIONS = (
     "count sum avg min max abs round length lower upper substr coalesce date datetime strftime "
@@ -107,7 +108,7 @@ def _calls(changes: list[ToolSpec], request: Request, value: str) -> str:
     return ' ", " '.join(calls)
 
 
-def action(reads: list[str], changes: list[str] | None) -> str:
+def action(reads: list[str], changes: list[str] | None, listers: list[str]) -> str:
     """With no `reads` to choose from, a question needs only that word. None rules changes out."""
 
     def some_of(names: list[str]) -> str:
@@ -116,7 +117,9 @@ def action(reads: list[str], changes: list[str] | None) -> str:
 
     root = f'" question" {some_of(reads) if reads else ""}'
     if changes is not None:
-        root += f' | " change" {some_of(changes)}'
+        # A change to several records makes the model think of the list first.
+        first = f'(", " {_one_of(listers)})?' if listers else ""
+        root += f' | " change" {first} {some_of(changes)}'
     return f"root ::= ({root}) {END}"
 
 

@@ -16,7 +16,7 @@ add_note(book_id, text): Add a note to a book
 
 Request: titles of the returned books
 Answer: question, list_books
-Request: renew overdue loans shorter than a week
+Request: renew everything Wren has out
 Answer: change, extend_loan
 Request: rename book 12 to Salt
 Answer: change, none
@@ -43,6 +43,23 @@ Request: what's the phone of member 7?
 Keywords: get reader
 
 Words:"""
+
+VERDICTS = """\
+Is what is offered the thing that the request asks for, or only something related?
+
+Request: how heavy is book 12?
+Offered: the price of books
+Verdict: different
+Request: renew loan 7
+Offered: Extend a loan
+Verdict: same
+Request: where does Wren live?
+Offered: the town of readers
+Verdict: same
+Request: reprint book 12
+Offered: Discard a book
+Verdict: different
+"""
 
 LIBRARY = """\
 CREATE TABLE books (id, title, genre 'crime'|'poetry', added DATE, price, tags LIST, shelf NULL);

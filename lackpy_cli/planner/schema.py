@@ -184,6 +184,7 @@ def signature(spec: ToolSpec, request: Request) -> str:
 def question(request: Request, tables: Tables, notes: list[str]) -> str:
     """The request as the model gets it, with where to find the values that it names."""
     hints = [mention.condition(tables) for mention in mentions(tables, request)[:MAX_HINTS]]
+    hints += [f"{words} is '{day}'" for words, day in request.dates.items()]
     return "".join(f"-- {line}\n" for line in [f"Request: {request.without_scope}", *hints, *notes])
 
 

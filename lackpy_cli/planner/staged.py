@@ -6,21 +6,29 @@ records, or else one Python expression.
 """
 
 import ast
-import math
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
 from lackpy_cli.catalog.kits import Kit
-from lackpy_cli.core.call.secrets import mask
 from lackpy_cli.core.errors import PlannerError, ProgramError
 from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.planner import checks, grammars, pick, prompts, schema, scope
 from lackpy_cli.planner.keys import key_of_change
-from lackpy_cli.planner.models.prompt import Completer, Completion, Prompt
+from lackpy_cli.planner.models.prompt import Completer, Completion
+from lackpy_cli.planner.questions import (
+    DOUBT,
+    FORCED,
+    Action,
+    ask,
+    chance,
+    choose_action,
+    confirm_column,
+    find_scope,
+    keywords,
+)
 from lackpy_cli.planner.replies import is_undeclared
 from lackpy_cli.planner.trial import Trial
-from lackpy_cli.planner.words import Request, deletes
+from lackpy_cli.planner.words import Request
 from lackpy_cli.program.check import MODULES, constant, parse, tools_used
 from lackpy_cli.program.reads import ReadCache
 from lackpy_cli.program.signatures import one_line, stubs
@@ -28,15 +36,6 @@ from lackpy_cli.program.signatures import one_line, stubs
 SMALL_KIT = 12
 """Up to this size a kit is shown whole, so that the model reads it only once."""
 ATTEMPTS = 2
-DOUBT = 0.3
-"""It declines when the model gives declining at least this probability."""
-FORCED = math.log(0.02)
-"""A word this unlikely was written only because the grammar ruled out the model's own."""
-
-
-class Action(NamedTuple):
-    reads: list[str]
-    changes: list[str]
 
 
 def plan(request: Request, kit: Kit, model: Completer, reads: ReadCache) -> str:
@@ -44,80 +43,13 @@ def plan(request: Request, kit: Kit, model: Completer, reads: ReadCache) -> str:
     action = None
     if len(kit) > SMALL_KIT:
         specs = [tool.spec for tool in kit.values()]
-        shortlist = pick.shortlist(specs, request, _keywords(specs, request, model))
-        action = _choose_action(shortlist, request, model, choose_reads=True, is_shared=False)
+        shortlist = pick.shortlist(specs, request, keywords(specs, request, model))
+        action = choose_action(shortlist, request, model, choose_reads=True, is_shared=False)
         needed = pick.needed(specs, [kit[name].spec for name in (*action.reads, *action.changes)])
         kit = {spec.name: kit[spec.name] for spec in needed}
     if scoped := scope.scoped_tool(tool.spec for tool in kit.values()):
-        request.scope = _find_scope(scoped, request, model)
+        request.scope = find_scope(scoped, request, model)
     return _Stages(Trial(request, kit, reads), model).write(action)
-
-
-def _ask(model: Completer, prefixes: list[str], text: str, grammar: str) -> Completion:
-    answer = model.complete(Prompt(tuple(mask(prefixes)), mask(text), grammar))
-    if not answer.finished:
-        raise PlannerError(f"the model did not finish its answer: {answer.text}")
-    return answer
-
-
-def _chance(word: str, answer: Completion, place: int = 0) -> float:
-    """The probability that the model gave a word at one place of its answer."""
-    alternatives = answer.tokens[place].alternatives.items()
-    return sum(math.exp(logprob) for text, logprob in alternatives if text.strip() == word)
-
-
-def _keywords(specs: list[ToolSpec], request: Request, model: Completer) -> str:
-    """The request in the catalog's own words, which is how synonyms are found."""
-    words = pick.vocabulary(specs)
-    prefixes = [prompts.KEYWORDS, f" {' '.join(words)}\n\n"]
-    text = f"Request: {request.text}\nKeywords:"
-    return _ask(model, prefixes, text, grammars.keywords(words)).text
-
-
-def _find_scope(spec: ToolSpec, request: Request, model: Completer) -> dict[str, str]:
-    """Nothing, unless the request gives a different word for each argument."""
-    text = f"# Request: {request.text}\nanswer ="
-    grammar = grammars.scope(spec, scope.candidates(request))
-    answer = _ask(model, [prompts.CALLS, f"{stubs([spec])}\n\n"], text, grammar)
-    words = re.findall(r'"(.*?)"', answer.text)
-    if len(set(words)) < len(spec.args):
-        return {}
-    return dict(zip(spec.arg_names, words, strict=True))
-
-
-def _choose_action(
-    specs: list[ToolSpec],
-    request: Request,
-    model: Completer,
-    *,
-    choose_reads: bool,
-    is_shared: bool,
-) -> Action:
-    reads = [spec.name for spec in specs if spec.read_only and choose_reads]
-    changes = [spec.name for spec in specs if not spec.read_only]
-    listing = "".join(_listed(spec, request) for spec in specs) + "\n"
-    prefixes, text = [prompts.ACTIONS, listing], f"Request: {request.text}\nAnswer:"
-    if not is_shared:
-        text = prefixes.pop() + text
-    grammar = grammars.action(reads, None if request.is_question else changes)
-    answer = _ask(model, prefixes, text, grammar)
-    kind, *names = dict.fromkeys(answer.text.split(", "))
-    if kind == "question":
-        return Action([name for name in names if name != "none"], [])
-    first_name = [token.text for token in answer.tokens].index(",") + 1
-    if "none" in names or _chance("none", answer, first_name) > DOUBT:
-        raise PlannerError("no tool of the kit makes this change")
-    if not request.asks_to_delete and (name := next(filter(deletes, names), None)):
-        raise PlannerError(f"its best reading was {name}, but the request does not say to delete")
-    return Action([], names)
-
-
-def _listed(spec: ToolSpec, request: Request) -> str:
-    names = [arg.name for arg in schema.shown_arguments(spec, request)]
-    if spec.read_only:
-        names = [arg.name for arg in spec.args if arg.required]
-    arguments = f"({', '.join(names)})" if names else ""
-    return f"{spec.name}{arguments}: {one_line(spec.summary.partition('. ')[0], 100)}\n"
 
 
 class _Stages:
@@ -134,7 +66,7 @@ class _Stages:
         others = self._reads_without_table()
         can_change = not self._request.is_question and not all(spec.read_only for spec in specs)
         if action is None and (others or can_change):
-            action = _choose_action(
+            action = choose_action(
                 specs, self._request, self._model, choose_reads=bool(others), is_shared=True
             )
         action = action or Action([], [])
@@ -187,9 +119,9 @@ class _Stages:
             tables = schema.describe(trial.tables, request, with_values=True)
             question = schema.question(request, trial.tables, notes + uses)
             grammar = grammars.query(trial.tables, request, changes)
-            answer = _ask(self._model, [prompts.QUERIES, f"{tables}\n"], question + start, grammar)
+            answer = ask(self._model, [prompts.QUERIES, f"{tables}\n"], question + start, grammar)
             answers.append(answer)
-            if not changes and (answer.text == "NULL;" or _chance("NULL", answer) > DOUBT):
+            if not changes and (answer.text == "NULL;" or chance("NULL", answer) > DOUBT):
                 raise PlannerError("no tool of the kit gives this")
             return start + "".join(token.text for token in answer.tokens).rstrip()
 
@@ -202,7 +134,10 @@ class _Stages:
                     and meant.strip(" ._").lower() not in ("as", "id")
                 ):
                     raise ProgramError("it needs a column that no table has")
-            return trial.accept_query(text)
+            code = trial.accept_query(text)
+            if trial.guessed:
+                confirm_column(trial.guessed, request, self._model)
+            return code
 
         return self._attempts(write, accept)
 
@@ -227,8 +162,8 @@ class _Stages:
             one_call = one_call or (bool(notes) and all(spec.returns == "Any" for spec in specs))
             grammar = grammars.call(shown) if one_call else grammars.ANY_LINE
             text = "".join(f"# {line}\n" for line in [f"Request: {request.text}", *notes])
-            answer = _ask(self._model, prefixes, f"{text}answer =", grammar)
-            if answer.text.startswith("None") or _chance("None", answer) > DOUBT:
+            answer = ask(self._model, prefixes, f"{text}answer =", grammar)
+            if answer.text.startswith("None") or chance("None", answer) > DOUBT:
                 raise PlannerError("no tool of the kit does this")
             return answer.text
 

@@ -9,7 +9,7 @@ from lackpy_cli.planner.compiler import compile_query
 from lackpy_cli.planner.keys import survey
 from lackpy_cli.planner.replies import Samples
 from lackpy_cli.planner.scope import without_scope
-from lackpy_cli.planner.tables import Tables
+from lackpy_cli.planner.tables import Column, Tables
 from lackpy_cli.planner.words import Request
 from lackpy_cli.program.check import parse
 from lackpy_cli.program.reads import ReadCache
@@ -25,6 +25,8 @@ class Trial:
         self.tables: Tables = {}
         self.has_learnt = False
         """The last rehearsal showed the records of a tool for the first time."""
+        self.guessed: Column | None = None
+        """The one column that the last query gives, if the request has no word for it."""
         self._reads = reads
 
     def survey(self, to_sample: Collection[str] = ()) -> None:
@@ -43,7 +45,8 @@ class Trial:
             raise ProgramError("no record matches")
         if compiled.for_many and len(seen.output) > 1:
             code = compiled.for_many
-        checks.amounts_are_asked_for(seen.output, compiled.unasked, self.request)
+        self.guessed = compiled.guessed
+        checks.amounts_are_asked_for(seen.output, compiled.guessed, self.request)
         if not Program(code, self.kit).read_only:
             self._check_changes(seen)
             tools = [call.tool for call in seen.plan]

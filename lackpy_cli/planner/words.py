@@ -13,6 +13,7 @@ _WORD = re.compile(r"[^\W_]+")
 _NUMBER = re.compile(r"(?<![\w.])(?<!\w[-/:])(\d+(?:,\d{3})*(?:\.\d+)?)(?!\d|[-/:]\d)([kKM]\b)?")
 _VALUE = re.compile(r'"[^"]*"|\S*\w[/@_-]\w\S*')
 _PATH = re.compile(r"[^\W\d][\w.-]*/[\w./-]*\w")
+_DESTROYING = frozenset(terms("delete destroy purge clear wipe erase"))
 _DELETING = frozenset(
     terms("delete remove destroy purge drop erase wipe trash discard clear clean prune rid rm nuke")
 )
@@ -24,6 +25,11 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _IN_MONTH = re.compile(
     rf"\b(?:in|during|for) ({'|'.join(_MONTHS)})[a-z]*\b(?!.* (?:or|and) (?:after|later))", re.I
 )
+_MONTH, _DAY = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?", r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_DATES = [
+    re.compile(rf"\b{first} {second},? (?P<year>\d{{4}})\b", re.I)
+    for first, second in ((_MONTH, _DAY), (_DAY, _MONTH))
+]
 _WHICH = re.compile(r"^which|^who|\b(names?|ids?|titles?|numbers) of\b", re.I)
 _NOT = re.compile(r"\b(not|never|without|except|excluding|other than|(is|are|do|has)n\W?t)\b")
 _JUST_DENIED = re.compile(
@@ -39,7 +45,7 @@ _QUESTION = re.compile(
 
 
 def deletes(tool_name: str) -> bool:
-    return not {"delet", "destroy", "purg"}.isdisjoint(terms(tool_name))
+    return not _DESTROYING.isdisjoint(terms(tool_name))
 
 
 def squeezed(text: object) -> str:
@@ -88,6 +94,17 @@ class Request:
         return f"{_MONTHS.index(found[1].lower()) + 1:02}" if found else ""
 
     @property
+    def dates(self) -> dict[str, str]:
+        """Each date that it writes out, as in "3 May 2019", and its ISO form."""
+        return {
+            found[
+                0
+            ]: f"{found['year']}-{_MONTHS.index(found['month'].lower()) + 1:02}-{found['day']:0>2}"
+            for pattern in _DATES
+            for found in pattern.finditer(self.without_values)
+        }
+
+    @property
     def asks_for_one_thing(self) -> bool:
         """It asks which or who, or for names or ids, and joins nothing on to that."""
         return bool(_WHICH.search(self.text)) and not _AND.search(self.text)
@@ -110,7 +127,7 @@ class Request:
     def speaks_of_several(self) -> bool:
         has_plural = any(word.endswith("s") and len(word) > 2 for word in self.words)
         has_list = "," in self.text or any(
-            w in ("and", "both", "them", "whatever") for w in self.words
+            w in ("and", "both", "them", "whatever", "list", "people") for w in self.words
         )
         return self.says_all or has_plural or has_list
 

@@ -1,0 +1,141 @@
+"""The short questions that the local model is asked before and after it writes a program."""
+
+import math
+import re
+from typing import NamedTuple
+
+from lackpy_cli.catalog.search import split_words, terms
+from lackpy_cli.core.call.secrets import mask
+from lackpy_cli.core.errors import PlannerError
+from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.planner import grammars, pick, prompts, schema, scope
+from lackpy_cli.planner.models.prompt import Completer, Completion, Prompt
+from lackpy_cli.planner.tables import Column
+from lackpy_cli.planner.units import asked_ratio
+from lackpy_cli.planner.words import Request, deletes
+from lackpy_cli.program.signatures import one_line, stubs
+
+DOUBT = 0.3
+"""It declines when the model gives declining at least this probability."""
+FORCED = math.log(0.02)
+"""A word this unlikely was written only because the grammar ruled out the model's own."""
+SAME_COLUMN, SAME_CHANGE = 0.2, 0.4
+"""The least probability, by the model, that what was chosen is what was asked for."""
+
+
+class Action(NamedTuple):
+    reads: list[str]
+    changes: list[str]
+
+
+def ask(model: Completer, prefixes: list[str], text: str, grammar: str) -> Completion:
+    answer = model.complete(Prompt(tuple(mask(prefixes)), mask(text), grammar))
+    if not answer.finished:
+        raise PlannerError(f"the model did not finish its answer: {answer.text}")
+    return answer
+
+
+def chance(word: str, answer: Completion) -> float:
+    """The probability that the model gave a word at the start of its answer."""
+    alternatives = answer.tokens[0].alternatives.items()
+    return sum(math.exp(logprob) for text, logprob in alternatives if text.strip() == word)
+
+
+def keywords(specs: list[ToolSpec], request: Request, model: Completer) -> str:
+    """The request in the catalog's own words, which is how synonyms are found."""
+    words = pick.vocabulary(specs)
+    prefixes = [prompts.KEYWORDS, f" {' '.join(words)}\n\n"]
+    text = f"Request: {request.text}\nKeywords:"
+    return ask(model, prefixes, text, grammars.keywords(words)).text
+
+
+def find_scope(spec: ToolSpec, request: Request, model: Completer) -> dict[str, str]:
+    """Nothing, unless the request gives a different word for each argument."""
+    text = f"# Request: {request.text}\nanswer ="
+    grammar = grammars.scope(spec, scope.candidates(request))
+    answer = ask(model, [prompts.CALLS, f"{stubs([spec])}\n\n"], text, grammar)
+    words = re.findall(r'"(.*?)"', answer.text)
+    if len(set(words)) < len(spec.args):
+        return {}
+    return dict(zip(spec.arg_names, words, strict=True))
+
+
+def choose_action(
+    specs: list[ToolSpec],
+    request: Request,
+    model: Completer,
+    *,
+    choose_reads: bool,
+    is_shared: bool,
+) -> Action:
+    """`is_shared` says that other requests will list the same tools, so their state is saved."""
+    reads = [spec.name for spec in specs if spec.read_only]
+    changing = {spec.name: spec for spec in specs if not spec.read_only}
+    listing = "".join(_listed(spec, request) for spec in specs) + "\n"
+    prefixes, text = [prompts.ACTIONS, listing], f"Request: {request.text}\nAnswer:"
+    if not is_shared:
+        text = prefixes.pop() + text
+    changes = None if request.is_question else list(changing)
+    listers = [spec.name for spec in specs if pick.lists(spec)]
+    grammar = grammars.action(reads if choose_reads else [], changes, listers)
+    kind, *names = _meant_names(ask(model, prefixes, text, grammar))
+    if kind == "question":
+        return Action([name for name in names if name != "none"], [])
+    chosen = [changing[name] for name in names if name in changing]
+    if not chosen:
+        raise PlannerError("no tool of the kit makes this change")
+    _confirm_changes(chosen, request, model)
+    return Action([], [spec.name for spec in chosen])
+
+
+def _listed(spec: ToolSpec, request: Request) -> str:
+    names = [arg.name for arg in schema.shown_arguments(spec, request)]
+    if spec.read_only:
+        names = [arg.name for arg in spec.args if arg.required]
+    arguments = f"({', '.join(names)})" if names else ""
+    return f"{spec.name}{arguments}: {_purpose(spec)}\n"
+
+
+def _purpose(spec: ToolSpec) -> str:
+    return one_line(spec.summary.partition(". ")[0], 100)
+
+
+def _meant_names(answer: Completion) -> list[str]:
+    """After a name the model may want to go on with an argument, and be forced to a second name."""
+    names, is_forced = [""], [False]
+    for token in answer.tokens:
+        if token.text == ",":
+            names.append("")
+            is_forced.append(False)
+        else:
+            is_forced[-1] |= not names[-1] and token.logprob < FORCED
+            names[-1] += token.text.strip()
+    later = [name for name, forced in zip(names[2:], is_forced[2:], strict=True) if not forced]
+    return list(dict.fromkeys(names[:2] + later))
+
+
+def _confirm_changes(chosen: list[ToolSpec], request: Request, model: Completer) -> None:
+    for spec in chosen:
+        reading = f"its best reading was {spec.name}, but"
+        if deletes(spec.name) and not request.asks_to_delete:
+            raise PlannerError(f"{reading} the request does not say to delete")
+        verbs = terms(spec.summary or spec.name)[:1]
+        is_guess = len(chosen) == 1 and request.terms.isdisjoint(verbs)
+        if is_guess and _sameness(_purpose(spec) or spec.name, request, model) < SAME_CHANGE:
+            raise PlannerError(f"{reading} that seems to be another change")
+
+
+def confirm_column(column: Column, request: Request, model: Completer) -> None:
+    """Asked for what no column holds, a small model takes the nearest."""
+    if asked_ratio(request, column.name):
+        return  # It is in the kind of unit that is asked for.
+    name, table = (" ".join(split_words(text)) for text in (column.name, column.table.name))
+    if _sameness(f"the {name} of {table}", request, model) < SAME_COLUMN:
+        raise PlannerError(f"its best reading was {column}, but that seems to be something else")
+
+
+def _sameness(offered: str, request: Request, model: Completer) -> float:
+    text = f"Request: {request.text}\nOffered: {offered}\nVerdict:"
+    answer = ask(model, [prompts.VERDICTS], text, grammars.VERDICT)
+    same, different = chance("same", answer), chance("different", answer)
+    return same / (same + different) if same else 0
