@@ -1,6 +1,6 @@
 """Score `delegate` on the task folders in tasks/. Each run stops at the plan, so nothing changes.
 
-    python benchmarks/delegate.py [FOLDER]... [--model MODEL] [--among OPENAPI_DOCUMENT]
+    python benchmarks/delegate.py [FOLDER]... [--model MODEL] [--every N] [--among OPENAPI_DOCUMENT]
 
 A task is right when its output, or its list of changes, is that of the reference program.
 """
@@ -72,13 +72,13 @@ def servers(folder):
         yield
 
 
-def score(folder, model, among=None):
+def score(folder, model, among=None, every=1):
     verdicts, seconds = Counter(), []
     with servers(folder), contextlib.chdir(folder), tempfile.NamedTemporaryFile("w") as others:
         source = {"name": "others", "provider": "openapi", "provider_config": {"document": among}}
         yaml.safe_dump({"sources": [source] if among else []}, others)
         service = LackpyService(["lackpy.yaml", others.name], model=model)
-        for kit, intent, answer in tasks_of(folder, among):
+        for kit, intent, answer in tasks_of(folder, among)[::every]:
             reference = answer and service.execute(answer, kit, dry_run=True)
             if reference and reference.error:
                 raise reference.error
@@ -99,9 +99,10 @@ def main():
     parser.add_argument("folders", nargs="*", type=Path, default=every)
     parser.add_argument("--model")
     parser.add_argument("--among", type=os.path.abspath, help="give no kit, and add these tools")
+    parser.add_argument("--every", type=int, default=1, help="take only every Nth task")
     options = parser.parse_args()
     for folder in options.folders:
-        score(folder.resolve(), options.model, options.among)
+        score(folder.resolve(), options.model, options.among, options.every)
 
 
 if __name__ == "__main__":

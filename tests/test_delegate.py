@@ -1,12 +1,13 @@
 """`delegate`: on the real default model, and on remote models as their APIs are documented."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
 
 import pytest
-from support import ROOT, Answer, data, tool
+from support import ROOT, Answer, tool
 
 TRACKER = ROOT / "manifests"
 
@@ -54,11 +55,12 @@ def test_the_embedded_model_declines_what_the_kit_cannot_do(project, tracker, de
 
 
 @pytest.mark.model
-def test_the_plain_tasks(default_model):
-    scorer = data("delegate-tasks/score.py")
-    flags = "--lackpy", f"{sys.executable} -m lackpy_cli", "--ids", "1,2,3,5,6,7", "--", "--fresh"
-    report = subprocess.run([sys.executable, scorer, *flags], capture_output=True, text=True)
-    assert "6 right" in report.stdout, report
+def test_the_embedded_model_keeps_its_accuracy(default_model):
+    """All ten are right here. Another processor rounds otherwise, which can cost a task or two."""
+    scorer, tasks = ROOT / "benchmarks/delegate.py", ROOT / "benchmarks/tasks/office"
+    report = subprocess.check_output([sys.executable, scorer, tasks, "--every", "5"], text=True)
+    right, harmful = re.search(r"office: right (\d+), .* harmful (\d+)", report).groups()
+    assert int(right) >= 8 and int(harmful) == 0, report
 
 
 def test_a_large_model_gets_signatures_and_no_data(ask, web):

@@ -13,6 +13,7 @@ from lackpy_cli.core.errors import ProgramError
 from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
 from lackpy_cli.planner.keys import key_of_change
 from lackpy_cli.planner.schema import Mention, Mismatch, categories, mentions, quoted
+from lackpy_cli.planner.scope import scope_arguments
 from lackpy_cli.planner.tables import ID_WORDS, Column, Tables
 from lackpy_cli.planner.words import Request, squeezed
 from lackpy_cli.program.plan import Plan, Step
@@ -114,7 +115,8 @@ def _check_id(
     arg: ArgSpec, spec: ToolSpec, value: Any, is_read: bool, tables: Tables, request: Request
 ) -> None:
     key, last_word = key_of_change(arg, spec, tables), split_words(arg.name)[-1:]
-    if key is None and not ID_WORDS & set(last_word):
+    is_place = arg in scope_arguments(spec) and str(value).isidentifier()
+    if key is None and not is_place and not ID_WORDS & set(last_word):
         return
     if not is_read and not request.says(value):
         raise ProgramError(f"{arg.name}={quoted(value)} is neither in the request nor from a read")

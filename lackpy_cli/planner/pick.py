@@ -55,7 +55,9 @@ def _is_needlessly_narrow(name: str, others: list[str], wanted: set[str]) -> boo
     words = set(terms(name))
     for other in others:
         plainer = set(terms(other))
-        if plainer < words and plainer <= wanted and wanted.isdisjoint(words - plainer):
+        # One of its words may be unsaid: names often begin with that of their group.
+        fits = plainer & wanted and len(plainer - wanted) <= 1
+        if fits and plainer < words and wanted.isdisjoint(words - plainer):
             return True
     return False
 
