@@ -65,6 +65,13 @@ def every_kind(project, web):
     )
 
 
+@pytest.fixture
+def silent_hub():
+    """It never answers, so the download of the model is under way when the signal comes."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda each: each.name)
 @pytest.mark.parametrize(
     "command",
@@ -75,8 +82,8 @@ def every_kind(project, web):
         "delegate read --kit read_file",
     ],
 )
-def test_a_signal_ends_everything(project, web, every_kind, command, number):
-    child = project.start(*command.split(), env={"HF_ENDPOINT": web.url})
+def test_a_signal_ends_everything(project, silent_hub, every_kind, command, number):
+    child = project.start(*command.split(), env={"HF_ENDPOINT": silent_hub})
     eventually(lambda: (cache_dir() / "manifests").exists())
     time.sleep(1.5)
     # Wait for the child that does the work, so that the check at the end has something to find.
