@@ -15,8 +15,12 @@ from lackpy_cli.planner.models import default
 REAL_CACHE = cache_dir()
 WITHHELD = ("LACKPY_DAEMON", "LACKPY_MANIFEST", "LACKPY_MODEL", "LACKPY_TOKEN", "GITHUB_TOKEN")
 
-# These look among the command's own children. test_daemon.py has their like for a daemon.
-NEED_NO_DAEMON = ("test_a_signal_ends_everything", "test_children_end_when_lackpy_is_killed")
+# These look at the command's own children and imports. test_daemon.py has their like for a daemon.
+NEED_NO_DAEMON = (
+    "test_a_signal_ends_everything",
+    "test_children_end_when_lackpy_is_killed",
+    "test_listing_imports_nothing_heavy",
+)
 
 # A shell starts a background job with SIGINT ignored. Children inherit that, and lackpy honours it,
 # as for nohup. A handler is not inherited, so with one the signal tests work there too.
@@ -29,7 +33,7 @@ def pytest_addoption(parser):
 
 def pytest_runtest_setup(item):
     if item.config.getoption("daemon") and item.originalname in NEED_NO_DAEMON:
-        pytest.skip("under a daemon, the command has no children")
+        pytest.skip("under a daemon, another process does the command's work")
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ def test_the_embedded_model_keeps_its_accuracy(default_model):
     """All ten are right here. Another processor rounds otherwise, which can cost a task or two."""
     scorer, tasks = ROOT / "benchmarks/delegate.py", ROOT / "benchmarks/tasks/office"
     report = subprocess.check_output([sys.executable, scorer, tasks, "--every", "5"], text=True)
-    right, harmful = re.search(r"office: right (\d+), .* harmful (\d+)", report).groups()
+    right, harmful = re.search(r"office: (\d+) right, .* (\d+) harmful", report).groups()
     assert int(right) >= 8 and int(harmful) == 0, report
 
 
