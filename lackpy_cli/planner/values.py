@@ -16,6 +16,8 @@ from lackpy_cli.planner.units import asked_ratio, conversions
 from lackpy_cli.planner.words import squeezed
 
 CLOSE_SPELLING = 0.85
+FEW_KINDS = 3
+"""Among more values than this, one with a capital is taken for a name."""
 _DAY_OR_LESS = re.compile(r"\d{4}(-\d\d){0,2}")
 _ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 _KEEPING_UNIT = (exp.Sum, exp.Avg, exp.Min, exp.Max, exp.Round)
@@ -138,6 +140,7 @@ class Grounding:
         if not column.in_records and not column.references:
             return column, stored_as(text, column, loosely=True) or text
         is_name = split_words(column.name)[-1:] in [[field] for field in NAMING_FIELDS]
+        is_name = is_name or (text.istitle() and len(column.seen) > FEW_KINDS)
         if is_name and text and not any(word[:3] in self._beginnings for word in split_words(text)):
             # A kind may be said in other words, but a name may not.
             raise ProgramError(f"the request does not name {quoted(text)}")
