@@ -16,6 +16,7 @@ class AppendOnlyFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._descriptor = self._open()
+        self._opened = os.fstat(self._descriptor)
 
     def write(self, data: bytes) -> int:
         """Returns how much was written. Raises OSError."""
@@ -49,7 +50,8 @@ class AppendOnlyFile:
     def _follow_rotation(self) -> None:
         """Once the file is renamed or deleted, lines go to a new one of the same name."""
         with suppress(FileNotFoundError):
-            if os.path.samestat(os.stat(self._path), os.fstat(self._descriptor)):
+            if os.path.samestat(os.stat(self._path), self._opened):
                 return
         old, self._descriptor = self._descriptor, self._open()
+        self._opened = os.fstat(self._descriptor)
         os.close(old)
