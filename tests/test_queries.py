@@ -109,7 +109,7 @@ READINGS = [
     # Units
     ("bills over $50", f"{BILLS} fee_cents > 50", [12, 14]),
     ("bills over $50", f"{BILLS} fee_cents > 5000", [12, 14]),
-    ("all fees, in dollars", "SELECT sum(fee_cents) FROM bills", 217.5),
+    ("all fees, total in dollars", "SELECT sum(fee_cents) FROM bills", 217.5),
     ("all fees, in dollars", "SELECT sum(fee_cents) / 100 FROM bills", 217.5),
     ("all fees, in dollars", "SELECT sum(fee_cents / 1000) FROM bills", 217.5),
     # Arguments from another read, and lists that come in parts
@@ -162,6 +162,7 @@ def test_a_call_teaches_a_table_that_could_not_be_sampled(ask):
         ("total kg per kind", "SELECT kind, kg FROM pets GROUP BY kind", "several of pets.kg"),
         ("who has a cat and a dog?", "SELECT owner_id FROM pets WHERE kind='cat' AND kind='dog'",
          "no row has two"),
+        ("tags of Rex", "SELECT kind FROM pets WHERE name = 'Rex'", "speaks of pets.tags"),
         ("pets per tag", "SELECT tags, count(*) FROM pets GROUP BY tags", "is a list"),
         ("age of Rex", "SELECT age FROM pets WHERE name = 'Rex'", 'no column "age"'),
         ("refund every due bill", "SELECT refund_bill(id) FROM bills WHERE state = 'due' LIMIT 1",
@@ -244,6 +245,11 @@ def test_a_guess_stands_only_if_the_model_confirms_it(ask, monkeypatch, intent, 
     assert ask(intent, query).error is None
     monkeypatch.setattr(Scripted, "verdict", "different")
     assert f"its best reading was {reading}" in str(ask(intent, query).error)
+
+
+def test_a_request_to_undo_does_not_get_the_tool_that_does(ask):
+    assert 'says "unrefund"' in str(ask("unrefund bill 11", "SELECT refund_bill(11)").error)
+    assert ask("refund the unrefunded bill 11", "SELECT refund_bill(11)").error is None
 
 
 def test_a_second_change_that_the_grammar_forced_is_not_made(ask, monkeypatch):

@@ -8,7 +8,7 @@ from datetime import date
 from typing import Any
 
 from lackpy_cli.catalog.kits import Kit
-from lackpy_cli.catalog.search import split_words
+from lackpy_cli.catalog.search import split_words, terms
 from lackpy_cli.core.errors import ProgramError
 from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
 from lackpy_cli.planner.keys import key_of_change
@@ -81,6 +81,15 @@ def texts_exist(unseen: list[tuple[Column, str]], steps: list[Step], request: Re
             choices = ", ".join(map(quoted, categories(column)))
             hint = f"; it is one of {choices}" if choices else ""
             raise Mismatch(f"no {column} is {quoted(text)}", hint)
+
+
+def gives_what_is_named(text: str, guessed: Column | None, request: Request) -> None:
+    """A guess is no answer while a column that the request does name goes unused."""
+    for column in guessed.table.columns.values() if guessed else ():
+        words = set(terms(column.name))
+        is_named = words and words <= request.terms - column.table.subject
+        if is_named and column.in_records and squeezed(column.name) not in squeezed(text):
+            raise ProgramError(f"the request speaks of {column}, and not of {guessed}")
 
 
 def amounts_are_asked_for(output: Any, guessed: Column | None, request: Request) -> None:

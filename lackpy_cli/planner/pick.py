@@ -46,8 +46,22 @@ def shortlist(specs: Sequence[ToolSpec], request: Request, keywords: str) -> lis
         if request.paths and len(scoped) > len(best) / 2:
             best = scoped  # "team/site" is for the tools that take both parts.
         plain = [name for name in best if not _is_needlessly_narrow(name, best, wanted)]
-        chosen += [pool[name] for name in plain[:SHORTLIST]]
+        candidates = [pool[name] for name in plain]
+        if reading and not request.figures:
+            candidates = [spec for spec in candidates if not _has_listing_twin(spec, candidates)]
+        chosen += candidates[:SHORTLIST]
     return chosen
+
+
+def _has_listing_twin(spec: ToolSpec, others: list[ToolSpec]) -> bool:
+    """It needs a record's number, where another tool gives the same things without one."""
+
+    def subject(each: ToolSpec) -> set[str]:
+        return set(terms(each.name)) - set(READING_VERBS)
+
+    numbers = {arg.name for arg in spec.args if arg.required and arg.type == "int"}
+    twins = [other for other in others if subject(other) == subject(spec)]
+    return bool(numbers) and any(_required(each) == _required(spec) - numbers for each in twins)
 
 
 def _is_needlessly_narrow(name: str, others: list[str], wanted: set[str]) -> bool:

@@ -119,8 +119,11 @@ def _confirm_changes(chosen: list[ToolSpec], request: Request, model: Completer)
         reading = f"its best reading was {spec.name}, but"
         if deletes(spec.name) and not request.asks_to_delete:
             raise PlannerError(f"{reading} the request does not say to delete")
+        if opposite := request.opposite_of(spec.name):
+            raise PlannerError(f'{reading} the request says "{opposite}"')
         verbs = terms(spec.summary or spec.name)[:1]
-        is_guess = len(chosen) == 1 and request.terms.isdisjoint(verbs)
+        is_named = request.terms & set(verbs) or len(request.terms & set(terms(spec.name))) > 1
+        is_guess = len(chosen) == 1 and not (is_named or deletes(spec.name))
         if is_guess and _sameness(_purpose(spec) or spec.name, request, model) < SAME_CHANGE:
             raise PlannerError(f"{reading} that seems to be another change")
 

@@ -46,6 +46,7 @@ class Trial:
         if compiled.for_many and len(seen.output) > 1:
             code = compiled.for_many
         self.guessed = compiled.guessed
+        checks.gives_what_is_named(text, compiled.guessed, self.request)
         checks.amounts_are_asked_for(seen.output, compiled.guessed, self.request)
         if not Program(code, self.kit).read_only:
             self._check_changes(seen)

@@ -37,7 +37,7 @@ _UNITS = {
 }
 _SIGN_FIRST = re.compile(r"([$€£]) ?(\d[\d,]*\.?\d*[kKM]?)")
 _UNIT_LAST = re.compile(r"(\d[\d,]*\.?\d*|\b[a-z]+\b)[ -]?(?=([a-z]+|[$€£]))")
-_ASKED = re.compile(r"\b(?:in|how many|as|total) ([a-z]+|[$€£])")
+_ASKED = re.compile(r"\b(?:in|how many|as|total) (?=([a-z]+|[$€£]))")
 
 
 def without_unit(field: str) -> str:

@@ -13,6 +13,8 @@ _WORD = re.compile(r"[^\W_]+")
 _NUMBER = re.compile(r"(?<![\w.])(?<!\w[-/:])(\d+(?:,\d{3})*(?:\.\d+)?)(?!\d|[-/:]\d)([kKM]\b)?")
 _VALUE = re.compile(r'"[^"]*"|\S*\w[/@_-]\w\S*')
 _PATH = re.compile(r"[^\W\d][\w.-]*/[\w./-]*\w")
+_UNDOING = re.compile(r"(?:un|de|dis)(\w{3,})(?<!ed)")
+"""Not a participle: in "assign the unassigned ones", that only describes them."""
 _DESTROYING = frozenset(terms("delete destroy purge clear wipe erase"))
 _DELETING = frozenset(
     terms("delete remove destroy purge drop erase wipe trash discard clear clean prune rid rm nuke")
@@ -114,6 +116,15 @@ class Request:
         """A word such as "not", outside quotes."""
         found = _NOT.search(self.without_values.lower())
         return found[0] if found else ""
+
+    def opposite_of(self, tool_name: str) -> str:
+        """Its word that undoes a tool's, as "unlock" does for `lock_card`, unless it says both."""
+        named = set(terms(tool_name))
+        for word in self.words:
+            undone = _UNDOING.fullmatch(word)
+            if undone and stem(undone[1]) in named - self.terms and stem(word) not in named:
+                return word
+        return ""
 
     def denies(self, place: range) -> bool:
         """Whether some of its words come right after "not", as in "not on main"."""
