@@ -141,7 +141,10 @@ class Changes:
                     lines.append(f'found_{name} = only({fetcher.rows(node.this)})["value"]')
                     values[argument.place] = f"found_{name}"
                 else:
-                    per_row.append(exp.Alias(this=node, alias=name_node(name)))
+                    is_named = isinstance(node, exp.Column) and node.name == name
+                    per_row.append(
+                        node if is_named else exp.Alias(this=node, alias=name_node(name))
+                    )
                     values[argument.place] = f"row[{literal(name)}]"
         calls = [_call(spec, arguments, values) for spec, arguments in self.calls]
         if not self._tree.args.get("from_"):
