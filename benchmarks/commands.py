@@ -12,6 +12,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -116,8 +117,9 @@ def run(label, argv):
 
 def peak_megabytes(label, argv):
     """A child's peak starts at its parent's size, so a small parent stands between."""
-    run(label, [shutil.which("time"), "-f", "%M", "-o", "peak", *argv])
-    return int(Path("peak").read_text()) / 1000
+    with tempfile.NamedTemporaryFile("r") as report:
+        run(label, [shutil.which("time"), "-f", "%M", "-o", report.name, *argv])
+        return int(report.read()) / 1000
 
 
 def measure(every, rounds):
