@@ -59,7 +59,7 @@ class Request:
     def __init__(self, text: str) -> None:
         self.text = " ".join(text.split())
         self.terms = set(terms(text))
-        self.words = _WORD.findall(text.casefold())
+        self.words: list[str] = _WORD.findall(text.casefold())
         self.scope: dict[str, str] = {}
         """The values that it gives for the arguments of scope.py, once a model has found them."""
 
