@@ -221,6 +221,13 @@ def test_the_model_is_told_where_the_named_values_are(ask, intent, hints):
     assert [line.removeprefix("-- ") for line in lines[1:-1]] == hints
 
 
+def test_python_is_tried_where_records_can_only_be_looked_up(ask):
+    ask("pet 1", "get_pet(1)", "SELECT * FROM pet WHERE id = 1", kit="get_pet")  # Now a table.
+    query = "SELECT age FROM pet WHERE id = 2"
+    outcome = ask("kind of pet 2", query, query, 'get_pet(2)["kind"]', kit="get_pet")
+    assert outcome.output == "cat" and outcome.program == 'get_pet(2)["kind"]'
+
+
 def test_a_mistake_is_told_to_the_model(ask):
     wrong, right = "SELECT count(*) FROM bills", "SELECT count(*) FROM bills WHERE state = 'due'"
     assert ask("count the due bills", wrong, right).output == 2

@@ -92,7 +92,7 @@ def _referenced(column: Column, others: Collection[Table]) -> Column | None:
         for key in table.columns.values():
             if key is not table.key and not (key.is_unique and terms(key.name) == ["id"]):
                 continue
-            if is_own_key and not _is_own_key(key):
+            if _is_unique_by_chance(key) or (is_own_key and not _is_own_key(key)):
                 continue
             known = {str(value).strip() for value in key.seen}
             shared = len(own & known) / len(own) if own else 0
@@ -113,6 +113,12 @@ def _referenced(column: Column, others: Collection[Table]) -> Column | None:
             if score > best_score and key.references is not column:
                 best, best_score = key, score
     return best
+
+
+def _is_unique_by_chance(key: Column) -> bool:
+    """In one pet's visits each vet may come once, and that does not make the vet their key."""
+    is_part = all(source.required and source.path is not None for source in key.table.sources)
+    return is_part and ID_WORDS.isdisjoint(split_words(key.name))
 
 
 def _about(column: Column) -> set[str]:

@@ -81,7 +81,20 @@ class _Stages:
             return self._python(
                 [s for s in specs if s.read_only or s.name in action.changes], action
             )
-        return self._query(changes)
+        try:
+            return self._query(changes)
+        except Unsure as unsure:
+            if changes or not self._has_lookup():
+                raise
+            try:
+                return self._python([spec for spec in specs if spec.read_only], action)
+            except PlannerError:
+                raise unsure from None
+
+    def _has_lookup(self) -> bool:
+        """Some records are only had one at a time. No sample shows their keys, so no join can."""
+        tables = [table for table in self._trial.tables.values() if table.sources]
+        return any(all(s.required and s.path is None for s in table.sources) for table in tables)
 
     def _reads_without_table(self) -> list[ToolSpec]:
         tables = self._trial.tables.values()
@@ -101,7 +114,7 @@ class _Stages:
                 if self._trial.has_learnt:
                     self._trial.survey()
         text, first = next(iter(failures.items()))
-        raise PlannerError(
+        raise Unsure(
             f"it is not sure how to do this. Its best reading was\n  {text}\nbut {first.reason}"
         )
 
@@ -202,6 +215,10 @@ class _Stages:
                     required = [arg.name for arg in self._specs[name].args if arg.required]
                     found += [constant(given[each]) for each in required if each in given]
         return found
+
+
+class Unsure(PlannerError):
+    """Each attempt was rejected, though the model did not say that the kit cannot do it."""
 
 
 class _NowATable(Exception):
