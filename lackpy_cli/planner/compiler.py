@@ -13,7 +13,7 @@ from lackpy_cli.planner.grouping import check_groups
 from lackpy_cli.planner.query import Query, conditions, name_node, own, parse_query, sources
 from lackpy_cli.planner.tables import ID_WORDS, NAMING_FIELDS, Column, Tables
 from lackpy_cli.planner.units import without_unit
-from lackpy_cli.planner.values import Grounding, constant, operands
+from lackpy_cli.planner.values import Grounding, constant, fixed_values, operands
 from lackpy_cli.planner.words import Request
 from lackpy_cli.program.signatures import literal
 
@@ -100,11 +100,7 @@ class _Reading:
         if limit:
             return bool(constant(limit.expression) == 1)
         if group := select.args.get("group"):
-            fixed = [
-                c.this
-                for c in conditions(select)
-                if isinstance(c, exp.EQ) and constant(c.expression) is not None
-            ]
+            fixed = fixed_values(select)
             return all(node in fixed for node in group.expressions)
         if any(node.find(exp.AggFunc) in own(select, exp.AggFunc) for node in select.expressions):
             return True
@@ -135,8 +131,10 @@ class _Reading:
         """Whoever asks which town has the most readers wants the town, and not also how many."""
         order, results = select.args.get("order"), select.expressions
         if order and select.args.get("limit") and len(results) == 2:
-            is_ranking = results[1].unalias().key == order.expressions[0].this.key != "column"
-            is_ranking = is_ranking or results[1].unalias() == order.expressions[0].this
+            second, ranked_by = results[1].unalias(), order.expressions[0].this
+            # `count(DISTINCT id)` stands for `count(*)`, but one column does not for another.
+            is_alike = second.key == ranked_by.key and not isinstance(second, exp.Column)
+            is_ranking = second == ranked_by or is_alike
             if is_ranking and self._query.request.asks_for_one_thing:
                 select.set("expressions", results[:1])
 

@@ -1,13 +1,11 @@
 """Groups and conditions that SQLite accepts or rejects, but never as a person meant them."""
 
-from collections import defaultdict
-
 from sqlglot import exp
 
 from lackpy_cli.core.errors import ProgramError
 from lackpy_cli.planner.query import Query, column_node, conditions, own, sources
 from lackpy_cli.planner.tables import Column
-from lackpy_cli.planner.values import constant
+from lackpy_cli.planner.values import fixed_values
 
 
 def check_groups(query: Query) -> None:
@@ -54,11 +52,6 @@ def _varies(column: Column, key: Column | None) -> bool:
 
 def _require_possible(select: exp.Select, query: Query) -> None:
     """No row has `town = 'A' AND town = 'B'`, and no rows would look like an answer."""
-    values = defaultdict(set)
-    for condition in conditions(select):
-        if isinstance(condition, exp.EQ) and constant(condition.expression) is not None:
-            values[condition.this].add(constant(condition.expression))
-            if len(values[condition.this]) > 1 and (column := query.column(condition.this)):
-                raise ProgramError(
-                    f"no row has two of {column}; use INTERSECT for both, or else OR"
-                )
+    for node, values in fixed_values(select).items():
+        if len(values) > 1 and (column := query.column(node)):
+            raise ProgramError(f"no row has two of {column}; use INTERSECT for both, or else OR")

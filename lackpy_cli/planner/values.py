@@ -37,6 +37,15 @@ def constant(node: exp.Expr | None) -> Any:
     return int(node.name) if node.is_int else float(node.name)
 
 
+def fixed_values(select: exp.Select) -> dict[exp.Expr, set[Any]]:
+    """What must equal a constant in every row, and the constants."""
+    found: dict[exp.Expr, set[Any]] = {}
+    for condition in conditions(select):
+        if isinstance(condition, exp.EQ) and (value := constant(condition.expression)) is not None:
+            found.setdefault(condition.this, set()).add(value)
+    return found
+
+
 def operands(comparison: exp.Expr) -> list[exp.Expr]:
     """What a comparison's left side is compared with."""
     single = [comparison.args.get(key) for key in ("expression", "low", "high")]

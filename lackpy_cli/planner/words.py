@@ -98,13 +98,12 @@ class Request:
     @property
     def dates(self) -> dict[str, str]:
         """Each date that it writes out, as in "3 May 2019", and its ISO form."""
-        return {
-            found[
-                0
-            ]: f"{found['year']}-{_MONTHS.index(found['month'].lower()) + 1:02}-{found['day']:0>2}"
-            for pattern in _DATES
-            for found in pattern.finditer(self.without_values)
-        }
+        dates = {}
+        for pattern in _DATES:
+            for found in pattern.finditer(self.without_values):
+                month = _MONTHS.index(found["month"].lower()) + 1
+                dates[found[0]] = f"{found['year']}-{month:02}-{found['day']:0>2}"
+        return dates
 
     @property
     def asks_for_one_thing(self) -> bool:
