@@ -165,6 +165,8 @@ class LocalModel:
             params.slot_save_path = f"{self._states}/"
         if all(device["name"] == "CPU" for device in llama.get_device_info()):
             params.fit_params = False
+            # Repacking the weights for the CPU takes longer than it saves a request, and 0.9 GB.
+            params.no_extra_bufts = True
             params.flash_attn_type = llama.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
         try:
             return llama.Server(params)
