@@ -26,7 +26,7 @@ kits:
 class Scripted:
     """It gives each answer in turn, and then repeats the last. The action follows from them."""
 
-    verdict = "same"
+    agrees = True
 
     def __init__(self, answers):
         self.answers = list(answers)
@@ -35,7 +35,9 @@ class Scripted:
     def complete(self, prompt):
         self.prompts.append(prompt)
         if prompt.text.endswith("Verdict:"):
-            line = self.verdict
+            line = "same" if self.agrees else "different"
+        elif prompt.text.endswith("Same action:"):
+            line = "yes" if self.agrees else "no"
         elif prompt.text.endswith("Answer:"):
             called = re.findall(r"(re\w+|get_takings)\(", self.answers[0])
             kind = "change" if called and "get_takings" not in called else "question"
@@ -89,6 +91,9 @@ READINGS = [
      "SELECT name FROM pets JOIN bills ON pets.id = bills.id WHERE state = 'due'", ["Rex", "Fido"]),
     ("owners with no pet", "SELECT name FROM owners WHERE id NOT IN (SELECT id FROM pets)",
      ["Kit Cedar"]),
+    ("pets with no bill", f"{PETS} pet_id NOT IN (SELECT id FROM bills)", ["Stray"]),
+    ("how many pets has Pip?",
+     "SELECT count(*) FROM pets WHERE owner_id = id AND owners.name = 'Pip Birch'", 1),
     ("pills on due bills",
      "SELECT sum(count) FROM bills_lines WHERE item = 'pill' AND state = 'due'",
      25),
@@ -106,6 +111,10 @@ READINGS = [
     ("bills up to 2025-05-31", f"{BILLS} sent_at <= '2025-05-31'", [11, 12, 13]),
     ("bills in May 2025", f"{BILLS} sent_at >= '2025-05-01'", [12, 13]),
     ("bills since May 2025", f"{BILLS} sent_at >= '2025-05-01'", [12, 13, 14]),
+    ("bills before May 2025", f"{BILLS} sent_at < '2025-05-31'", [11]),
+    ("bills after May 2025", f"{BILLS} sent_at > '2025-05-01'", [14]),
+    ("bills before May 31, 2025", f"{BILLS} sent_at < '2025-05-31'", [11, 12]),
+    ("bills in or after May 2025", f"{BILLS} sent_at >= '2025-05-01'", [12, 13, 14]),
     # Units
     ("bills over $50", f"{BILLS} fee_cents > 50", [12, 14]),
     ("bills over $50", f"{BILLS} fee_cents > 5000", [12, 14]),
@@ -162,7 +171,11 @@ def test_a_call_teaches_a_table_that_could_not_be_sampled(ask):
         ("total kg per kind", "SELECT kind, kg FROM pets GROUP BY kind", "several of pets.kg"),
         ("who has a cat and a dog?", "SELECT owner_id FROM pets WHERE kind='cat' AND kind='dog'",
          "no row has two"),
-        ("tags of Rex", "SELECT kind FROM pets WHERE name = 'Rex'", "speaks of pets.tags"),
+        ("tags of Rex", "SELECT kind FROM pets WHERE name = 'Rex'", "must use pets.tags"),
+        ("pets per owner", "SELECT kind, count(*) FROM pets GROUP BY kind", "use pets.owner_id"),
+        ("pets over 40 kg", f"{PETS} kg > 40 AND kind = 'cat'", "nothing has pets.kind = 'cat'"),
+        ("how many kg has pet 3?", "SELECT count(*) FROM pets WHERE id = 3 AND kg > 0", "only one"),
+        ("age of bill 11", "SELECT date('now') - sent_at FROM bills WHERE id = 11", "julianday"),
         ("pets per tag", "SELECT tags, count(*) FROM pets GROUP BY tags", "is a list"),
         ("age of Rex", "SELECT age FROM pets WHERE name = 'Rex'", 'no column "age"'),
         ("refund every due bill", "SELECT refund_bill(id) FROM bills WHERE state = 'due' LIMIT 1",
@@ -250,7 +263,7 @@ def test_the_action_is_chosen_with_no_reply_in_view(ask):
 )
 def test_a_guess_stands_only_if_the_model_confirms_it(ask, monkeypatch, intent, query, reading):
     assert ask(intent, query).error is None
-    monkeypatch.setattr(Scripted, "verdict", "different")
+    monkeypatch.setattr(Scripted, "agrees", False)
     assert f"its best reading was {reading}" in str(ask(intent, query).error)
 
 
@@ -271,6 +284,62 @@ def test_a_second_change_that_the_grammar_forced_is_not_made(ask, monkeypatch):
     monkeypatch.setattr(Scripted, "complete", forced)
     assert ask("give pet 2 to O3", "SELECT rehome_pet(2, 'O3')").error is None
     assert "refund_bill" not in ask.model.prompts[-1].grammar
+
+
+def test_an_order_that_looks_like_a_question_is_asked_about_again(ask, monkeypatch):
+    complete = Scripted.complete
+
+    def torn(model, prompt):
+        if "question" in prompt.grammar:
+            return Completion([Token(" question", -0.5, {" change": -1})], finished=True)
+        return complete(model, prompt)
+
+    monkeypatch.setattr(Scripted, "complete", torn)
+    query = "SELECT refund_bill(id) FROM bills WHERE state = 'due'"
+    assert len(ask("refund all due bills", query).plan) == 2
+    assert ask("refunds of all due bills", f"{BILLS} state = 'due'").output == [12, 13]
+
+
+def test_a_quoted_sentence_has_no_say_in_the_action(ask):
+    ask('rehome pet 2 to O3, "please refund the bill"', "SELECT rehome_pet(2, 'O3')")
+    assert "refund" not in ask.model.prompts[0].text
+
+
+def test_each_of_several_changes_is_confirmed(ask, monkeypatch):
+    monkeypatch.setattr(Scripted, "agrees", False)
+    outcome = ask("rehome pet 2 to O3 and waive 14", "SELECT rehome_pet(2, 'O3'), refund_bill(14)")
+    assert "its best reading was refund_bill" in str(outcome.error)
+
+
+def test_a_value_that_no_sample_held_is_not_left_out(ask):
+    outcome = ask("how many visits had Oak?", "SELECT count(*) FROM visits")
+    assert "leaves out a condition on visits.vet" in str(outcome.error)
+
+
+def test_a_name_that_the_grammar_ruled_out_is_not_replaced(ask, monkeypatch):
+    tokens = [Token(" *", -1.5, {" photo": -0.5}), Token(" FROM pets WHERE id = 2", 0, {"2": 0})]
+    monkeypatch.setattr(Scripted, "complete", lambda *_: Completion(tokens, finished=True))
+    assert "needs a column that no table has" in str(ask("show the photo of pet 2").error)
+
+
+@pytest.mark.parametrize(
+    ("intent", "code", "reason"),
+    [
+        ("the lines of a.txt with x", '[s for s in read_file("a.txt") if "x" in s]', "splitlines"),
+        ("show a.txt", 'read_file("lackpy.yaml")', 'must use "a.txt"'),
+        ("the toml files", 'find_files("*.tml")', "finds nothing"),
+        ("count the lines of a.txt", 'read_file("a.txt").splitlines()', "a number is asked for"),
+    ],
+)
+def test_python_that_runs_but_misses_the_request_is_declined(project, ask, intent, code, reason):
+    project.write("a.txt", "x\ny\n")
+    assert reason in str(ask(intent, code, kit="read_file,find_files").error)
+
+
+def test_an_example_is_shown_only_with_all_of_its_tools(ask):
+    ask("the toml files", 'find_files("*.toml")', kit="find_files")
+    shown = ask.model.prompts[-1].prefixes[-1]
+    assert "answer = find_files(" in shown and "read_file" not in shown
 
 
 def test_a_value_in_a_query_can_be_saved_as_an_argument(project, ask):

@@ -99,8 +99,8 @@ def _fitted(request: Request, kit: Kit, model: Chat, reads: ReadCache) -> Trial:
 def _system(trial: Trial, *, with_values: bool) -> str:
     specs = [tool.spec for tool in trial.kit.values()]
     parts = [INSTRUCTIONS, stubs(pick.trimmed(spec, trial.request) for spec in specs)]
+    parts += [f"# {example['intent']}\n{example['code']}" for example in pick.examples(specs)]
     for spec in specs:
-        parts += [f"# {example['intent']}\n{example['code']}" for example in spec.examples]
         if spec.name in trial.samples.replies and is_undeclared(spec):
             parts.append(f"# {spec.name} returns {_outline(trial.samples.replies[spec.name])}")
     if not trial.tables:

@@ -8,7 +8,7 @@ from datetime import date
 from typing import Any
 
 from lackpy_cli.catalog.kits import Kit
-from lackpy_cli.catalog.search import split_words, terms
+from lackpy_cli.catalog.search import split_words, stem
 from lackpy_cli.core.errors import ProgramError
 from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
 from lackpy_cli.planner.keys import key_of_change
@@ -32,6 +32,8 @@ def uses_what_is_named(text: str, request: Request, tables: Tables) -> None:
         said = [word for word in words if word in request.words]
         forms = [squeezed(mention.value), *words[1:], *(said if len(said) == 1 else ())]
         forms += map(squeezed, _keys_of(mention))
+        if " FROM " not in text:
+            forms.append(stem(forms[0]))  # "Mark it returned" is all said by `return_book`.
         if not any(form in squeezed(text) for form in forms):
             reason = f"it leaves out a condition on {mention.columns[0]}"
             raise Mismatch(reason, f": {mention.condition(tables)}")
@@ -81,15 +83,6 @@ def texts_exist(unseen: list[tuple[Column, str]], steps: list[Step], request: Re
             choices = ", ".join(map(quoted, categories(column)))
             hint = f"; it is one of {choices}" if choices else ""
             raise Mismatch(f"no {column} is {quoted(text)}", hint)
-
-
-def gives_what_is_named(text: str, guessed: Column | None, request: Request) -> None:
-    """A guess is no answer while a column that the request does name goes unused."""
-    for column in guessed.table.columns.values() if guessed else ():
-        words = set(terms(column.name))
-        is_named = words and words <= request.terms - column.table.subject
-        if is_named and column.in_records and squeezed(column.name) not in squeezed(text):
-            raise ProgramError(f"the request speaks of {column}, and not of {guessed}")
 
 
 def amounts_are_asked_for(output: Any, guessed: Column | None, request: Request) -> None:
@@ -147,6 +140,35 @@ def changes_every_match(tree: ast.AST, plan: Plan, request: Request) -> None:
                 raise ProgramError("it would change only the first of the matches")
             case ast.Break():
                 raise ProgramError("it would stop at the first of the matches")
+
+
+def reads_text_by_line(tree: ast.AST, kit: Kit) -> None:
+    """A loop over a text goes letter by letter, and quietly finds no line."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.comprehension(iter=ast.Call(ast.Name(name))) if name in kit:
+                if kit[name].spec.returns == "str":
+                    raise ProgramError(f"{name} gives one text; use .splitlines() for its lines")
+
+
+def finds_by_what_is_said(tree: ast.AST, output: Any, request: Request) -> None:
+    """Nothing found by a text of the model's own making would look like an answer."""
+    texts = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]
+    for text in texts if output == [] else ():
+        if isinstance(text, str) and not all(map(request.says, split_words(text))):
+            raise ProgramError(f'it finds nothing by "{text}", which the request does not say')
+
+
+def counts_if_asked(output: Any, request: Request) -> None:
+    is_texts = isinstance(output, list) and output and all(isinstance(i, str) for i in output)
+    if is_texts and request.asks_for_count:
+        raise ProgramError("it gives a list, where a number is asked for; use len()")
+
+
+def uses_named_files(code: str, request: Request) -> None:
+    for name in request.files:
+        if name.lower() not in code.lower():
+            raise ProgramError(f'it must use "{name}"')
 
 
 def numbers_are_given(values: Iterable[Any], request: Request) -> None:

@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from lackpy_cli.catalog.kits import Kit
-from lackpy_cli.catalog.search import split_words, terms
 from lackpy_cli.core.errors import ProgramError
+from lackpy_cli.planner import relevance
 from lackpy_cli.planner.changes import Changes
 from lackpy_cli.planner.fetch import Fetcher
 from lackpy_cli.planner.grouping import check_groups
 from lackpy_cli.planner.query import Query, conditions, name_node, own, parse_query, sources
-from lackpy_cli.planner.tables import ID_WORDS, NAMING_FIELDS, Column, Tables
-from lackpy_cli.planner.units import without_unit
+from lackpy_cli.planner.tables import Column, Tables
 from lackpy_cli.planner.values import Grounding, constant, fixed_values, operands
 from lackpy_cli.planner.words import Request
 from lackpy_cli.program.signatures import literal
@@ -26,6 +25,7 @@ class Compiled:
     unseen: list[tuple[Column, str]] = field(default_factory=list)
     is_total: bool = False
     guessed: Column | None = None
+    inferred: list[str] = field(default_factory=list)
 
 
 def compile_query(text: str, tables: Tables, kit: Kit, request: Request) -> Compiled:
@@ -44,11 +44,12 @@ def compile_query(text: str, tables: Tables, kit: Kit, request: Request) -> Comp
         return Compiled("\n".join([*fetcher.lines(), *ending]), unseen=grounding.unseen)
     if not tree.find(exp.Table):
         raise ProgramError("it reads no table")
+    inferred = relevance.inferred_conditions(query)
     reading = _Reading(query, fetcher)
     code = reading.code(single=reading.is_single)
     for_many = reading.code(single=False) if reading.is_single else ""
     is_total = bool(tree.selects[0].find(exp.AggFunc))
-    return Compiled(code, for_many, grounding.unseen, is_total, reading.guessed)
+    return Compiled(code, for_many, grounding.unseen, is_total, reading.guessed, inferred)
 
 
 class _Reading:
@@ -60,6 +61,7 @@ class _Reading:
         if isinstance(tree, exp.Select):
             self._drop_ranking(tree)
             self._widen_guess(tree)
+        relevance.require_named_columns(query)
         self.guessed = self._guessed(tree)
         self.is_single = isinstance(tree, exp.Select) and self._has_one_row(tree)
         self.is_single |= not query.request.speaks_of_several
@@ -138,22 +140,18 @@ class _Reading:
             if is_ranking and self._query.request.asks_for_one_thing:
                 select.set("expressions", results[:1])
 
-    def _is_asked(self, column: Column) -> bool:
-        return not self._query.request.terms.isdisjoint(terms(without_unit(column.name)))
-
     def _guessed(self, tree: exp.Query) -> Column | None:
         """The one column in the results, if it is not asked for and does not just name a record."""
         nodes = [node for result in tree.selects for node in result.find_all(exp.Column)]
         column = self._query.column(nodes[0]) if len(nodes) == len(tree.selects) == 1 else None
-        if column is None or self._is_asked(column) or tree.selects[0].find(exp.Count, exp.Add):
+        if column is None or column.references or tree.selects[0].find(exp.Count, exp.Add):
             return None
-        is_name = not {*ID_WORDS, *NAMING_FIELDS}.isdisjoint(split_words(column.name))
-        return None if is_name or column.references or column is column.table.key else column
+        return column if relevance.is_guess(column, self._query.request) else None
 
     def _widen_guess(self, select: exp.Select) -> None:
         """Several columns of which the request names none are a guess at "the whole record"."""
         columns = [self._query.column(node) for node in select.expressions]
-        is_guess = all(column and not self._is_asked(column) for column in columns)
+        is_guess = all(c and not relevance.is_asked(c, self._query.request) for c in columns)
         if is_guess and len(columns) > 2 and len(sources(select)) == 1:
             select.set("expressions", [exp.Star()])
 

@@ -12,7 +12,7 @@ from lackpy_cli.program.signatures import python_name
 
 END = '"\\n"+'
 ANY_LINE = f'root ::= " " [^\\n]+ {END}'
-VERDICT = f'root ::= (" same" | " different") {END}'
+ANY_LINE_BUT_NONE = f'root ::= " " [^N \\n] [^\\n]* {END}'
 
 _FUNCTIONS = (
     "count sum avg min max abs round length lower upper substr coalesce date datetime strftime "
@@ -64,6 +64,10 @@ def _one_of(texts: Iterable[str]) -> str:
     return f"({' | '.join(choices)})"
 
 
+def either(word: str, other: str) -> str:
+    return f'root ::= (" {word}" | " {other}") {END}'
+
+
 def query(tables: Tables, request: Request, changes: list[ToolSpec]) -> str:
     """What may follow SELECT. With `changes`, the results are the calls of just those tools."""
     names, qualified = [], []
@@ -108,19 +112,21 @@ def _calls(changes: list[ToolSpec], request: Request, value: str) -> str:
     return ' ", " '.join(calls)
 
 
-def action(reads: list[str], changes: list[str] | None, listers: list[str]) -> str:
-    """With no `reads` to choose from, a question needs only that word. None rules changes out."""
+def action(reads: list[str] | None, changes: list[str] | None, listers: list[str]) -> str:
+    """With no `reads` to choose from, a question needs only that word. None rules a kind out."""
 
     def some_of(names: list[str]) -> str:
         named = f' | {_one_of(names)} (", " {_one_of(names)}){{0,2}}' if names else ""
         return f'", " ("none"{named})'
 
-    root = f'" question" {some_of(reads) if reads else ""}'
+    kinds = []
+    if reads is not None:
+        kinds.append(f'" question" {some_of(reads) if reads else ""}')
     if changes is not None:
         # A change to several records makes the model think of the list first.
         first = f'(", " {_one_of(listers)})?' if listers else ""
-        root += f' | " change" {first} {some_of(changes)}'
-    return f"root ::= ({root}) {END}"
+        kinds.append(f'" change" {first} {some_of(changes)}')
+    return f"root ::= ({' | '.join(kinds)}) {END}"
 
 
 def keywords(words: list[str]) -> str:

@@ -14,6 +14,7 @@ def check_groups(query: Query) -> None:
         _move_totals_to_having(select, query)
         _require_one_value_each(select, query)
         _require_possible(select, query)
+        _require_several_to_count(select, query)
 
 
 def _move_totals_to_having(select: exp.Select, query: Query) -> None:
@@ -55,3 +56,15 @@ def _require_possible(select: exp.Select, query: Query) -> None:
     for node, values in fixed_values(select).items():
         if len(values) > 1 and (column := query.column(node)):
             raise ProgramError(f"no row has two of {column}; use INTERSECT for both, or else OR")
+
+
+def _require_several_to_count(select: exp.Select, query: Query) -> None:
+    """ "How many pages has book 12?" is not answered by counting book 12."""
+    tables = {node.text("table") for node in select.find_all(exp.Column)}
+    is_count = isinstance(select.expressions[0], exp.Count) and select is query.tree
+    for node in (
+        fixed_values(select) if is_count and len(tables) == len(sources(select)) == 1 else ()
+    ):
+        column = query.column(node)
+        if column and column is column.table.key and not column.references:
+            raise ProgramError(f"only one record has that {column}; select a column of it")

@@ -12,6 +12,7 @@ from lackpy_cli.planner.schema import shown_arguments
 from lackpy_cli.planner.scope import scope_arguments
 from lackpy_cli.planner.tables import ID_WORDS, READING_VERBS
 from lackpy_cli.planner.words import Request, deletes
+from lackpy_cli.program.check import MODULES, mistakes
 from lackpy_cli.program.library.records import path_to_list
 
 VOCABULARY = 250
@@ -126,6 +127,13 @@ def for_chat(specs: Sequence[ToolSpec], request: Request, most: int) -> list[Too
     ranked = [spec for _, spec in rank(specs, request.text)]
     lister = [spec for spec in ranked if lists(spec)][:1]
     return list({spec.name: spec for spec in [*ranked[:1], *lister, *ranked]}.values())[:most]
+
+
+def examples(specs: Sequence[ToolSpec]) -> list[dict[str, str]]:
+    """The tools' examples, but for those that also need some other tool."""
+    known = {spec.name: spec for spec in specs}
+    found = [example for spec in specs for example in spec.examples]
+    return [example for example in found if not mistakes(example["code"], known, MODULES)]
 
 
 def trimmed(spec: ToolSpec, request: Request) -> ToolSpec:

@@ -61,6 +61,24 @@ Offered: Discard a book
 Verdict: different
 """
 
+SAME_ACTION = """\
+Does the function do what the request says, in other words? If it is another action on the same \
+thing, the answer is no.
+
+""" + "".join(
+    f"Request: {request}\nFunction: {function}\nSame action: {answer}\n"
+    for request, function, answer in (
+        ("renew loan 7", "Extend a loan", "yes"),
+        ("reprint book 12", "Discard a book", "no"),
+        ("let Wren have book 3", "Lend a book to a reader", "yes"),
+        ("reserve book 3 for Wren", "Lend a book to a reader", "no"),
+        ("toss all the torn ones", "Discard a book", "yes"),
+        ("waive the fine on loan 7", "Extend a loan", "no"),
+        ("change the genre of 12 to crime", "Move a book to a shelf", "no"),
+        ("check in 12", "Mark a book returned", "yes"),
+    )
+)
+
 LIBRARY = """\
 CREATE TABLE books (id, title, genre 'crime'|'poetry', added DATE, price, tags LIST, shelf NULL);
 CREATE TABLE readers (id, name, town);
@@ -147,6 +165,10 @@ def page_text(id: str) -> str:
     """The text of a page"""
 def save_page(id: str, text: str):
     """Write a page"""
+def page_info(id: str) -> dict:
+    """A page's editor and size"""
+def get_editor(login: str) -> dict:
+    """An editor's name and town"""
 def late_fee(days: int, rate: float, currency: str = None):
     """Calculate the fee for a late book"""
 
@@ -164,6 +186,8 @@ answer = None
 answer = [p for p in list_pages(pattern="salt/*") if "Wren" in page_text(id=p)]
 # Request: the questions on page p1
 answer = [line for line in page_text(id="p1").splitlines() if "?" in line]
+# Request: town of the editor of p1
+answer = get_editor(login=page_info(id="p1")["editor"])["town"]
 # Request: put page p1 in capitals
 answer = save_page(id="p1", text=page_text(id="p1").upper())
 

@@ -136,17 +136,26 @@ class Query:
         inner = self.column(select.expressions[0])
         if not (outer and inner and sources(select)):
             return
-        table = self.aliases.get(sources(select)[0].alias_or_name)
-        if inner.table.name in (source.name for source in sources(select)):
-            table = inner.table
-            if self._is_join(outer, inner):
-                return
-        links = links_between(outer.table, table) if table else []
+        here, there = self._meant_table(comparison.this), self._meant_table(select.expressions[0])
+        if (here, there) == (outer.table, inner.table) and self._is_join(outer, inner):
+            return
+        links = links_between(here, there)
         links = [link for link in links if link[0] is outer] or links
-        if links and (outer.references or outer is outer.table.key):
+        is_id = outer.references or outer is outer.table.key
+        if links and is_id:
             left, right = self._likeliest(links)
-            comparison.set("this", column_node(left, comparison.this.table))
+            alias = comparison.this.table if here is outer.table else ""
+            comparison.set("this", column_node(left, alias))
             select.set("expressions", [column_node(right)])
+        elif is_id and inner.references and here is there:
+            raise ProgramError(f"{outer} is never one of {inner}")
+
+    def _meant_table(self, node: exp.Column) -> Table:
+        """A column's own table if its SELECT reads that, and else the one after FROM."""
+        table = self.aliases[node.table]
+        listed = sources(node.parent_select) if node.parent_select else []
+        read = [self._table(source) for source in listed if isinstance(source, exp.Table)]
+        return read[0] if read and table not in read else table
 
     def derive_joins(self) -> None:
         for select in self.selects:

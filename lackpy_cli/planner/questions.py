@@ -19,7 +19,9 @@ DOUBT = 0.3
 """It declines when the model gives declining at least this probability."""
 FORCED = math.log(0.02)
 """A word this unlikely was written only because the grammar ruled out the model's own."""
-SAME_COLUMN, SAME_CHANGE = 0.2, 0.4
+MEANT = math.log(0.5)
+"""A word this likely is the model's own, whatever was written in its place."""
+SAME_COLUMN, SAME_CHANGE = 0.2, 0.2
 """The least probability, by the model, that what was chosen is what was asked for."""
 
 
@@ -39,6 +41,17 @@ def chance(word: str, answer: Completion) -> float:
     """The probability that the model gave a word at the start of its answer."""
     alternatives = answer.tokens[0].alternatives.items()
     return sum(math.exp(logprob) for text, logprob in alternatives if text.strip() == word)
+
+
+def wants_other_name(answer: Completion) -> bool:
+    """Whether the grammar kept the model from a name, so that it had to take another."""
+    for token in answer.tokens:
+        meant, logprob = max(token.alternatives.items(), key=lambda pair: pair[1])
+        word = meant.strip(" ._")
+        is_name = word.isalpha() and not word.isupper() and word not in ("as", "id")
+        if is_name and token.logprob < logprob and (token.logprob < FORCED or logprob > MEANT):
+            return True
+    return False
 
 
 def keywords(specs: list[ToolSpec], request: Request, model: Completer) -> str:
@@ -72,13 +85,18 @@ def choose_action(
     reads = [spec.name for spec in specs if spec.read_only]
     changing = {spec.name: spec for spec in specs if not spec.read_only}
     listing = "".join(_listed(spec, request) for spec in specs) + "\n"
-    prefixes, text = [prompts.ACTIONS, listing], f"Request: {request.text}\nAnswer:"
+    prefixes, text = [prompts.ACTIONS, listing], f"Request: {request.without_messages}\nAnswer:"
     if not is_shared:
         text = prefixes.pop() + text
     changes = None if request.is_question else list(changing)
     listers = [spec.name for spec in specs if pick.lists(spec)]
     grammar = grammars.action(reads if choose_reads else [], changes, listers)
-    kind, *names = _meant_names(ask(model, prefixes, text, grammar))
+    answer = ask(model, prefixes, text, grammar)
+    is_order = any(split_words(name)[0] in request.words[:2] for name in changes or ())
+    if is_order and answer.text.startswith("question") and chance("change", answer) > DOUBT:
+        # With a condition in it, an order looks much like a question to a small model.
+        answer = ask(model, prefixes, text, grammars.action(None, changes, listers))
+    kind, *names = _meant_names(answer)
     if kind == "question":
         return Action([name for name in names if name != "none"], [])
     chosen = [changing[name] for name in names if name in changing]
@@ -121,11 +139,18 @@ def _confirm_changes(chosen: list[ToolSpec], request: Request, model: Completer)
             raise PlannerError(f"{reading} the request does not say to delete")
         if opposite := request.opposite_of(spec.name):
             raise PlannerError(f'{reading} the request says "{opposite}"')
-        verbs = terms(spec.summary or spec.name)[:1]
-        is_named = request.terms & set(verbs) or len(request.terms & set(terms(spec.name))) > 1
-        is_guess = len(chosen) == 1 and not (is_named or deletes(spec.name))
-        if is_guess and _sameness(_purpose(spec) or spec.name, request, model) < SAME_CHANGE:
+        if deletes(spec.name) or _is_named(spec, request):
+            continue
+        text = f"Request: {request.text}\nFunction: {_purpose(spec) or spec.name}\nSame action:"
+        if _odds("yes", "no", prompts.SAME_ACTION, text, model) < SAME_CHANGE:
             raise PlannerError(f"{reading} that seems to be another change")
+
+
+def _is_named(spec: ToolSpec, request: Request) -> bool:
+    """It says the tool's verb, or two words of its name."""
+    said, name = set(terms(request.without_messages)), terms(spec.name)
+    verbs = {*terms(spec.summary)[:1], *name[:1]}
+    return bool(said & verbs) or len(said & set(name)) > 1
 
 
 def confirm_column(column: Column, request: Request, model: Completer) -> None:
@@ -133,12 +158,13 @@ def confirm_column(column: Column, request: Request, model: Completer) -> None:
     if asked_ratio(request, column.name):
         return  # It is in the kind of unit that is asked for.
     name, table = (" ".join(split_words(text)) for text in (column.name, column.table.name))
-    if _sameness(f"the {name} of {table}", request, model) < SAME_COLUMN:
+    text = f"Request: {request.text}\nOffered: the {name} of {table}\nVerdict:"
+    if _odds("same", "different", prompts.VERDICTS, text, model) < SAME_COLUMN:
         raise PlannerError(f"its best reading was {column}, but that seems to be something else")
 
 
-def _sameness(offered: str, request: Request, model: Completer) -> float:
-    text = f"Request: {request.text}\nOffered: {offered}\nVerdict:"
-    answer = ask(model, [prompts.VERDICTS], text, grammars.VERDICT)
-    same, different = chance("same", answer), chance("different", answer)
-    return same / (same + different) if same else 0
+def _odds(word: str, other: str, opening: str, text: str, model: Completer) -> float:
+    """The probability of one answer, where there are just two."""
+    answer = ask(model, [opening], text, grammars.either(word, other))
+    first, second = chance(word, answer), chance(other, answer)
+    return first / (first + second) if first else 0

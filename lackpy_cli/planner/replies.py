@@ -91,11 +91,25 @@ class Samples:
 
     def learn(self, steps: list[Step]) -> bool:
         """Take in what a rehearsal has read. Returns whether any of it was new."""
-        known = len(self.replies)
+        is_new = False
         for step in steps:
             if step.call.tool not in self.replies:
-                self._keep(step.call.tool, step.result, False)
-        return len(self.replies) > known
+                is_new |= self._keep(step.call.tool, step.result, False)
+            elif step.call.tool not in self.whole:
+                is_new |= self._extend(self.replies[step.call.tool], step.result)
+        return is_new
+
+    def _extend(self, sample: Any, reply: Any) -> bool:
+        """Add to a list that is only a part. The cache keeps the part as it was."""
+        path = path_to_list(sample)
+        if path is None:
+            return False
+        kept = records_at(sample, path)
+        known = set(map(repr, kept))
+        read = mask(_trimmed(records_in(reply)))[: KEPT_RECORDS - len(kept)]
+        new = [record for record in read if repr(record) not in known]
+        kept += new
+        return bool(new)
 
     def _keep(self, name: str, reply: Any, is_whole: bool) -> bool:
         if name not in self._kit or not records_in(reply):

@@ -238,6 +238,8 @@ def _phrase_for(value: str, column: Column, request: Request) -> str | None:
     """The request's words for a value: itself, its negation, its adjective, or its beginning."""
     text = squeezed(value)
     forms = [f"un{text}", f"non{text}", text] if len(text) > 2 else [text]
+    if value.islower() and len(text) > 3:
+        forms.append(text.removesuffix("s"))
     if value.istitle() and len(text) > 3:
         forms += [f"{text}n", f"{text}an", f"{text}ian", f"{text}ese"]
     if value.istitle() and column.is_unique and len(column.seen) <= FEW_NAMES:

@@ -17,7 +17,6 @@ from lackpy_cli.planner.keys import key_of_change
 from lackpy_cli.planner.models.prompt import Completer, Completion
 from lackpy_cli.planner.questions import (
     DOUBT,
-    FORCED,
     Action,
     ask,
     chance,
@@ -25,6 +24,7 @@ from lackpy_cli.planner.questions import (
     confirm_column,
     find_scope,
     keywords,
+    wants_other_name,
 )
 from lackpy_cli.planner.replies import is_undeclared
 from lackpy_cli.planner.trial import Trial
@@ -139,14 +139,8 @@ class _Stages:
             return start + "".join(token.text for token in answer.tokens).rstrip()
 
         def accept(text: str) -> str:
-            for token in answers[-1].tokens:
-                meant = max(token.alternatives, key=token.alternatives.__getitem__)
-                if (
-                    token.logprob < FORCED
-                    and meant.strip(" ._").isalpha()
-                    and meant.strip(" ._").lower() not in ("as", "id")
-                ):
-                    raise ProgramError("it needs a column that no table has")
+            if not changes and wants_other_name(answers[-1]):
+                raise ProgramError("it needs a column that no table has")
             code = trial.accept_query(text)
             if trial.guessed:
                 confirm_column(trial.guessed, request, self._model)
@@ -163,8 +157,7 @@ class _Stages:
         shown = [pick.trimmed(spec, request) for spec in specs]
         examples = [
             f"# Request: {e['intent']}\nanswer = {e['code'].strip()}\n"
-            for s in specs
-            for e in s.examples
+            for e in pick.examples(specs)
         ]
         prefixes = [prompts.CALLS, f"{stubs(shown)}\n\n{''.join(examples)}"]
         allowed = set(action.changes) if action else None
@@ -173,10 +166,13 @@ class _Stages:
             # Nothing can be computed from a reply whose type is unknown.
             one_call = all(is_undeclared(spec) and spec.returns != "Any" for spec in specs)
             one_call = one_call or (bool(notes) and all(spec.returns == "Any" for spec in specs))
-            grammar = grammars.call(shown) if one_call else grammars.ANY_LINE
+            # After an error, a small model gives up on what it was about to get right.
+            must_try = bool(notes) and not one_call
+            grammar = grammars.ANY_LINE_BUT_NONE if must_try else grammars.ANY_LINE
+            grammar = grammars.call(shown) if one_call else grammar
             text = "".join(f"# {line}\n" for line in [f"Request: {request.text}", *notes])
             answer = ask(self._model, prefixes, f"{text}answer =", grammar)
-            if answer.text.startswith("None") or chance("None", answer) > DOUBT:
+            if answer.text.startswith("None") or (chance("None", answer) > DOUBT and not must_try):
                 raise PlannerError("no tool of the kit does this")
             return answer.text
 
@@ -190,6 +186,7 @@ class _Stages:
             allowed = changing if allowed is None else allowed
             if changing != allowed:
                 raise ProgramError(f"it must change things with {', '.join(allowed) or 'no tool'}")
+            checks.uses_named_files(text, request)
             checks.numbers_are_given(self._required_constants(tree), request)
             imports = [f"import {name}" for name in MODULES if re.search(rf"\b{name}\.\w+\(", text)]
             unknown = {spec.name for spec in self._reads_without_table() if is_undeclared(spec)}

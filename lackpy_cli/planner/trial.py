@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from lackpy_cli.catalog.kits import Kit
-from lackpy_cli.core.errors import ProgramError
+from lackpy_cli.core.errors import PlannerError, ProgramError
 from lackpy_cli.planner import checks
 from lackpy_cli.planner.compiler import compile_query
 from lackpy_cli.planner.keys import survey
@@ -24,7 +24,7 @@ class Trial:
         self.samples = Samples(kit, reads, request.scope)
         self.tables: Tables = {}
         self.has_learnt = False
-        """The last rehearsal showed the records of a tool for the first time."""
+        """The last rehearsal showed records that no sample held."""
         self.guessed: Column | None = None
         """The one column that the last query gives, if the request has no word for it."""
         self._reads = reads
@@ -39,6 +39,10 @@ class Trial:
         checks.uses_what_is_named(text, self.request, self.tables)
         checks.uses_named_flags(text, self.request, self.tables)
         code, seen = compiled.code, self._rehearse(compiled.for_many or compiled.code)
+        if self.has_learnt:
+            # A value that the request names may be in none of the samples.
+            self.survey()
+            checks.uses_what_is_named(text, self.request, self.tables)
         checks.texts_exist(compiled.unseen, seen.steps, self.request)
         # The sum of no rows is null.
         if compiled.for_many and (not seen.output or (compiled.is_total and seen.output == [None])):
@@ -46,7 +50,10 @@ class Trial:
         if compiled.for_many and len(seen.output) > 1:
             code = compiled.for_many
         self.guessed = compiled.guessed
-        checks.gives_what_is_named(text, compiled.guessed, self.request)
+        if compiled.inferred and seen.output in ([], [0], {}):
+            # No second try: without a condition that was meant, it would find too much.
+            reason = f"nothing has {compiled.inferred[0]}, which the request does not say"
+            raise PlannerError(f"its best reading was\n  {text}\nbut {reason}")
         checks.amounts_are_asked_for(seen.output, compiled.guessed, self.request)
         if not Program(code, self.kit).read_only:
             self._check_changes(seen)
@@ -57,10 +64,15 @@ class Trial:
 
     def accept_python(self, code: str) -> str:
         """Raises ProgramError."""
+        tree = parse(code)
+        checks.reads_text_by_line(tree, self.kit)
         seen = self._rehearse(code)
         if seen.plan:
             self._check_changes(seen)
-            checks.changes_every_match(parse(code), seen.plan, self.request)
+            checks.changes_every_match(tree, seen.plan, self.request)
+        else:
+            checks.counts_if_asked(seen.output, self.request)
+            checks.finds_by_what_is_said(tree, seen.output, self.request)
         return code
 
     def _rehearse(self, code: str) -> Rehearsal:

@@ -105,7 +105,7 @@ class Grounding:
         column = self._query.column(left)
         if column is None:
             return
-        if self._repeats_scope(node, column):
+        if self._repeats_scope(node, column) or self._joins_itself(node, column):
             node.replace(exp.true())
             return
         if column.is_time or self._is_epoch(column, node):
@@ -138,6 +138,13 @@ class Grounding:
             return False
         is_scope = squeezed(text) in map(squeezed, ["".join(scope), *scope])
         return is_scope and stored_as(text, column) is None
+
+    def _joins_itself(self, node: exp.Expr, column: Column) -> bool:
+        """`reader_id = id` with no table named is a join, and joins are derived anyway."""
+        key = column.table.key
+        if not (isinstance(node, exp.EQ) and column.references and key and key is not column):
+            return False
+        return bool(node.expression == column_node(key, node.this.text("table")))
 
     def _alias(self, column: Column, written: exp.Column) -> str:
         return written.table if self._query.aliases[written.table] is column.table else ""
@@ -197,12 +204,17 @@ class Grounding:
                 "this",
                 exp.Anonymous(this="datetime", expressions=[seconds, exp.convert("unixepoch")]),
             )
-        month = self._request.month
-        if month and isinstance(node, exp.GTE) and self._is_only_bound(node):
-            start = str(constant(node.expression))
-            if start[5:] in (month, f"{month}-01"):
-                # "In May" has an end too.
-                node = node.replace(exp.EQ(this=node.this, expression=exp.convert(start[:7])))
+        relation, month = self._request.month
+        day = str(constant(node.expression))
+        if (
+            month
+            and day[5:7] == month
+            and isinstance(node, _ORDERINGS)
+            and self._is_only_bound(node)
+        ):
+            # "In May" has an end too, and "before May" is not before May 31.
+            kind = {"before": exp.LT, "after": exp.GT}.get(relation, exp.EQ)
+            node = node.replace(kind(this=node.this, expression=exp.convert(day[:7])))
         texts = [str(constant(operand)) for operand in operands(node)]
         if texts and all(map(_DAY_OR_LESS.fullmatch, texts)) and len(set(map(len, texts))) == 1:
             for operand, text in zip(operands(node), texts, strict=True):
@@ -235,6 +247,8 @@ class Grounding:
             is_ranked = isinstance(parent, (exp.Ordered, exp.Min, exp.Max, *_ORDERINGS))
             if column and is_ranked and _holds_numbers(column):
                 node.replace(exp.cast(node, "REAL"))  # "9" is less than "10".
+            elif column and column.is_time and isinstance(parent, exp.Add | exp.Sub):
+                raise ProgramError(f"{column} is a date in text; use julianday() to count days")
             elif column and column.is_list and isinstance(parent, exp.Group):
                 raise ProgramError(f"{column} is a list, and cannot be grouped by")
             elif column and column.is_list and isinstance(parent, exp.Is):

@@ -13,6 +13,7 @@ _WORD = re.compile(r"[^\W_]+")
 _NUMBER = re.compile(r"(?<![\w.])(?<!\w[-/:])(\d+(?:,\d{3})*(?:\.\d+)?)(?!\d|[-/:]\d)([kKM]\b)?")
 _VALUE = re.compile(r'"[^"]*"|\S*\w[/@_-]\w\S*')
 _PATH = re.compile(r"[^\W\d][\w.-]*/[\w./-]*\w")
+_FILE = re.compile(r"(?<![\w./*@:-])[\w./-]*\w\.[a-z][a-z\d]{1,4}\b(?![\w./@-]*\w)")
 _UNDOING = re.compile(r"(?:un|de|dis)(\w{3,})(?<!ed)")
 """Not a participle: in "assign the unassigned ones", that only describes them."""
 _DESTROYING = frozenset(terms("delete destroy purge clear wipe erase"))
@@ -24,15 +25,16 @@ _NUMBER_WORDS = {word: number for number, word in enumerate(_COUNTING.split())}
 _NUMBER_WORDS |= {"fifteen": 15, "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50}
 _NUMBER_WORDS |= {"dozen": 12, "hundred": 100, "thousand": 1000, "million": 10**6}
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_IN_MONTH = re.compile(
-    rf"\b(?:in|during|for) ({'|'.join(_MONTHS)})[a-z]*\b(?!.* (?:or|and) (?:after|later))", re.I
+_BY_MONTH = re.compile(
+    rf"(?<!or )\b(in|during|for|before|after) ({'|'.join(_MONTHS)})[a-z]*\b"
+    r"(?!\.? \d\d?(?!\d)|.* (?:or|and) (?:after|later))"
 )
 _MONTH, _DAY = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?", r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _DATES = [
     re.compile(rf"\b{first} {second},? (?P<year>\d{{4}})\b", re.I)
     for first, second in ((_MONTH, _DAY), (_DAY, _MONTH))
 ]
-_WHICH = re.compile(r"^which|^who|\b(names?|ids?|titles?|numbers) of\b", re.I)
+_WHICH = re.compile(r"^which|^who|\b(names?|ids?|titles?|numbers of)\b", re.I)
 _NOT = re.compile(r"\b(not|never|without|except|excluding|other than|(is|are|do|has)n\W?t)\b")
 _JUST_DENIED = re.compile(
     r"\b(not|non|except|excluding|other than|outside|(is|are)n ?t)"
@@ -69,6 +71,11 @@ class Request:
         return _VALUE.sub(" ", self.text)
 
     @property
+    def without_messages(self) -> str:
+        """A quoted sentence is to be passed on, and any order in it is not for the planner."""
+        return re.sub(r'"(.*?)"', lambda q: '"..."' if q[1].count(" ") > 1 else q[0], self.text)
+
+    @property
     def without_scope(self) -> str:
         """With "the repo" for "team/site", for which a model would seek a column in vain."""
         if not self.scope:
@@ -81,6 +88,11 @@ class Request:
         return _PATH.findall(re.sub(r'"[^"]*"', " ", self.text))
 
     @property
+    def files(self) -> list[str]:
+        """Names such as "notes/may.txt"."""
+        return _FILE.findall(self.text)
+
+    @property
     def asks_to_delete(self) -> bool:
         return not _DELETING.isdisjoint(self.terms)
 
@@ -90,10 +102,10 @@ class Request:
         return bool(_QUESTION.match(self.text))
 
     @property
-    def month(self) -> str:
-        """The two digits of the month, in a request about just that one."""
-        found = _IN_MONTH.search(self.text)
-        return f"{_MONTHS.index(found[1].lower()) + 1:02}" if found else ""
+    def month(self) -> tuple[str, str]:
+        """For "before May", "before" and "05". Both are empty unless a whole month is meant."""
+        found = _BY_MONTH.search(self.text.lower())
+        return (found[1], f"{_MONTHS.index(found[2]) + 1:02}") if found else ("", "")
 
     @property
     def dates(self) -> dict[str, str]:
@@ -109,6 +121,10 @@ class Request:
     def asks_for_one_thing(self) -> bool:
         """It asks which or who, or for names or ids, and joins nothing on to that."""
         return bool(_WHICH.search(self.text)) and not _AND.search(self.text)
+
+    @property
+    def asks_for_count(self) -> bool:
+        return bool(re.search(r"\bhow many\b|(^|\b(and|then) )count\b", self.text, re.I))
 
     @property
     def negation(self) -> str:

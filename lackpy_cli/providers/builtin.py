@@ -23,10 +23,46 @@ Guard = Callable[[Path, bool], str | None]
 
 _READS, _WRITES = Grade(1, 0), Grade(3, 3)
 _PATH = ArgSpec("path", description="File path")
+_EXAMPLES = {
+    "read_file": {
+        "display etc/motd": 'read_file(path="etc/motd")',
+        "the errors in app.log": (
+            '[line for line in read_file(path="app.log").splitlines() if "error" in line]'
+        ),
+        "how many entries has etc/hosts?": 'len(read_file(path="etc/hosts").splitlines())',
+        "the version in package.json": 'json.loads(read_file(path="package.json"))["version"]',
+        "smallest of the times in runs.csv": (
+            'min(float(r["time"]) for r in csv.DictReader(read_file(path="runs.csv").splitlines()))'
+        ),
+    },
+    "find_files": {
+        "the C files in lib": 'find_files(pattern="lib/*.c")',
+        "which C files in lib use malloc?": (
+            '[p for p in find_files(pattern="lib/*.c") if "malloc" in read_file(path=p)]'
+        ),
+        "how many headers are there?": 'len(find_files(pattern="**/*.h"))',
+        "how long is the longest header, in lines?": (
+            'max(len(read_file(path=p).splitlines()) for p in find_files(pattern="**/*.h"))'
+        ),
+    },
+    "write_file": {
+        "keep a copy of etc/motd as motd.old": (
+            'write_file(path="motd.old", content=read_file(path="etc/motd"))'
+        ),
+    },
+    "edit_file": {
+        'turn "gcc" into "clang" in Makefile': (
+            'edit_file(path="Makefile", old_str="gcc", new_str="clang")'
+        ),
+    },
+}
 
 
 def _spec(name: str, description: str, args: list[ArgSpec], returns: str, grade: Grade) -> ToolSpec:
-    return ToolSpec(name, "builtin", {}, description, args, returns, grade.w, grade.d)
+    examples = [{"intent": text, "code": code} for text, code in _EXAMPLES.get(name, {}).items()]
+    return ToolSpec(
+        name, "builtin", {}, description, args, returns, grade.w, grade.d, examples=examples
+    )
 
 
 SPECS = (

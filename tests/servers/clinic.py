@@ -41,7 +41,7 @@ def list_bills(cursor: str | None = None) -> dict:
 
 
 def list_visits(pet_id: int) -> list[dict]:
-    return [{"vet": vet} for vet in {1: ["Ash", "Elm"], 3: ["Ash"]}.get(pet_id, [])]
+    return [{"vet": vet} for vet in {1: ["Ash", "Elm"], 3: ["Ash", "Oak"]}.get(pet_id, [])]
 
 
 def list_drugs() -> dict:
