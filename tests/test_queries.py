@@ -34,9 +34,7 @@ class Scripted:
 
     def complete(self, prompt):
         self.prompts.append(prompt)
-        if prompt.text.endswith("Verdict:"):
-            line = "same" if self.agrees else "different"
-        elif prompt.text.endswith("Same action:"):
+        if prompt.text.endswith("Same action:"):
             line = "yes" if self.agrees else "no"
         elif prompt.text.endswith("Answer:"):
             called = re.findall(r"(re\w+|get_takings)\(", self.answers[0])
@@ -97,7 +95,6 @@ READINGS = [
     ("pills on due bills",
      "SELECT sum(count) FROM bills_lines WHERE item = 'pill' AND state = 'due'",
      25),
-    ("owners of over 1 pet", "SELECT name FROM owners WHERE count(pets.id) > 1", ["Wren Alder"]),
     ("how many pets has Wren?", "SELECT count(*) FROM pets WHERE owner_id = 'O1'", 2),
     # Values as people type them
     ("the DOGS", f"{PETS} kind = 'Dogs'", ["Rex", "Fido"]),
@@ -106,7 +103,6 @@ READINGS = [
     ("pets that are not O1's", f"{PETS} owner_id != 'O1'", ["Fido", "Stray"]),
     ("pets under a dozen kg", f"{PETS} kg < 12", ["Tom", "Fido"]),
     ("the lightest pet", "SELECT name FROM pets ORDER BY kg LIMIT 1", "Tom"),
-    ("the heaviest cat", f"{PETS} kind = 'cat' AND kg = (SELECT max(kg) FROM pets)", "Tom"),
     ("heavy cats and dogs", f"{PETS} kind = 'cat' OR kind = 'dog' AND kg > 10", ["Rex"]),
     ("bills up to 2025-05-31", f"{BILLS} sent_at <= '2025-05-31'", [11, 12, 13]),
     ("bills in May 2025", f"{BILLS} sent_at >= '2025-05-01'", [12, 13]),
@@ -172,6 +168,8 @@ def test_a_call_teaches_a_table_that_could_not_be_sampled(ask):
         ("who has a cat and a dog?", "SELECT owner_id FROM pets WHERE kind='cat' AND kind='dog'",
          "no row has two"),
         ("tags of Rex", "SELECT kind FROM pets WHERE name = 'Rex'", "must use pets.tags"),
+        ("the heaviest cat", f"{PETS} kind = 'cat' AND kg = (SELECT max(kg) FROM pets)",
+         "no record matches"),
         ("pets per owner", "SELECT kind, count(*) FROM pets GROUP BY kind", "use pets.owner_id"),
         ("pets over 40 kg", f"{PETS} kg > 40 AND kind = 'cat'", "nothing has pets.kind = 'cat'"),
         ("how many kg has pet 3?", "SELECT count(*) FROM pets WHERE id = 3 AND kg > 0", "only one"),
@@ -254,17 +252,11 @@ def test_the_action_is_chosen_with_no_reply_in_view(ask):
     assert "refund_bill" not in ask.model.prompts[-1].grammar
 
 
-@pytest.mark.parametrize(
-    ("intent", "query", "reading"),
-    [
-        ("how tall is Rex?", "SELECT kg FROM pets WHERE name = 'Rex'", "pets.kg"),
-        ("resend bill 11", "SELECT refund_bill(11)", "refund_bill"),
-    ],
-)
-def test_a_guess_stands_only_if_the_model_confirms_it(ask, monkeypatch, intent, query, reading):
-    assert ask(intent, query).error is None
+def test_a_change_in_other_words_stands_only_if_the_model_confirms_it(ask, monkeypatch):
+    assert ask("resend bill 11", "SELECT refund_bill(11)").error is None
     monkeypatch.setattr(Scripted, "agrees", False)
-    assert f"its best reading was {reading}" in str(ask(intent, query).error)
+    outcome = ask("resend bill 11", "SELECT refund_bill(11)")
+    assert "its best reading was refund_bill" in str(outcome.error)
 
 
 def test_a_request_to_undo_does_not_get_the_tool_that_does(ask):
@@ -327,8 +319,6 @@ def test_a_name_that_the_grammar_ruled_out_is_not_replaced(ask, monkeypatch):
     [
         ("the lines of a.txt with x", '[s for s in read_file("a.txt") if "x" in s]', "splitlines"),
         ("show a.txt", 'read_file("lackpy.yaml")', 'must use "a.txt"'),
-        ("the toml files", 'find_files("*.tml")', "finds nothing"),
-        ("count the lines of a.txt", 'read_file("a.txt").splitlines()', "a number is asked for"),
     ],
 )
 def test_python_that_runs_but_misses_the_request_is_declined(project, ask, intent, code, reason):

@@ -63,17 +63,6 @@ def _keys_of(mention: Mention) -> list[str]:
     return [code for name, code in pairs if name == mention.value and isinstance(code, str)]
 
 
-def uses_named_flags(text: str, request: Request, tables: Tables) -> None:
-    """In "the default card", a column `is_default` is a condition too."""
-    written = set(re.findall(r"\w+", text))
-    for table in (table for name, table in tables.items() if name in written):
-        for column in (column for column in table.columns.values() if column.in_records):
-            words = [word for word in split_words(column.name) if word not in ("is", "has")]
-            is_named = "".join(words) in request.phrases and squeezed(words) not in squeezed(text)
-            if isinstance(column.blank, bool) and is_named and "*" not in text.split()[:2]:
-                raise ProgramError(f"it leaves out a condition on {column}")
-
-
 def texts_exist(unseen: list[tuple[Column, str]], steps: list[Step], request: Request) -> None:
     """A filter on a value that no record has finds nothing, and 0 would look like an answer."""
     read = {value for step in steps for value in _leaves(step.result)} if unseen else set()
@@ -149,20 +138,6 @@ def reads_text_by_line(tree: ast.AST, kit: Kit) -> None:
             case ast.comprehension(iter=ast.Call(ast.Name(name))) if name in kit:
                 if kit[name].spec.returns == "str":
                     raise ProgramError(f"{name} gives one text; use .splitlines() for its lines")
-
-
-def finds_by_what_is_said(tree: ast.AST, output: Any, request: Request) -> None:
-    """Nothing found by a text of the model's own making would look like an answer."""
-    texts = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]
-    for text in texts if output == [] else ():
-        if isinstance(text, str) and not all(map(request.says, split_words(text))):
-            raise ProgramError(f'it finds nothing by "{text}", which the request does not say')
-
-
-def counts_if_asked(output: Any, request: Request) -> None:
-    is_texts = isinstance(output, list) and output and all(isinstance(i, str) for i in output)
-    if is_texts and request.asks_for_count:
-        raise ProgramError("it gives a list, where a number is asked for; use len()")
 
 
 def uses_named_files(code: str, request: Request) -> None:

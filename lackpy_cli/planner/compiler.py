@@ -25,6 +25,7 @@ class Compiled:
     unseen: list[tuple[Column, str]] = field(default_factory=list)
     is_total: bool = False
     guessed: Column | None = None
+    """The one column that it gives, if the request has no word for it."""
     inferred: list[str] = field(default_factory=list)
 
 

@@ -13,6 +13,7 @@ from lackpy_cli.program.signatures import python_name
 END = '"\\n"+'
 ANY_LINE = f'root ::= " " [^\\n]+ {END}'
 ANY_LINE_BUT_NONE = f'root ::= " " [^N \\n] [^\\n]* {END}'
+YES_OR_NO = f'root ::= (" yes" | " no") {END}'
 
 _FUNCTIONS = (
     "count sum avg min max abs round length lower upper substr coalesce date datetime strftime "
@@ -62,10 +63,6 @@ value ::= str | float | bool | list | dict
 def _one_of(texts: Iterable[str]) -> str:
     choices = (json.dumps(text, ensure_ascii=False) for text in dict.fromkeys(texts))
     return f"({' | '.join(choices)})"
-
-
-def either(word: str, other: str) -> str:
-    return f'root ::= (" {word}" | " {other}") {END}'
 
 
 def query(tables: Tables, request: Request, changes: list[ToolSpec]) -> str:

@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from lackpy_cli.core.errors import ProgramError
-from lackpy_cli.planner.query import Query, column_node, conditions, own, sources
+from lackpy_cli.planner.query import Query, sources
 from lackpy_cli.planner.tables import Column
 from lackpy_cli.planner.values import fixed_values
 
@@ -11,28 +11,9 @@ from lackpy_cli.planner.values import fixed_values
 def check_groups(query: Query) -> None:
     """Raises ProgramError."""
     for select in query.selects:
-        _move_totals_to_having(select, query)
         _require_one_value_each(select, query)
         _require_possible(select, query)
         _require_several_to_count(select, query)
-
-
-def _move_totals_to_having(select: exp.Select, query: Query) -> None:
-    """`FROM readers WHERE count(loans.id) > 1` counts for each reader."""
-    totals = [
-        node
-        for node in own(select, exp.AggFunc)
-        if node.find_ancestor(exp.Where, exp.Select) is select.args.get("where")
-    ]
-    table = query.aliases.get(sources(select)[0].alias_or_name) if totals else None
-    if table is None or table.key is None:
-        return
-    for condition in list(conditions(select)):
-        if any(node is total for node in condition.walk() for total in totals):
-            select.having(condition.copy(), copy=False)
-            condition.replace(exp.true())
-    if not select.args.get("group"):
-        select.group_by(column_node(table.key, sources(select)[0].alias_or_name), copy=False)
 
 
 def _require_one_value_each(select: exp.Select, query: Query) -> None:
@@ -59,12 +40,13 @@ def _require_possible(select: exp.Select, query: Query) -> None:
 
 
 def _require_several_to_count(select: exp.Select, query: Query) -> None:
-    """ "How many pages has book 12?" is not answered by counting book 12."""
+    """The pages of book 12 are not found by counting book 12."""
     tables = {node.text("table") for node in select.find_all(exp.Column)}
-    is_count = isinstance(select.expressions[0], exp.Count) and select is query.tree
-    for node in (
-        fixed_values(select) if is_count and len(tables) == len(sources(select)) == 1 else ()
-    ):
-        column = query.column(node)
-        if column and column is column.table.key and not column.references:
+    is_one_table = len(tables) == len(sources(select)) == 1
+    if not (select is query.tree and is_one_table and isinstance(select.selects[0], exp.Count)):
+        return
+    for column in filter(None, map(query.column, fixed_values(select))):
+        table = column.table
+        is_sure = table.is_whole or any(source.path is None for source in table.sources)
+        if column is table.key and is_sure:
             raise ProgramError(f"only one record has that {column}; select a column of it")

@@ -24,9 +24,10 @@ def survey(specs: list[ToolSpec], samples: Samples, wanted: Collection[str]) -> 
         if not any(arg.required for arg in spec.args):
             samples.take(spec.name, {})
     tables = build_tables(specs, samples)
+    sampled = {name: table for name, table in tables.items() if table.key and table.key.seen}
     for spec in unread:
         required = [arg for arg in spec.args if arg.required]
-        key = named_by(required[0], spec, tables) if len(required) == 1 else None
+        key = named_by(required[0], spec, sampled) if len(required) == 1 else None
         for value in key.seen[:PARENTS_TRIED] if key else ():
             if samples.take(spec.name, {required[0].name: value}):
                 break

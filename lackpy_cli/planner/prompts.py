@@ -44,22 +44,6 @@ Keywords: get reader
 
 Words:"""
 
-VERDICTS = """\
-Is what is offered the thing that the request asks for, or only something related?
-
-Request: how heavy is book 12?
-Offered: the price of books
-Verdict: different
-Request: renew loan 7
-Offered: Extend a loan
-Verdict: same
-Request: where does Wren live?
-Offered: the town of readers
-Verdict: same
-Request: reprint book 12
-Offered: Discard a book
-Verdict: different
-"""
 
 SAME_ACTION = """\
 Does the function do what the request says, in other words? If it is another action on the same \

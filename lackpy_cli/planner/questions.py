@@ -10,8 +10,6 @@ from lackpy_cli.core.errors import PlannerError
 from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.planner import grammars, pick, prompts, schema, scope
 from lackpy_cli.planner.models.prompt import Completer, Completion, Prompt
-from lackpy_cli.planner.tables import Column
-from lackpy_cli.planner.units import asked_ratio
 from lackpy_cli.planner.words import Request, deletes
 from lackpy_cli.program.signatures import one_line, stubs
 
@@ -21,7 +19,7 @@ FORCED = math.log(0.02)
 """A word this unlikely was written only because the grammar ruled out the model's own."""
 MEANT = math.log(0.5)
 """A word this likely is the model's own, whatever was written in its place."""
-SAME_COLUMN, SAME_CHANGE = 0.2, 0.2
+SAME_CHANGE = 0.2
 """The least probability, by the model, that what was chosen is what was asked for."""
 
 
@@ -139,10 +137,8 @@ def _confirm_changes(chosen: list[ToolSpec], request: Request, model: Completer)
             raise PlannerError(f"{reading} the request does not say to delete")
         if opposite := request.opposite_of(spec.name):
             raise PlannerError(f'{reading} the request says "{opposite}"')
-        if deletes(spec.name) or _is_named(spec, request):
-            continue
-        text = f"Request: {request.text}\nFunction: {_purpose(spec) or spec.name}\nSame action:"
-        if _odds("yes", "no", prompts.SAME_ACTION, text, model) < SAME_CHANGE:
+        is_guess = not (deletes(spec.name) or _is_named(spec, request))
+        if is_guess and _sameness(spec, request, model) < SAME_CHANGE:
             raise PlannerError(f"{reading} that seems to be another change")
 
 
@@ -153,18 +149,8 @@ def _is_named(spec: ToolSpec, request: Request) -> bool:
     return bool(said & verbs) or len(said & set(name)) > 1
 
 
-def confirm_column(column: Column, request: Request, model: Completer) -> None:
-    """Asked for what no column holds, a small model takes the nearest."""
-    if asked_ratio(request, column.name):
-        return  # It is in the kind of unit that is asked for.
-    name, table = (" ".join(split_words(text)) for text in (column.name, column.table.name))
-    text = f"Request: {request.text}\nOffered: the {name} of {table}\nVerdict:"
-    if _odds("same", "different", prompts.VERDICTS, text, model) < SAME_COLUMN:
-        raise PlannerError(f"its best reading was {column}, but that seems to be something else")
-
-
-def _odds(word: str, other: str, opening: str, text: str, model: Completer) -> float:
-    """The probability of one answer, where there are just two."""
-    answer = ask(model, [opening], text, grammars.either(word, other))
-    first, second = chance(word, answer), chance(other, answer)
-    return first / (first + second) if first else 0
+def _sameness(spec: ToolSpec, request: Request, model: Completer) -> float:
+    text = f"Request: {request.text}\nFunction: {_purpose(spec) or spec.name}\nSame action:"
+    answer = ask(model, [prompts.SAME_ACTION], text, grammars.YES_OR_NO)
+    yes, no = chance("yes", answer), chance("no", answer)
+    return yes / (yes + no) if yes else 0

@@ -21,7 +21,6 @@ from lackpy_cli.planner.questions import (
     ask,
     chance,
     choose_action,
-    confirm_column,
     find_scope,
     keywords,
     wants_other_name,
@@ -141,10 +140,7 @@ class _Stages:
         def accept(text: str) -> str:
             if not changes and wants_other_name(answers[-1]):
                 raise ProgramError("it needs a column that no table has")
-            code = trial.accept_query(text)
-            if trial.guessed:
-                confirm_column(trial.guessed, request, self._model)
-            return code
+            return trial.accept_query(text)
 
         return self._attempts(write, accept)
 

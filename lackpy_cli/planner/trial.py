@@ -9,7 +9,7 @@ from lackpy_cli.planner.compiler import compile_query
 from lackpy_cli.planner.keys import survey
 from lackpy_cli.planner.replies import Samples
 from lackpy_cli.planner.scope import without_scope
-from lackpy_cli.planner.tables import Column, Tables
+from lackpy_cli.planner.tables import Tables
 from lackpy_cli.planner.words import Request
 from lackpy_cli.program.check import parse
 from lackpy_cli.program.reads import ReadCache
@@ -25,8 +25,6 @@ class Trial:
         self.tables: Tables = {}
         self.has_learnt = False
         """The last rehearsal showed records that no sample held."""
-        self.guessed: Column | None = None
-        """The one column that the last query gives, if the request has no word for it."""
         self._reads = reads
 
     def survey(self, to_sample: Collection[str] = ()) -> None:
@@ -37,7 +35,6 @@ class Trial:
         """The program for a model's SQL. Raises ProgramError."""
         compiled = compile_query(text, self.tables, self.kit, self.request)
         checks.uses_what_is_named(text, self.request, self.tables)
-        checks.uses_named_flags(text, self.request, self.tables)
         code, seen = compiled.code, self._rehearse(compiled.for_many or compiled.code)
         if self.has_learnt:
             # A value that the request names may be in none of the samples.
@@ -49,7 +46,6 @@ class Trial:
             raise ProgramError("no record matches")
         if compiled.for_many and len(seen.output) > 1:
             code = compiled.for_many
-        self.guessed = compiled.guessed
         if compiled.inferred and seen.output in ([], [0], {}):
             # No second try: without a condition that was meant, it would find too much.
             reason = f"nothing has {compiled.inferred[0]}, which the request does not say"
@@ -70,9 +66,6 @@ class Trial:
         if seen.plan:
             self._check_changes(seen)
             checks.changes_every_match(tree, seen.plan, self.request)
-        else:
-            checks.counts_if_asked(seen.output, self.request)
-            checks.finds_by_what_is_said(tree, seen.output, self.request)
         return code
 
     def _rehearse(self, code: str) -> Rehearsal:

@@ -256,8 +256,6 @@ class Grounding:
             elif column and column.is_list and isinstance(parent, exp.Length):
                 parent.replace(exp.Anonymous(this="json_array_length", expressions=[node]))
         user = select.parent and select.parent.parent
-        if isinstance(user, exp.EQ):
-            self._narrow_extreme(select, user)
         is_one_row = select.args.get("limit") or own(select, exp.AggFunc)
         if isinstance(user, exp.EQ) and user.expression is select.parent and not is_one_row:
             # SQLite would compare with the first row alone.
@@ -267,15 +265,6 @@ class Grounding:
             column = self._query.column(select.expressions[0])
             if column and column is not column.table.key and column.in_records:
                 select.where(select.expressions[0].is_(exp.null()).not_(), copy=False)
-
-    def _narrow_extreme(self, select: exp.Select, comparison: exp.EQ) -> None:
-        """The heaviest cat is the heaviest of the cats, and not one that is heaviest of all."""
-        result, outer = select.expressions[0], comparison.parent_select
-        is_extreme = isinstance(result, exp.Min | exp.Max) and result.this == comparison.this
-        if outer and is_extreme and not select.args.get("where"):
-            for condition in list(conditions(outer)):
-                if condition is not comparison and condition.find_ancestor(exp.Where):
-                    select.where(condition.copy(), copy=False)
 
     def _in_asked_unit(self, result: exp.Expr) -> None:
         """A small model forgets the factor or gets it wrong, so any of its own is replaced."""

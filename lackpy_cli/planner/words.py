@@ -123,10 +123,6 @@ class Request:
         return bool(_WHICH.search(self.text)) and not _AND.search(self.text)
 
     @property
-    def asks_for_count(self) -> bool:
-        return bool(re.search(r"\bhow many\b|(^|\b(and|then) )count\b", self.text, re.I))
-
-    @property
     def negation(self) -> str:
         """A word such as "not", outside quotes."""
         found = _NOT.search(self.without_values.lower())
