@@ -136,8 +136,8 @@ def main():
                 for each in read_lines(options.folder / "answers" / f"{category}.jsonl")
             }
             random.Random(options.seed).shuffle(items)
-            right = 0
-            for item in items[options.skip :][: options.each]:
+            items, right = items[options.skip :][: options.each], 0
+            for item in items:
                 specs = [to_spec(function) for function in item["function"]]
                 for spec in specs:
                     service.toolbox.register_tool(spec)
@@ -150,7 +150,7 @@ def main():
                 print(
                     "right" if verdict else "wrong", item["id"], repr(outcome.program), flush=True
                 )
-            print(f"{category}: {right} of {options.each}", flush=True)
+            print(f"{category}: {right} of {len(items)}", flush=True)
 
 
 if __name__ == "__main__":
