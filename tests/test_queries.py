@@ -110,6 +110,7 @@ READINGS = [
     ("bills before May 2025", f"{BILLS} sent_at < '2025-05-31'", [11]),
     ("bills after May 2025", f"{BILLS} sent_at > '2025-05-01'", [14]),
     ("bills before May 31, 2025", f"{BILLS} sent_at < '2025-05-31'", [11, 12]),
+    ("bills in May 2025 or earlier", f"{BILLS} sent_at <= '2025-05-31'", [11, 12, 13]),
     ("bills in or after May 2025", f"{BILLS} sent_at >= '2025-05-01'", [12, 13, 14]),
     # Units
     ("bills over $50", f"{BILLS} fee_cents > 50", [12, 14]),

@@ -20,6 +20,12 @@ FEW_KINDS = 3
 """Among more values than this, one with a capital is taken for a name."""
 _DAY_OR_LESS = re.compile(r"\d{4}(-\d\d){0,2}")
 _ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
+_BY_MONTH: dict[tuple[str, type], type[exp.Expr]] = {
+    **dict.fromkeys([("in", exp.GTE), ("during", exp.GTE), ("for", exp.GTE)], exp.EQ),
+    **dict.fromkeys([("before", exp.LT), ("before", exp.LTE)], exp.LT),
+    **dict.fromkeys([("after", exp.GT), ("after", exp.GTE)], exp.GT),
+}
+"""What a comparison should be: "in May" has an end, and "before May" is not before May 31."""
 _KEEPING_UNIT = (exp.Sum, exp.Avg, exp.Min, exp.Max, exp.Round)
 _TRUTHS = {"true": 1, "yes": 1, "t": 1, "false": 0, "no": 0, "f": 0}
 
@@ -206,15 +212,9 @@ class Grounding:
             )
         relation, month = self._request.month
         day = str(constant(node.expression))
-        if (
-            month
-            and day[5:7] == month
-            and isinstance(node, _ORDERINGS)
-            and self._is_only_bound(node)
-        ):
-            # "In May" has an end too, and "before May" is not before May 31.
-            kind = {"before": exp.LT, "after": exp.GT}.get(relation, exp.EQ)
-            node = node.replace(kind(this=node.this, expression=exp.convert(day[:7])))
+        meant = _BY_MONTH.get((relation, type(node)))
+        if meant and day[5:7] == month and self._is_only_bound(node):
+            node = node.replace(meant(this=node.this, expression=exp.convert(day[:7])))
         texts = [str(constant(operand)) for operand in operands(node)]
         if texts and all(map(_DAY_OR_LESS.fullmatch, texts)) and len(set(map(len, texts))) == 1:
             for operand, text in zip(operands(node), texts, strict=True):

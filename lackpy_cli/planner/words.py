@@ -90,7 +90,7 @@ class Request:
     @property
     def files(self) -> list[str]:
         """Names such as "notes/may.txt"."""
-        return _FILE.findall(self.text)
+        return [name.removeprefix("./") for name in _FILE.findall(self.text)]
 
     @property
     def asks_to_delete(self) -> bool:
