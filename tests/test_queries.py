@@ -115,6 +115,7 @@ READINGS = [
     # Units
     ("bills over $50", f"{BILLS} fee_cents > 50", [12, 14]),
     ("bills over $50", f"{BILLS} fee_cents > 5000", [12, 14]),
+    ("bills of $5 to $50", f"{BILLS} fee_cents BETWEEN 500 AND 50000", [11, 13]),
     ("all fees, total in dollars", "SELECT sum(fee_cents) FROM bills", 217.5),
     ("all fees, in dollars", "SELECT sum(fee_cents) / 100 FROM bills", 217.5),
     ("all fees, in dollars", "SELECT sum(fee_cents / 1000) FROM bills", 217.5),
@@ -149,6 +150,16 @@ def test_a_call_teaches_a_table_that_could_not_be_sampled(ask):
     total = "SELECT sum(sum_cents) FROM takings WHERE month LIKE '2025-05%'"
     outcome = ask("takings of May 2025", 'get_takings(month="2025-05")', total, kit="desk,get_*")
     assert outcome.output == 450
+
+
+def test_a_table_is_sampled_where_no_single_call_answers(ask, monkeypatch):
+    complete, refusal = Scripted.complete, Completion([Token(" None", 0, {})], finished=True)
+    monkeypatch.setattr(
+        Scripted, "complete", lambda m, p: refusal if '"None"' in p.grammar else complete(m, p)
+    )
+    best = "SELECT day FROM takings WHERE month = '2025-05' ORDER BY sum_cents DESC LIMIT 1"
+    outcome = ask("best day of May 2025", 'get_takings(month="2025-05")', best, kit="desk,get_*")
+    assert outcome.output == 2
 
 
 @pytest.mark.parametrize(
@@ -207,6 +218,10 @@ def test_it_declines_and_shows_its_reading(ask, intent, query, reason):
          'rehome_pet(pet_id=2, owner_id="O3"), rehome_pet(pet_id=4, owner_id="O3")'),
         ("refund Fido's bills", "SELECT refund_bill(id) FROM pets WHERE name = 'Fido'",
          "refund_bill(bill_id=13, amount_cents=None)"),
+        ("give all cats to O3", "SELECT rehome_pet(pet_id, 'O3') FROM pets WHERE kind = 'cat'",
+         'rehome_pet(pet_id=2, owner_id="O3"), rehome_pet(pet_id=4, owner_id="O3")'),
+        ("refund $20 of bill 11", "SELECT refund_bill(11, 20000)",
+         "refund_bill(bill_id=11, amount_cents=2000)"),
         ("refund bill 11", "SELECT refund_bill(11) FROM bills",
          "refund_bill(bill_id=11, amount_cents=None)"),
         ("refund $20.50 of bill 11", "SELECT refund_bill(11, 20.5)",
@@ -258,6 +273,12 @@ def test_a_change_in_other_words_stands_only_if_the_model_confirms_it(ask, monke
     monkeypatch.setattr(Scripted, "agrees", False)
     outcome = ask("resend bill 11", "SELECT refund_bill(11)")
     assert "its best reading was refund_bill" in str(outcome.error)
+
+
+def test_a_tool_s_own_words_are_not_enough_where_they_are_taken_back(ask, monkeypatch):
+    monkeypatch.setattr(Scripted, "agrees", False)
+    assert ask("refund bill 11", "SELECT refund_bill(11)").error is None
+    assert ask("take the refund off bill 11", "SELECT refund_bill(11)").plan is None
 
 
 def test_a_request_to_undo_does_not_get_the_tool_that_does(ask):

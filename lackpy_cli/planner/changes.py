@@ -12,7 +12,7 @@ from lackpy_cli.core.spec.types import parse_type
 from lackpy_cli.planner.checks import numbers_are_given
 from lackpy_cli.planner.fetch import Fetcher, as_argument, call_source
 from lackpy_cli.planner.keys import key_of_change, route
-from lackpy_cli.planner.query import Query, column_node, name_node
+from lackpy_cli.planner.query import Query, column_node, name_node, sources
 from lackpy_cli.planner.schema import quoted
 from lackpy_cli.planner.scope import given_to, without_scope
 from lackpy_cli.planner.tables import NAMING_FIELDS, Column, Tables
@@ -119,7 +119,12 @@ class Changes:
                 node = self._tree.selects[argument.place]
                 node = node.this.selects[0] if isinstance(node, exp.Subquery) else node
                 column = query.column(node)
-                if column is None or key in (column, column.references):
+                if column is None or key is column:
+                    continue
+                # In `close(loan_id) FROM loans`, another table's `loan_id` would bring in a join.
+                read = [source.name for source in sources(node.parent_select or exp.Select())]
+                is_borrowed = key.table.name in read and column.table.name not in read
+                if key is column.references and not is_borrowed:
                     continue
                 if column.table is key.table or route([column.table], key.table, self._tables):
                     node.replace(column_node(key))

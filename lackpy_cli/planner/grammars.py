@@ -130,14 +130,14 @@ def keywords(words: list[str]) -> str:
     return f'root ::= (" " {_one_of([*words, "list"])}){{1,5}} {END}'
 
 
-def call(specs: Iterable[ToolSpec]) -> str:
+def call(specs: Iterable[ToolSpec], *, or_none: bool = True) -> str:
     """One call, with constants of the right types for its arguments."""
-    calls = []
+    calls = ['"None"'] if or_none else []
     for spec in specs:
         argument = f"({' | '.join(map(_keyword_argument, spec.args))})"
         listed = f'({argument} (", " {argument})*)?' if spec.args else ""
         calls.append(f'{_one_of([spec.name + "("])} {listed} ")"')
-    return f'root ::= " " ("None" | {" | ".join(calls)}) {END}{_PYTHON}'
+    return f'root ::= " " ({" | ".join(calls)}) {END}{_PYTHON}'
 
 
 def _keyword_argument(arg: ArgSpec) -> str:

@@ -10,7 +10,7 @@ from lackpy_cli.core.errors import PlannerError
 from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.planner import grammars, pick, prompts, schema, scope
 from lackpy_cli.planner.models.prompt import Completer, Completion, Prompt
-from lackpy_cli.planner.words import Request, deletes
+from lackpy_cli.planner.words import TAKING_AWAY, Request, deletes
 from lackpy_cli.program.signatures import one_line, stubs
 
 DOUBT = 0.3
@@ -47,7 +47,8 @@ def wants_other_name(answer: Completion) -> bool:
         meant, logprob = max(token.alternatives.items(), key=lambda pair: pair[1])
         word = meant.strip(" ._")
         is_name = word.isalpha() and not word.isupper() and word not in ("as", "id")
-        if is_name and token.logprob < logprob and (token.logprob < FORCED or logprob > MEANT):
+        is_lost = logprob > MEANT and word.lower() not in answer.text.lower()
+        if is_name and token.logprob < logprob and (token.logprob < FORCED or is_lost):
             return True
     return False
 
@@ -143,8 +144,10 @@ def _confirm_changes(chosen: list[ToolSpec], request: Request, model: Completer)
 
 
 def _is_named(spec: ToolSpec, request: Request) -> bool:
-    """It says the tool's verb, or two words of its name."""
+    """It says the tool's verb, or two words of its name, and no word that takes them back."""
     said, name = set(terms(request.without_messages)), terms(spec.name)
+    if said & TAKING_AWAY - set(terms(f"{spec.name} {spec.summary}")):
+        return False
     verbs = {*terms(spec.summary)[:1], *name[:1]}
     return bool(said & verbs) or len(said & set(name)) > 1
 

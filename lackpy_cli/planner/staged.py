@@ -7,7 +7,8 @@ records, or else one Python expression.
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.core.errors import PlannerError, ProgramError
@@ -73,7 +74,11 @@ class _Stages:
         wanted = [spec for spec in others if spec.name in action.reads]
         names_records = any(key_of_change(a, s, trial.tables) for s in changes for a in s.args)
         if wanted and all(map(is_undeclared, wanted)):
-            return self._python(wanted, action)
+            try:
+                return self._python(wanted, action)
+            except _NoTool:
+                self._sample(wanted)
+                return self._query([])
         if wanted or (
             changes and others and not names_records and not all(map(is_undeclared, others))
         ):
@@ -89,6 +94,15 @@ class _Stages:
                 return self._python([spec for spec in specs if spec.read_only], action)
             except PlannerError:
                 raise unsure from None
+
+    def _sample(self, specs: list[ToolSpec]) -> None:
+        """No call answers the request by itself, but a query over the records of one may."""
+        shown = [pick.trimmed(spec, self._request) for spec in specs]
+        text = f"# Request: {self._request.text}\nanswer ="
+        grammar = grammars.call(shown, or_none=False)
+        with suppress(ProgramError):
+            self._trial.accept_python(ask(self._model, _calls(shown), text, grammar).text)
+        self._trial.survey()
 
     def _has_lookup(self) -> bool:
         """Some records are only had one at a time. No sample shows their keys, so no join can."""
@@ -151,11 +165,7 @@ class _Stages:
         if not specs:
             raise PlannerError("no tool of the kit gives this")
         shown = [pick.trimmed(spec, request) for spec in specs]
-        examples = [
-            f"# Request: {e['intent']}\nanswer = {e['code'].strip()}\n"
-            for e in pick.examples(specs)
-        ]
-        prefixes = [prompts.CALLS, f"{stubs(shown)}\n\n{''.join(examples)}"]
+        prefixes = _calls(shown, pick.examples(specs))
         allowed = set(action.changes) if action else None
 
         def write(notes: list[str]) -> str:
@@ -169,7 +179,7 @@ class _Stages:
             text = "".join(f"# {line}\n" for line in [f"Request: {request.text}", *notes])
             answer = ask(self._model, prefixes, f"{text}answer =", grammar)
             if answer.text.startswith("None") or (chance("None", answer) > DOUBT and not must_try):
-                raise PlannerError("no tool of the kit does this")
+                raise _NoTool("no tool of the kit does this")
             return answer.text
 
         def accept(text: str) -> str:
@@ -208,6 +218,16 @@ class _Stages:
                     required = [arg.name for arg in self._specs[name].args if arg.required]
                     found += [constant(given[each]) for each in required if each in given]
         return found
+
+
+def _calls(specs: list[ToolSpec], examples: Iterable[dict[str, str]] = ()) -> list[str]:
+    """The opening of a prompt for Python."""
+    shown = [f"# Request: {e['intent']}\nanswer = {e['code'].strip()}\n" for e in examples]
+    return [prompts.CALLS, f"{stubs(specs)}\n\n{''.join(shown)}"]
+
+
+class _NoTool(PlannerError):
+    """The model says that no call of the tools shown meets the request."""
 
 
 class Unsure(PlannerError):

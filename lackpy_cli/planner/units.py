@@ -65,7 +65,10 @@ def conversions(request: Request, field: str) -> dict[float, float]:
             for amount in amounts:
                 exact = Fraction(str(amount)) * ratio
                 found[amount] = int(exact) if exact.denominator == 1 else float(exact)
-    return found
+    # A model that converts by itself is often out by a power of ten.
+    slips = {amount * 10**n: meant for amount, meant in found.items() for n in (1, 2, 3)}
+    right = {*found.values(), *request.numbers}
+    return {slip: meant for slip, meant in slips.items() if slip not in right} | found
 
 
 def asked_ratio(request: Request, field: str) -> Fraction | None:

@@ -20,6 +20,7 @@ _DESTROYING = frozenset(terms("delete destroy purge clear wipe erase"))
 _DELETING = frozenset(
     terms("delete remove destroy purge drop erase wipe trash discard clear clean prune rid rm nuke")
 )
+TAKING_AWAY = frozenset(terms("off remove strip undo"))
 _COUNTING = "zero one two three four five six seven eight nine ten eleven twelve"
 _NUMBER_WORDS = {word: number for number, word in enumerate(_COUNTING.split())}
 _NUMBER_WORDS |= {"fifteen": 15, "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50}
