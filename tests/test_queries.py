@@ -314,6 +314,25 @@ def test_an_order_that_looks_like_a_question_is_asked_about_again(ask, monkeypat
     assert ask("refunds of all due bills", f"{BILLS} state = 'due'").output == [12, 13]
 
 
+def test_a_request_that_opens_with_the_name_of_a_change_is_an_order(ask, monkeypatch):
+    complete = Scripted.complete
+
+    def sure(model, prompt):
+        if "question" in prompt.grammar:
+            return Completion([Token(" question", 0, {" question": 0})], finished=True)
+        return complete(model, prompt)
+
+    monkeypatch.setattr(Scripted, "complete", sure)
+    assert len(ask("refund bill 14", "SELECT refund_bill(14)").plan) == 1
+    assert ask("refund state of 12?", "SELECT state FROM bills WHERE id = 12").output == "due"
+
+
+def test_records_are_not_counted_in_groups_of_one(ask):
+    counted = "SELECT id FROM pets GROUP BY id ORDER BY count(*) DESC LIMIT 1"
+    outcome = ask("id of the pet with most kg", counted)
+    assert "only one record has that pets.id" in str(outcome.error)
+
+
 def test_a_quoted_sentence_has_no_say_in_the_action(ask):
     ask('rehome pet 2 to O3, "please refund the bill"', "SELECT rehome_pet(2, 'O3')")
     assert "refund" not in ask.model.prompts[0].text

@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from lackpy_cli.core.errors import ProgramError
-from lackpy_cli.planner.query import Query, sources
+from lackpy_cli.planner.query import Query, own, sources
 from lackpy_cli.planner.tables import Column
 from lackpy_cli.planner.values import fixed_values
 
@@ -40,12 +40,15 @@ def _require_possible(select: exp.Select, query: Query) -> None:
 
 
 def _require_several_to_count(select: exp.Select, query: Query) -> None:
-    """The pages of book 12 are not found by counting book 12."""
+    """The pages of book 12 are not found by counting book 12, nor those of each book."""
     tables = {node.text("table") for node in select.find_all(exp.Column)}
     is_one_table = len(tables) == len(sources(select)) == 1
-    if not (select is query.tree and is_one_table and isinstance(select.selects[0], exp.Count)):
+    if not (select is query.tree and is_one_table):
         return
-    for column in filter(None, map(query.column, fixed_values(select))):
+    singled = list(fixed_values(select)) if isinstance(select.selects[0], exp.Count) else []
+    if (group := select.args.get("group")) and own(select, exp.Count):
+        singled += group.expressions
+    for column in filter(None, map(query.column, singled)):
         table = column.table
         is_sure = table.is_whole or any(source.path is None for source in table.sources)
         if column is table.key and is_sure:

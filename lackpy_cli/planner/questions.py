@@ -91,8 +91,7 @@ def choose_action(
     listers = [spec.name for spec in specs if pick.lists(spec)]
     grammar = grammars.action(reads if choose_reads else [], changes, listers)
     answer = ask(model, prefixes, text, grammar)
-    is_order = any(split_words(name)[0] in request.words[:2] for name in changes or ())
-    if is_order and answer.text.startswith("question") and chance("change", answer) > DOUBT:
+    if answer.text.startswith("question") and _is_order(request, changes or [], answer):
         # With a condition in it, an order looks much like a question to a small model.
         answer = ask(model, prefixes, text, grammars.action(None, changes, listers))
     kind, *names = _meant_names(answer)
@@ -103,6 +102,15 @@ def choose_action(
         raise PlannerError("no tool of the kit makes this change")
     _confirm_changes(chosen, request, model)
     return Action([], [spec.name for spec in chosen])
+
+
+def _is_order(request: Request, changes: list[str], answer: Completion) -> bool:
+    """It opens with a changing tool's whole name, or with its verb and the model is torn."""
+    names = [split_words(name) for name in changes]
+    if any(len(name) > 1 and request.words[: len(name)] == name for name in names):
+        return True
+    has_verb = any(name[0] in request.words[:2] for name in names)
+    return has_verb and chance("change", answer) > DOUBT
 
 
 def _listed(spec: ToolSpec, request: Request) -> str:
