@@ -6,9 +6,12 @@ import shutil
 import pytest
 from support import ROOT
 
+from lackpy_cli.core.errors import ProgramError
+from lackpy_cli.planner import checks
 from lackpy_cli.planner.models import base
 from lackpy_cli.planner.models.prompt import Completion, Token
 from lackpy_cli.planner.summary import summary
+from lackpy_cli.planner.words import Request
 
 MANIFEST = """\
 sources:
@@ -81,6 +84,8 @@ READINGS = [
     }),
     ("which town has the most owners?",
      "SELECT contact_town, count(*) FROM owners GROUP BY 1 ORDER BY count(*) DESC LIMIT 1", "York"),
+    ("the most common town",
+     "SELECT contact_town, count(*) FROM owners GROUP BY 1 ORDER BY count(*) DESC LIMIT 1", "York"),
     # Joins: forgotten, needless, or on the wrong key
     ("who owns Fido?", "SELECT owners.name FROM owners WHERE pets.name = 'Fido'", "Pip Birch"),
     ("count cats", "SELECT count(*) FROM pets JOIN bills WHERE kind = 'cat'", 2),
@@ -95,6 +100,7 @@ READINGS = [
     ("pills on due bills",
      "SELECT sum(count) FROM bills_lines WHERE item = 'pill' AND state = 'due'",
      25),
+    ("owners of over 1 pet", "SELECT name FROM owners WHERE count(pets.id) > 1", ["Wren Alder"]),
     ("how many pets has Wren?", "SELECT count(*) FROM pets WHERE owner_id = 'O1'", 2),
     # Values as people type them
     ("the DOGS", f"{PETS} kind = 'Dogs'", ["Rex", "Fido"]),
@@ -379,3 +385,9 @@ def test_a_value_in_a_query_can_be_saved_as_an_argument(project, ask):
     assert project.run("call", "heavy", "--least", "20").json == ["Rex"]
     saved = project.service().execute_intent("pets over 3 kg", "heavy")
     assert (saved.tier, saved.output) == ("saved", ["Rex", "Tom", "Fido"])
+
+
+def test_a_percentage_may_be_written_as_a_fraction():
+    checks.numbers_are_given([0.07], Request("at 7% a year"))
+    with pytest.raises(ProgramError, match=r"0\.08 is not in the request"):
+        checks.numbers_are_given([0.08], Request("at 7% a year"))

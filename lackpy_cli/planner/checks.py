@@ -150,7 +150,7 @@ def numbers_are_given(values: Iterable[Any], request: Request) -> None:
     """A small model makes up a required number that the request does not give."""
     for value in values:
         if isinstance(value, int | float) and not isinstance(value, bool) and value not in (0, 1):
-            forms = [form for s in SCALES for form in (value * s, round(value / s, 9))]
+            forms = [round(form, 9) for s in SCALES for form in (value * s, value / s)]
             if not any(map(request.says, forms)) and f"{abs(value):g}" not in request.text:
                 raise ProgramError(f"{value} is not in the request")
 

@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from lackpy_cli.core.errors import ProgramError
-from lackpy_cli.planner.query import Query, own, sources
+from lackpy_cli.planner.query import Query, column_node, conditions, own, sources
 from lackpy_cli.planner.tables import Column
 from lackpy_cli.planner.values import fixed_values
 
@@ -11,9 +11,28 @@ from lackpy_cli.planner.values import fixed_values
 def check_groups(query: Query) -> None:
     """Raises ProgramError."""
     for select in query.selects:
+        _move_totals_to_having(select, query)
         _require_one_value_each(select, query)
         _require_possible(select, query)
         _require_several_to_count(select, query)
+
+
+def _move_totals_to_having(select: exp.Select, query: Query) -> None:
+    """`FROM readers WHERE count(loans.id) > 1` counts for each reader."""
+    totals = [
+        node
+        for node in own(select, exp.AggFunc)
+        if node.find_ancestor(exp.Where, exp.Select) is select.args.get("where")
+    ]
+    table = query.aliases.get(sources(select)[0].alias_or_name) if totals else None
+    if table is None or table.key is None:
+        return
+    for condition in list(conditions(select)):
+        if any(node is total for node in condition.walk() for total in totals):
+            select.having(condition.copy(), copy=False)
+            condition.replace(exp.true())
+    if not select.args.get("group"):
+        select.group_by(column_node(table.key, sources(select)[0].alias_or_name), copy=False)
 
 
 def _require_one_value_each(select: exp.Select, query: Query) -> None:

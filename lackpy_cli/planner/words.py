@@ -35,13 +35,15 @@ _DATES = [
     re.compile(rf"\b{first} {second},? (?P<year>\d{{4}})\b", re.I)
     for first, second in ((_MONTH, _DAY), (_DAY, _MONTH))
 ]
-_WHICH = re.compile(r"^which|^who|\b(names?|ids?|titles?|numbers of)\b", re.I)
+_WHICH = re.compile(
+    r"^which|^who|\b(names?|ids?|titles?|numbers of|(most|least) (common|frequent|popular))\b", re.I
+)
 _NOT = re.compile(r"\b(not|never|without|except|excluding|other than|(is|are|do|has)n\W?t)\b")
 _JUST_DENIED = re.compile(
     r"\b(not|non|except|excluding|other than|outside|(is|are)n ?t)"
     r"( (yet|on|in|from|of|for|an?|the))*$"
 )
-_AND = re.compile(r"[,&/+>]|\b(and|their|its|each|per|how)\b", re.I)
+_AND = re.compile(r"[,&/+>]|\b(and|with (their|its)|each|per|how)\b", re.I)
 _QUESTION = re.compile(
     r"\W*(wh(at|ich|o|om|ose|en|ere|y)s?|how|is|are|was|were|does|did|has|have\s(we|i|any)"
     r"|do\s(we|i|you|they|any)|should|(can|could)\s(i|we)|show|list|count|tell\sme)\b",
