@@ -76,6 +76,7 @@ READINGS = [
     ("name of pet 3", f"{PETS} id = 3", "Fido"),
     ("pets over 20 kg", f"{PETS} kg > 20", ["Rex"]),
     ("pets per kind", "SELECT count(*), kind FROM pets GROUP BY kind", {"cat": 2, "dog": 2}),
+    ("pets per kind", "SELECT count(*) FROM pets GROUP BY kind", {"cat": 2, "dog": 2}),
     ("show Pip", "SELECT * FROM owners WHERE name = 'Pip'", {
         "id": "O2", "name": "Pip Birch", "contact": {"town": "York"}
     }),
@@ -93,6 +94,9 @@ READINGS = [
     ("pets with a due bill",
      "SELECT name FROM pets JOIN bills ON pets.id = bills.id WHERE state = 'due'", ["Rex", "Fido"]),
     ("owners with no pet", "SELECT name FROM owners WHERE id NOT IN (SELECT id FROM pets)",
+     ["Kit Cedar"]),
+    ("owners without pets",
+     "SELECT name FROM owners WHERE NOT EXISTS (SELECT 1 FROM pets WHERE owner_id = id)",
      ["Kit Cedar"]),
     ("pets with no bill", f"{PETS} pet_id NOT IN (SELECT id FROM bills)", ["Stray"]),
     ("how many pets has Pip?",

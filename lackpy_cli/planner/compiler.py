@@ -62,6 +62,7 @@ class _Reading:
         if isinstance(tree, exp.Select):
             self._drop_ranking(tree)
             self._widen_guess(tree)
+            _label_groups(tree)
         relevance.require_named_columns(query)
         self.guessed = self._guessed(tree)
         self.is_single = isinstance(tree, exp.Select) and self._has_one_row(tree)
@@ -179,6 +180,15 @@ class _Reading:
                 if is_key and results[value].find(exp.AggFunc):
                     return key, value
         return None
+
+
+def _label_groups(select: exp.Select) -> None:
+    """A total for each group is of no use without the group that it belongs to."""
+    group = select.args.get("group")
+    are_totals = all(result.find(exp.AggFunc) for result in select.expressions)
+    if group and are_totals and not select.args.get("limit"):
+        keys = [node.copy() for node in group.expressions if node not in fixed_values(select)]
+        select.set("expressions", [*keys, *select.expressions])
 
 
 def _in_words(tree: exp.Query) -> str:

@@ -197,7 +197,11 @@ class Query:
     def _is_wanted(self, alias: str, select: exp.Select) -> bool:
         """A table whose columns are not used still decides which rows there are, and how many."""
         counts_groups = bool(select.args.get("group") and select.find(exp.Count))
-        return counts_groups or self.aliases[alias].subject <= self.request.terms
+        subject = self.aliases[alias].subject
+        # In "series name of the TV channel", no word is left over for a table `tv_series`.
+        results = [node for result in select.expressions for node in result.find_all(exp.Column)]
+        spent = set(terms(" ".join(f"{node.table} {node.name}" for node in results)))
+        return counts_groups or (subject <= self.request.terms and not subject <= spent)
 
     def _sides(self, condition: exp.Expr) -> Link | None:
         if isinstance(condition, exp.EQ):

@@ -111,8 +111,11 @@ class Grounding:
         column = self._query.column(left)
         if column is None:
             return
-        if self._repeats_scope(node, column) or self._joins_itself(node, column):
+        if self._repeats_scope(node, column):
             node.replace(exp.true())
+            return
+        if column.references and self._joins_itself(node, column):
+            node.set("expression", column_node(column.references))
             return
         if column.is_time or self._is_epoch(column, node):
             self._by_day(node, column)
@@ -146,9 +149,9 @@ class Grounding:
         return is_scope and stored_as(text, column) is None
 
     def _joins_itself(self, node: exp.Expr, column: Column) -> bool:
-        """`reader_id = id` with no table named is a join, and joins are derived anyway."""
+        """`reader_id = id` with no table named means the id of readers."""
         key = column.table.key
-        if not (isinstance(node, exp.EQ) and column.references and key and key is not column):
+        if not (isinstance(node, exp.EQ) and key and key is not column):
             return False
         return bool(node.expression == column_node(key, node.this.text("table")))
 
