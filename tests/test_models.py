@@ -10,7 +10,7 @@ from support import Answer, eventually, free_port, lacking, program, tool
 
 from lackpy_cli.core.errors import PlannerError
 from lackpy_cli.core.system.cache import cache_dir
-from lackpy_cli.planner.models import base, convert
+from lackpy_cli.planner.models import base, convert, local
 from lackpy_cli.planner.models.default import DEFAULT, EARLIER_DEFAULT, Checkpoint, prepared_model
 from lackpy_cli.planner.models.prompt import Prompt
 
@@ -133,6 +133,18 @@ def test_saved_prompt_state_changes_nothing_even_when_damaged(small_model, monke
     (state,) = (tmp_path / "prompts").iterdir()
     state.write_bytes(state.read_bytes()[:-4096] + bytes(4096))
     assert continuation() == "six, seven"
+
+
+@pytest.mark.model
+def test_a_shared_prefix_is_not_pruned_while_it_is_in_use(small_model, monkeypatch, tmp_path):
+    monkeypatch.setenv("LACKPY_CACHE_DIR", str(tmp_path))
+    model, shared = base.load(base.identify(str(small_model))), "one, two, three, four,"
+    model.complete(Prompt((shared,), " five,", LINE))
+    (state,) = (tmp_path / "prompts").iterdir()
+    monkeypatch.setattr(local, "MAX_STATE_BYTES", 4 * state.stat().st_size)
+    for number in range(6):
+        model.complete(Prompt((shared, f" {number},"), " five,", LINE))
+    assert state.exists() and len(list(state.parent.iterdir())) <= 4
 
 
 @pytest.mark.model

@@ -83,6 +83,7 @@ class LocalModel:
                 break
             ready -= 1
         self._held = []
+        self._keep(prefixes[:ready])
         for count in range(ready + 1, len(prefixes) + 1):
             self._read(prefixes[:count])
             self._save(prefixes[:count])
@@ -101,15 +102,22 @@ class LocalModel:
     def _state_name(self, prefixes: list[str]) -> str:
         return cache.digest(self._identity, *prefixes)[:32]
 
+    def _saved(self, prefixes: list[str]) -> list[Path]:
+        return list(self._states.glob(f"{self._state_name(prefixes)}.*")) if self._states else []
+
+    def _keep(self, prefixes: list[str]) -> None:
+        """The oldest states are pruned, and each new kit needs that of the fixed prompt."""
+        for count in range(1, len(prefixes) + 1):
+            for path in self._saved(prefixes[:count]):
+                with suppress(OSError):
+                    os.utime(path)
+
     def _restore(self, prefixes: list[str]) -> bool:
-        if self._states is None:
-            return False
-        for path in self._states.glob(f"{self._state_name(prefixes)}.*"):
+        for path in self._saved(prefixes):
             with suppress(OSError, PlannerError):
                 # llama.cpp accepts a damaged state and then writes nonsense.
                 if path.suffix == f".{_checksum(path)}":
                     self._post("/slots/0?action=restore", {"filename": path.name})
-                    path.touch()
                     return True
                 path.unlink()
         return False
