@@ -19,7 +19,7 @@ from pathlib import Path
 
 from stage import HERE, LACKPY, daemon, echo_tool, peer, staged, toolbox, write_manifest
 
-from lackpy_cli.core.system.cache import cache_dir
+from lackpy_cli.system.cache import cache_dir
 
 FIRST = "first load"
 WARM = "daemon:"

@@ -3,15 +3,15 @@
 # Each name is imported on first use: a command that the daemon runs needs none of them.
 TYPE_CHECKING = False  # Type checkers take this for true, and `typing` is slow to import.
 if TYPE_CHECKING:
+    from lackpy_cli.call.context import current_call
     from lackpy_cli.catalog.events import CatalogEvent
     from lackpy_cli.catalog.registry import CatalogWriter
     from lackpy_cli.catalog.source import ToolSource
-    from lackpy_cli.core.call.context import current_call
-    from lackpy_cli.core.errors import LackpyError, ToolError
-    from lackpy_cli.core.spec.provider import BaseProvider, Finding, Fingerprint, Provider, Stamp
-    from lackpy_cli.core.spec.specs import ArgSpec, SourceSpec, ToolSpec
-    from lackpy_cli.core.version import __version__
+    from lackpy_cli.errors import LackpyError, ToolError
     from lackpy_cli.service import LackpyService
+    from lackpy_cli.spec.provider import BaseProvider, Finding, Fingerprint, Provider, Stamp
+    from lackpy_cli.spec.specs import ArgSpec, SourceSpec, ToolSpec
+    from lackpy_cli.version import __version__
 
 __all__ = [
     "ArgSpec",
@@ -33,22 +33,22 @@ __all__ = [
 ]
 
 _MODULE_OF = {
-    "ArgSpec": "core.spec.specs",
-    "BaseProvider": "core.spec.provider",
+    "ArgSpec": "spec.specs",
+    "BaseProvider": "spec.provider",
     "CatalogEvent": "catalog.events",
     "CatalogWriter": "catalog.registry",
-    "Finding": "core.spec.provider",
-    "Fingerprint": "core.spec.provider",
-    "LackpyError": "core.errors",
+    "Finding": "spec.provider",
+    "Fingerprint": "spec.provider",
+    "LackpyError": "errors",
     "LackpyService": "service",
-    "Provider": "core.spec.provider",
-    "SourceSpec": "core.spec.specs",
-    "Stamp": "core.spec.provider",
-    "ToolError": "core.errors",
+    "Provider": "spec.provider",
+    "SourceSpec": "spec.specs",
+    "Stamp": "spec.provider",
+    "ToolError": "errors",
     "ToolSource": "catalog.source",
-    "ToolSpec": "core.spec.specs",
-    "__version__": "core.version",
-    "current_call": "core.call.context",
+    "ToolSpec": "spec.specs",
+    "__version__": "version",
+    "current_call": "call.context",
 }
 
 if not TYPE_CHECKING:  # Or a type checker would accept any misspelt name.

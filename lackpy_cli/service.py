@@ -8,22 +8,22 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from lackpy_cli.call.environment import Environment
+from lackpy_cli.call.threads import off_loop, wait_for
 from lackpy_cli.catalog.discovery import Discovered, Reuse, public_view
 from lackpy_cli.catalog.kits import Kit, kit_grade, resolve_kit
 from lackpy_cli.catalog.providers import Providers
 from lackpy_cli.catalog.registry import CatalogWriter
 from lackpy_cli.catalog.toolbox import Mount, Toolbox
-from lackpy_cli.core.call.environment import Environment
-from lackpy_cli.core.call.threads import off_loop, wait_for
-from lackpy_cli.core.errors import LackpyError, UsageError
-from lackpy_cli.core.spec.names import require_name
-from lackpy_cli.core.spec.specs import SourceSpec
-from lackpy_cli.core.system.files import create_file
+from lackpy_cli.errors import LackpyError, UsageError
 from lackpy_cli.manifest.finding import FOLDER
 from lackpy_cli.manifest.project import Manifests, Project
 from lackpy_cli.program.provider import ProgramProvider
 from lackpy_cli.providers import builtin, bundled, plugins
 from lackpy_cli.providers.resident import kept_warm
+from lackpy_cli.spec.names import require_name
+from lackpy_cli.spec.specs import SourceSpec
+from lackpy_cli.system.files import create_file
 
 if TYPE_CHECKING:
     from lackpy_cli.planner.planner import Planner
@@ -189,8 +189,6 @@ class LackpyService:
             draft.settle(outcome)
             return outcome
 
-    fulfil = execute_intent  # Its released name.
-
     def place_to_save(self, name: str, intent: str, pattern: str | None) -> Path:
         """Where `save` would write. Raises UsageError for what would stop it."""
         from lackpy_cli.planner.saved import pattern_values
@@ -207,8 +205,8 @@ class LackpyService:
         self, name: str, intent: str, code: str, kit: Members = None, pattern: str | None = None
     ) -> Path:
         """Keep a program as a tool. Each `{slot}` in `pattern` becomes an argument."""
-        from lackpy_cli.core.text.yamltext import dump
         from lackpy_cli.planner.saved import declaration
+        from lackpy_cli.text.yamltext import dump
 
         path = self.place_to_save(name, intent, pattern)
         create_file(path, dump(declaration(name, intent, code, self.kit(kit), pattern)).encode())

@@ -8,9 +8,9 @@ from contextlib import contextmanager, nullcontext
 import pytest
 from support import LACKPY, Project, Web, free_port, lacking, program
 
-from lackpy_cli.core.errors import PlannerError
-from lackpy_cli.core.system.cache import cache_dir
+from lackpy_cli.errors import PlannerError
 from lackpy_cli.planner.models import default
+from lackpy_cli.system.cache import cache_dir
 
 REAL_CACHE = cache_dir()
 WITHHELD = ("LACKPY_DAEMON", "LACKPY_MANIFEST", "LACKPY_MODEL", "LACKPY_TOKEN", "GITHUB_TOKEN")

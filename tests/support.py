@@ -18,7 +18,7 @@ import psutil
 import pytest
 
 from lackpy_cli import LackpyService
-from lackpy_cli.core.text import yamltext
+from lackpy_cli.text import yamltext
 
 ROOT = Path(__file__).parents[1]
 SERVERS = ROOT / "tests" / "servers"

@@ -9,7 +9,7 @@ import sys
 import pytest
 from support import ROOT, SERVERS, source, tool
 
-from lackpy_cli.core.system.cache import cache_dir
+from lackpy_cli.system.cache import cache_dir
 
 DOCUMENT = {"openapi": "3.0.0", "paths": {"/a": {"get": {"operationId": "one"}}}}
 

@@ -13,9 +13,9 @@ import pytest
 from support import Answer, tool
 
 from lackpy_cli import ArgSpec, LackpyService, ToolError, ToolSpec, current_call
-from lackpy_cli.core.call.context import CallContext
-from lackpy_cli.core.call.masking import Secrets
-from lackpy_cli.core.call.notices import warn
+from lackpy_cli.call.context import CallContext
+from lackpy_cli.call.masking import Secrets
+from lackpy_cli.call.notices import warn
 
 
 class Functions:

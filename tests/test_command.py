@@ -4,7 +4,7 @@ import pytest
 from support import eventually, is_running, optional, program, tool
 
 from lackpy_cli import ToolError
-from lackpy_cli.core.errors import ArgumentError
+from lackpy_cli.errors import ArgumentError
 
 ECHO = [sys.executable, "-c", "import json, sys; print(json.dumps(sys.argv[1:]))"]
 

@@ -197,7 +197,7 @@ def test_an_upgrade_counts_at_the_next_call(project, no_daemon_yet, tmp_path, mo
     project.run("daemon", "start")
     old = no_daemon_yet.member("commands")
     assert project.run("call", "parent").json == old
-    (tmp_path / "site/lackpy_cli/core/version.py").write_text('__version__ = "99.0"\n')
+    (tmp_path / "site/lackpy_cli/version.py").write_text('__version__ = "99.0"\n')
     assert project.run("--version").out == "lackpy 99.0\n"
     eventually(lambda: ran_in_a_worker(project))
     assert project.run("--version").out == "lackpy 99.0\n"

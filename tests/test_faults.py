@@ -14,7 +14,7 @@ import psutil
 import pytest
 from support import LACKPY, SERVERS, Answer, eventually, is_running, source, tool
 
-from lackpy_cli.core.system.cache import cache_dir
+from lackpy_cli.system.cache import cache_dir
 
 HEAD = b"HTTP/1.1 200 OK\r\n"
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n"

@@ -17,13 +17,13 @@ import pytest
 from support import Answer, eventually, free_port, is_listening, optional, program, source, tool
 
 from lackpy_cli import ToolError
-from lackpy_cli.core.call.context import CallContext
-from lackpy_cli.core.call.environment import Environment
-from lackpy_cli.core.http.compression import unpacked
-from lackpy_cli.core.http.headers import find_link
-from lackpy_cli.core.http.proxies import proxy_for
-from lackpy_cli.core.text.values import EncodedJson, dumps, json_pieces
+from lackpy_cli.call.context import CallContext
+from lackpy_cli.call.environment import Environment
+from lackpy_cli.http.compression import unpacked
+from lackpy_cli.http.headers import find_link
+from lackpy_cli.http.proxies import proxy_for
 from lackpy_cli.providers.jsontext import parse_json
+from lackpy_cli.text.values import EncodedJson, dumps, json_pieces
 
 
 @pytest.fixture

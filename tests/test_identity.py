@@ -11,7 +11,7 @@ from support import Answer
 
 from lackpy_cli.access import oidc
 from lackpy_cli.access.identity import Authenticator, Unidentified
-from lackpy_cli.core.errors import LackpyError
+from lackpy_cli.errors import LackpyError
 
 # ruff: noqa: F811
 

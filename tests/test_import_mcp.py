@@ -5,7 +5,7 @@ import sys
 import pytest
 from support import SERVERS
 
-from lackpy_cli.core.text import yamltext
+from lackpy_cli.text import yamltext
 
 SECRET = "s3cr3t-value"
 TOKEN = "aB3" * 10

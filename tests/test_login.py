@@ -11,7 +11,7 @@ import pytest
 from issuer import issuer, running_issuer, sign_in, start_protected_server  # noqa: F401
 from support import LACKPY, Answer, program, source, tool
 
-from lackpy_cli.core.errors import ToolError
+from lackpy_cli.errors import ToolError
 
 # ruff: noqa: F811
 

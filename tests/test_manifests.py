@@ -6,8 +6,8 @@ import pytest
 import yaml
 from support import tool
 
-from lackpy_cli.core.call import templates
-from lackpy_cli.core.text import yamltext
+from lackpy_cli.call import templates
+from lackpy_cli.text import yamltext
 
 CLEAN = """\
 version: 1

@@ -8,8 +8,8 @@ import pytest
 from support import Answer, source
 
 from lackpy_cli import ToolError
-from lackpy_cli.core.call.context import CallContext
-from lackpy_cli.core.errors import SourceError
+from lackpy_cli.call.context import CallContext
+from lackpy_cli.errors import SourceError
 
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}
 RESULTS = {

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from support import SERVERS, eventually, free_port, is_listening, program, source
 
-from lackpy_cli.core.call.context import CallContext
+from lackpy_cli.call.context import CallContext
 
 SCRIPT = str(SERVERS / "real_mcp.py")
 QUIET = {"FASTMCP_CHECK_FOR_UPDATES": "off"}

@@ -8,8 +8,8 @@ import pytest
 from support import SERVERS, source
 
 from lackpy_cli import ToolError
-from lackpy_cli.core.call.context import CallContext
-from lackpy_cli.core.errors import ArgumentError
+from lackpy_cli.call.context import CallContext
+from lackpy_cli.errors import ArgumentError
 from lackpy_cli.providers.mcp.wire import valid_unicode
 
 PLAIN = {"name": "work", "inputSchema": {"type": "object", "properties": {}}}

@@ -8,11 +8,11 @@ import httpx
 import pytest
 from support import Answer, eventually, free_port, lacking, program, tool
 
-from lackpy_cli.core.errors import PlannerError
-from lackpy_cli.core.system.cache import cache_dir
+from lackpy_cli.errors import PlannerError
 from lackpy_cli.planner.models import base, convert, local
 from lackpy_cli.planner.models.default import DEFAULT, EARLIER_DEFAULT, Checkpoint, prepared_model
 from lackpy_cli.planner.models.prompt import Prompt
+from lackpy_cli.system.cache import cache_dir
 
 SMALL = Checkpoint(
     "HuggingFaceTB/SmolLM2-135M-Instruct",

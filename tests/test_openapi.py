@@ -5,8 +5,8 @@ from urllib.parse import parse_qs, unquote
 import pytest
 from support import Answer, data, source
 
-from lackpy_cli.core.spec.types import json_kinds
-from lackpy_cli.core.text import yamltext
+from lackpy_cli.spec.types import json_kinds
+from lackpy_cli.text import yamltext
 
 DOCUMENTS = {
     "docker-engine.yaml": 108,

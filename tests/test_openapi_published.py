@@ -8,8 +8,8 @@ import pytest
 from support import Answer, source
 
 from lackpy_cli import ToolError
-from lackpy_cli.core.call.context import CallContext
-from lackpy_cli.core.errors import ArgumentError
+from lackpy_cli.call.context import CallContext
+from lackpy_cli.errors import ArgumentError
 
 TEXT, OBJECT = {"type": "string"}, {"type": "object"}
 BINARY = {"type": "string", "format": "binary"}

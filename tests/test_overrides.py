@@ -2,7 +2,7 @@ import pytest
 from support import optional, source, tool
 
 from lackpy_cli import LackpyError, ToolError
-from lackpy_cli.core.errors import ArgumentError
+from lackpy_cli.errors import ArgumentError
 
 ISSUE = {"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]}
 

@@ -7,7 +7,7 @@ import pytest
 from support import Answer, optional, source, tool
 
 from lackpy_cli import ToolError
-from lackpy_cli.core.call.context import CallContext
+from lackpy_cli.call.context import CallContext
 
 PAGE, LINK = {"style": "page"}, {"style": "link"}
 CURSOR = {"style": "cursor", "next": "next"}

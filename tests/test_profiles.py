@@ -7,7 +7,7 @@ import pytest
 from support import SECRET, Answer, source, tool
 
 from lackpy_cli import LackpyError
-from lackpy_cli.core.profiles import secrets
+from lackpy_cli.profiles import secrets
 
 SHOW = tool("show", "command", {"argv": ["printf", "%s %s", "${URL:-none}", "${PAT:-none}"]})
 COUNTED = {"command": ["sh", "-c", "echo >> reads; cat vault"]}

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support import ROOT
 
-from lackpy_cli.core.errors import ProgramError
+from lackpy_cli.errors import ProgramError
 from lackpy_cli.planner import checks
 from lackpy_cli.planner.models import base
 from lackpy_cli.planner.models.prompt import Completion, Token

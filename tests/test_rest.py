@@ -9,7 +9,7 @@ import pytest
 from support import ROOT, Answer, free_port, optional, tool
 
 from lackpy_cli import ToolError
-from lackpy_cli.core.errors import ArgumentError
+from lackpy_cli.errors import ArgumentError
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ from lackpy_cli.access import checks, review
 from lackpy_cli.access.claims import satisfies
 from lackpy_cli.access.rates import Rate, RateLimiter
 from lackpy_cli.access.roles import Roles
+from lackpy_cli.call.context import CallContext, Caller
 from lackpy_cli.catalog.tool import invoke
-from lackpy_cli.core.call.context import CallContext, Caller
-from lackpy_cli.core.errors import AccessDenied, LackpyError
+from lackpy_cli.errors import AccessDenied, LackpyError
 
 FUNCTIONS = """
 def echo(**args): return args

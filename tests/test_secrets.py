@@ -8,7 +8,7 @@ from urllib.parse import quote, quote_plus
 import pytest
 from support import SECRET, Answer, free_port, source, tool
 
-from lackpy_cli.core.system.cache import cache_dir
+from lackpy_cli.system.cache import cache_dir
 
 TELLTALE = [sys.executable, "-c", "import os, sys; sys.exit(f'{sys.argv} {os.getenv(\"A_KEY\")}')"]
 OAUTH = {"type": "oauth2", "token_url": "${URL}", "client_id": "user", "client_secret": "${PLAIN}"}

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from lackpy_cli.core.errors import UsageError
+from lackpy_cli.errors import UsageError
 from lackpy_cli.program.library import only, query, sql, whole
 
 

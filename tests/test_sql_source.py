@@ -6,7 +6,7 @@ import pytest
 from databases import KINDS, Database, mount, new_database
 from support import source, tool
 
-from lackpy_cli.core.errors import ToolError, UsageError
+from lackpy_cli.errors import ToolError, UsageError
 
 SHOP = """
     CREATE TABLE customers (id INTEGER PRIMARY KEY, name VARCHAR(20) NOT NULL);

@@ -14,7 +14,7 @@ import pytest
 from databases import mount, new_database
 
 from lackpy_cli import ToolError
-from lackpy_cli.core.spec.types import type_schema
+from lackpy_cli.spec.types import type_schema
 
 SAME = object()
 """The result is exactly the client's text."""

@@ -9,11 +9,11 @@ import pytest
 from daemons import daemon, no_daemon_yet  # noqa: F401
 from support import SERVERS, Answer, Project, eventually, is_running, program, source, tool
 
-from lackpy_cli.core.call.context import CallContext, current_call
-from lackpy_cli.core.call.environment import Environment, Notices
-from lackpy_cli.core.call.notices import warn, working
-from lackpy_cli.core.errors import ArgumentError
+from lackpy_cli.call.context import CallContext, current_call
+from lackpy_cli.call.environment import Environment, Notices
+from lackpy_cli.call.notices import warn, working
 from lackpy_cli.daemon import warm
+from lackpy_cli.errors import ArgumentError
 
 # ruff: noqa: F811
 

@@ -5,14 +5,14 @@ from typing import Any
 
 from lackpy_cli.access.claims import malformed_reference, names_a_claim
 from lackpy_cli.access.declared import Grant, Role, argument_names, resolve_role
+from lackpy_cli.call.templates import variables
 from lackpy_cli.catalog.kits import NamedKits, resolve_kit
 from lackpy_cli.catalog.toolbox import Toolbox
-from lackpy_cli.core.call.templates import variables
-from lackpy_cli.core.errors import LackpyError, ToolError, suggest
-from lackpy_cli.core.oauth.addresses import require_secure
-from lackpy_cli.core.spec.fixed import fixed_value
-from lackpy_cli.core.spec.names import is_glob
-from lackpy_cli.core.spec.provider import Finding, KeyPath
+from lackpy_cli.errors import LackpyError, ToolError, suggest
+from lackpy_cli.oauth.addresses import require_secure
+from lackpy_cli.spec.fixed import fixed_value
+from lackpy_cli.spec.names import is_glob
+from lackpy_cli.spec.provider import Finding, KeyPath
 
 CODE = "bad-access"
 

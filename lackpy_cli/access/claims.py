@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from lackpy_cli.core.call.templates import fill, literal_text, strings_in
-from lackpy_cli.core.errors import AccessDenied
-from lackpy_cli.core.text.values import to_text
+from lackpy_cli.call.templates import fill, literal_text, strings_in
+from lackpy_cli.errors import AccessDenied
+from lackpy_cli.text.values import to_text
 
 Claims = Mapping[str, Any]
 

@@ -9,8 +9,8 @@ from lackpy_cli.access.rates import Rate
 from lackpy_cli.catalog.kits import Kit, NamedKits, flatten, resolve_kit, split_members
 from lackpy_cli.catalog.tool import Tool
 from lackpy_cli.catalog.toolbox import Toolbox
-from lackpy_cli.core.errors import LackpyError
-from lackpy_cli.core.spec.names import is_glob, matches
+from lackpy_cli.errors import LackpyError
+from lackpy_cli.spec.names import is_glob, matches
 
 Changes = Literal["deny", "ask", "allow"]
 CHANGES: tuple[Changes, ...] = ("deny", "ask", "allow")

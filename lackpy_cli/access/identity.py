@@ -7,10 +7,10 @@ from urllib.parse import quote, urlsplit
 
 from lackpy_cli.access.oidc import Unidentified as Unidentified
 from lackpy_cli.access.oidc import Verifier
-from lackpy_cli.core.call.context import Caller
-from lackpy_cli.core.call.secrets import remember
-from lackpy_cli.core.call.templates import fill
-from lackpy_cli.core.errors import LackpyError, UsageError
+from lackpy_cli.call.context import Caller
+from lackpy_cli.call.secrets import remember
+from lackpy_cli.call.templates import fill
+from lackpy_cli.errors import LackpyError, UsageError
 
 WELL_KNOWN = "/.well-known/oauth-protected-resource"
 METADATA_PATHS = (f"{WELL_KNOWN}/mcp", WELL_KNOWN)

@@ -7,12 +7,12 @@ from typing import Any
 
 import jwt
 
-from lackpy_cli.core.call.context import Caller
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.threads import off_loop
-from lackpy_cli.core.errors import LackpyError, ToolError, explain
-from lackpy_cli.core.oauth.addresses import require_secure
-from lackpy_cli.core.oauth.issuer import discover, fetch_document
+from lackpy_cli.call.context import Caller
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.threads import off_loop
+from lackpy_cli.errors import LackpyError, ToolError, explain
+from lackpy_cli.oauth.addresses import require_secure
+from lackpy_cli.oauth.issuer import discover, fetch_document
 
 # No HMAC: with it, anyone could sign a token with the issuer's public key as the secret.
 ALGORITHMS = (

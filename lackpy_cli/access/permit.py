@@ -9,11 +9,11 @@ from typing import Any
 from lackpy_cli.access.claims import fill_claims
 from lackpy_cli.access.declared import CHANGES, Changes, Role, catalog_name
 from lackpy_cli.access.rates import RateLimiter
+from lackpy_cli.call.context import Caller
 from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall
-from lackpy_cli.core.call.context import Caller
-from lackpy_cli.core.errors import AccessDenied, LackpyError
-from lackpy_cli.core.spec.fixed import fixed_value
+from lackpy_cli.errors import AccessDenied, LackpyError
+from lackpy_cli.spec.fixed import fixed_value
 
 _ASK_OPERATOR = "ask this server's operator"
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from lackpy_cli.access.claims import satisfies
 from lackpy_cli.access.declared import CHANGES, Role, resolve_role
+from lackpy_cli.call.notices import warn
 from lackpy_cli.catalog.kits import NamedKits
 from lackpy_cli.catalog.toolbox import Toolbox
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.text.values import dumps
+from lackpy_cli.text.values import dumps
 
 Record = dict[str, Any]
 

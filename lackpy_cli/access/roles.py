@@ -10,12 +10,12 @@ from lackpy_cli.access.declared import Changes as Changes
 from lackpy_cli.access.declared import resolve_role
 from lackpy_cli.access.permit import Permit as Permit
 from lackpy_cli.access.rates import RateLimiter
+from lackpy_cli.call.context import Caller
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.templates import fill
 from lackpy_cli.catalog.kits import Kit, NamedKits
 from lackpy_cli.catalog.toolbox import Toolbox
-from lackpy_cli.core.call.context import Caller
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.templates import fill
-from lackpy_cli.core.errors import LackpyError
+from lackpy_cli.errors import LackpyError
 
 MAX_PERMITS = 4096
 

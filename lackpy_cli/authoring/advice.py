@@ -3,10 +3,10 @@
 from typing import Any
 
 from lackpy_cli.access.claims import names_a_claim
-from lackpy_cli.core.call.templates import required_variables
-from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.call.templates import required_variables
 from lackpy_cli.manifest.problems import ADVICE
 from lackpy_cli.manifest.reading import Declared, Reading
+from lackpy_cli.spec.specs import ToolSpec
 
 
 def give_advice(reading: Reading) -> None:

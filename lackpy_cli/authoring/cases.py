@@ -12,16 +12,16 @@ from lackpy_cli.authoring.expectations import unmet
 from lackpy_cli.authoring.links import Case, Playback
 from lackpy_cli.authoring.recordings import Recording
 from lackpy_cli.authoring.results import FAILED, PASSED, SKIPPED, Result
+from lackpy_cli.call.context import CallContext, Caller, Interceptor
+from lackpy_cli.call.secrets import excerpt
+from lackpy_cli.call.templates import variables
 from lackpy_cli.catalog.discovery import public_view
 from lackpy_cli.catalog.tool import invoke
-from lackpy_cli.core.call.context import CallContext, Caller, Interceptor
-from lackpy_cli.core.call.secrets import excerpt
-from lackpy_cli.core.call.templates import variables
-from lackpy_cli.core.errors import LackpyError, UsageError, suggest
-from lackpy_cli.core.spec.names import matches, to_pattern
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.text.values import dumps, to_json
+from lackpy_cli.errors import LackpyError, UsageError, suggest
 from lackpy_cli.service import LackpyService
+from lackpy_cli.spec.names import matches, to_pattern
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.text.values import dumps, to_json
 
 
 def run_cases(

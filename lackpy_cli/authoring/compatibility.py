@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from lackpy_cli.core.spec.types import Records, Type, json_kinds, parse_type
-from lackpy_cli.core.text.values import dumps
+from lackpy_cli.spec.types import Records, Type, json_kinds, parse_type
+from lackpy_cli.text.values import dumps
 
 Entry = dict[str, Any]
 """A tool as the lock file has it."""

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lackpy_cli.core.call import secrets
-from lackpy_cli.core.call.templates import literal_text
-from lackpy_cli.core.spec.provider import KeyPath
+from lackpy_cli.call import secrets
+from lackpy_cli.call.templates import literal_text
 from lackpy_cli.manifest.parsed import ParsedManifest, Place
 from lackpy_cli.manifest.reading import Declared, Reading
 from lackpy_cli.providers.conventions import credentials_in, credentials_in_address, origin_of
+from lackpy_cli.spec.provider import KeyPath
 
 _FROM_A_VARIABLE = 'read it from the environment, as "${API_TOKEN}"'
 _FROM_A_STORE = "read it with {command: [...]}, {file: PATH} or {env: NAME}"

@@ -8,10 +8,10 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.spec.provider import KeyPath
-from lackpy_cli.core.text import yamltext
+from lackpy_cli.errors import UsageError
 from lackpy_cli.manifest.parsed import ParsedManifest
+from lackpy_cli.spec.provider import KeyPath
+from lackpy_cli.text import yamltext
 
 
 class Editor:

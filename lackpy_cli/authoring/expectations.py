@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from lackpy_cli.core.call.secrets import excerpt
-from lackpy_cli.core.text.values import dumps
+from lackpy_cli.call.secrets import excerpt
+from lackpy_cli.text.values import dumps
 
 
 def unmet(case: dict[str, Any], result: Any) -> str:

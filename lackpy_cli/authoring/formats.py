@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from lackpy_cli.core.text.values import dumps
-from lackpy_cli.core.version import __version__
 from lackpy_cli.manifest.problems import CODES, Problem
+from lackpy_cli.text.values import dumps
+from lackpy_cli.version import __version__
 
 SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.templates import escape
 from lackpy_cli.catalog.discovery import selector
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.templates import escape
-from lackpy_cli.core.errors import LackpyError, UsageError, explain
-from lackpy_cli.core.spec.names import unique_names
-from lackpy_cli.core.spec.specs import ArgSpec, SourceSpec, ToolSpec
-from lackpy_cli.core.text.values import shorten
-from lackpy_cli.core.text.yamltext import dump
+from lackpy_cli.errors import LackpyError, UsageError, explain
 from lackpy_cli.providers.openapi.provider import OpenApiProvider
 from lackpy_cli.providers.openapi.tuning import rest_config
+from lackpy_cli.spec.names import unique_names
+from lackpy_cli.spec.specs import ArgSpec, SourceSpec, ToolSpec
+from lackpy_cli.text.values import shorten
+from lackpy_cli.text.yamltext import dump
 
 UNKNOWN_SERVER = "${BASE_URL}"
 HEADER = """\

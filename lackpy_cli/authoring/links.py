@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
+from lackpy_cli import http
 from lackpy_cli.authoring.recordings import Recording, describe
 from lackpy_cli.authoring.results import FAILED, SKIPPED
+from lackpy_cli.call.secrets import excerpt
+from lackpy_cli.call.templates import variables
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, check_arguments
-from lackpy_cli.core import http
-from lackpy_cli.core.call.secrets import excerpt
-from lackpy_cli.core.call.templates import variables
-from lackpy_cli.core.errors import AccessDenied, ToolError
+from lackpy_cli.errors import AccessDenied, ToolError
 
 _WOULD_CHANGE = (
     "it would change things; give --allow-changes, with --record to replay it afterwards"

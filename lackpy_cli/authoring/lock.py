@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 from lackpy_cli.access import review
 from lackpy_cli.authoring.compatibility import BREAKING, Entry, changes
-from lackpy_cli.core.call.secrets import mask
-from lackpy_cli.core.errors import LackpyError, SourceError, UsageError
-from lackpy_cli.core.spec.specs import ToolSpec
-from lackpy_cli.core.spec.types import parse_type, records_used
-from lackpy_cli.core.spec.validation import Checker
-from lackpy_cli.core.system.files import write_file
-from lackpy_cli.core.text.values import dumps
+from lackpy_cli.call.secrets import mask
+from lackpy_cli.errors import LackpyError, SourceError, UsageError
 from lackpy_cli.service import LackpyService
+from lackpy_cli.spec.specs import ToolSpec
+from lackpy_cli.spec.types import parse_type, records_used
+from lackpy_cli.spec.validation import Checker
+from lackpy_cli.system.files import write_file
+from lackpy_cli.text.values import dumps
 
 FILE = "lackpy.lock"
 FORMAT = 1

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
+from lackpy_cli.call.threads import Task
 from lackpy_cli.catalog.discovery import Discovered, public_view, selector
 from lackpy_cli.catalog.overrides import OverrideError
-from lackpy_cli.core.call.threads import Task
-from lackpy_cli.core.errors import LackpyError, suggest
-from lackpy_cli.core.spec.names import matches, to_name, to_pattern
-from lackpy_cli.core.spec.provider import KeyPath
-from lackpy_cli.core.spec.specs import SourceSpec
-from lackpy_cli.core.spec.types import BUILTIN_TYPES, Records, parse_type
+from lackpy_cli.errors import LackpyError, suggest
 from lackpy_cli.manifest.arguments import type_meant
 from lackpy_cli.manifest.reading import Declared, Reading
 from lackpy_cli.service import LackpyService
+from lackpy_cli.spec.names import matches, to_name, to_pattern
+from lackpy_cli.spec.provider import KeyPath
+from lackpy_cli.spec.specs import SourceSpec
+from lackpy_cli.spec.types import BUILTIN_TYPES, Records, parse_type
 
 
 class Mounts:

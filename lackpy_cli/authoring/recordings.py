@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from lackpy_cli.core import http
-from lackpy_cli.core.call import secrets
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.call.templates import variables as variables_in
-from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.spec.specs import SourceSpec
-from lackpy_cli.core.system.files import write_file
-from lackpy_cli.core.text.values import dumps
+from lackpy_cli import http
+from lackpy_cli.call import secrets
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.call.templates import variables as variables_in
+from lackpy_cli.errors import UsageError
 from lackpy_cli.providers.openapi.replay import document_recorder
 from lackpy_cli.providers.rest.remainder import TOTAL_HEADERS
+from lackpy_cli.spec.specs import SourceSpec
+from lackpy_cli.system.files import write_file
+from lackpy_cli.text.values import dumps
 
 FORMAT = 1
 FOLDER = "recordings"

@@ -5,15 +5,15 @@ from typing import Any
 
 from lackpy_cli.access import checks
 from lackpy_cli.catalog.kits import AliasTaken, Kit, KitCycle, flatten, resolve_kit, split_members
-from lackpy_cli.core.errors import LackpyError, ProgramError, suggest
-from lackpy_cli.core.spec.names import is_glob, may_have_prefix
-from lackpy_cli.core.spec.provider import KeyPath, SavedProgram
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.text.yamltext import Span
+from lackpy_cli.errors import LackpyError, ProgramError, suggest
 from lackpy_cli.manifest.parsed import Place
 from lackpy_cli.manifest.reading import Declared, Reading
 from lackpy_cli.program.provider import ProgramCycle
 from lackpy_cli.service import LackpyService
+from lackpy_cli.spec.names import is_glob, may_have_prefix
+from lackpy_cli.spec.provider import KeyPath, SavedProgram
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.text.yamltext import Span
 
 
 class References:

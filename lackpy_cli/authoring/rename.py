@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from lackpy_cli.authoring.editing import Editor
+from lackpy_cli.call.notices import warn
 from lackpy_cli.catalog.kits import flatten, split_members
 from lackpy_cli.catalog.tool import Tool
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.spec.names import is_glob, matches, require_name, to_name
-from lackpy_cli.core.spec.provider import KeyPath, SavedProgram
-from lackpy_cli.core.spec.specs import ToolSpec
-from lackpy_cli.core.system.files import rewrite_files
+from lackpy_cli.errors import UsageError
 from lackpy_cli.manifest.parsed import Place
 from lackpy_cli.manifest.reading import Declared, read_manifests
 from lackpy_cli.program.check import bound_names, parse
 from lackpy_cli.service import LackpyService
+from lackpy_cli.spec.names import is_glob, matches, require_name, to_name
+from lackpy_cli.spec.provider import KeyPath, SavedProgram
+from lackpy_cli.spec.specs import ToolSpec
+from lackpy_cli.system.files import rewrite_files
 
 
 def rename_tool(service: LackpyService, old: str, new: str) -> list[Path]:

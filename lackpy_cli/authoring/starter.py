@@ -4,13 +4,13 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.system.files import create_file
-from lackpy_cli.core.text.values import dumps
+from lackpy_cli.errors import UsageError
 from lackpy_cli.manifest.finding import MAIN_FILE
 from lackpy_cli.manifest.schema import bundled_parts, editor_schema
 from lackpy_cli.providers import plugins
 from lackpy_cli.service import LackpyService
+from lackpy_cli.system.files import create_file
+from lackpy_cli.text.values import dumps
 
 SCHEMA_FILE = "lackpy.schema.json"
 NAMES = ("count_lines", "github_repository", "starter")

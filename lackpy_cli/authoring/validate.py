@@ -6,21 +6,21 @@ from lackpy_cli.authoring.advice import give_advice
 from lackpy_cli.authoring.credentials import check_credentials
 from lackpy_cli.authoring.mounts import Mounts
 from lackpy_cli.authoring.references import References
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.call.threads import within
 from lackpy_cli.catalog.discovery import Reuse
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.call.threads import within
-from lackpy_cli.core.errors import explain, suggest
-from lackpy_cli.core.profiles.choosing import export_profile, profile_name
-from lackpy_cli.core.spec.provider import BaseProvider, Finding
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.errors import explain, suggest
 from lackpy_cli.manifest.finding import FOLDER, MAIN_FILE
 from lackpy_cli.manifest.parsed import ParsedManifest
 from lackpy_cli.manifest.problems import ADVICE, Problem
 from lackpy_cli.manifest.project import Manifests, Project
 from lackpy_cli.manifest.reading import Declared, Reading, read_manifests
 from lackpy_cli.manifest.schema import bundled_parts
+from lackpy_cli.profiles.choosing import export_profile, profile_name
 from lackpy_cli.providers import plugins
 from lackpy_cli.service import LackpyService
+from lackpy_cli.spec.provider import BaseProvider, Finding
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 
 RESOLVE_SECONDS = 60
 

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from lackpy_cli.core.errors import ArgumentError, suggest
-from lackpy_cli.core.spec.names import to_name
-from lackpy_cli.core.spec.specs import ABSENT, ToolSpec
-from lackpy_cli.core.spec.types import json_kinds
-from lackpy_cli.core.text.values import to_json
+from lackpy_cli.errors import ArgumentError, suggest
+from lackpy_cli.spec.names import to_name
+from lackpy_cli.spec.specs import ABSENT, ToolSpec
+from lackpy_cli.spec.types import json_kinds
+from lackpy_cli.text.values import to_json
 
 if TYPE_CHECKING:
-    from lackpy_cli.core.spec.validation import Checker
+    from lackpy_cli.spec.validation import Checker
 
 
 def with_defaults(
@@ -46,7 +46,7 @@ def check_values(
 
 def check_value(spec: ToolSpec, name: str, value: Any) -> None:
     """Raises ArgumentError unless `value` suits that one argument."""
-    from lackpy_cli.core.spec.validation import Checker
+    from lackpy_cli.spec.validation import Checker
 
     for error in Checker.of(spec.input_schema["properties"][name]).errors(to_json(value)):
         raise _unfit(name, error.absolute_path, error)
@@ -58,7 +58,7 @@ def _is_upload(value: Any) -> bool:
 
 
 def _unfit(name: str, inside: Iterable[str | int], error: Any) -> ArgumentError:
-    from lackpy_cli.core.spec.validation import complaint
+    from lackpy_cli.spec.validation import complaint
 
     reason, hint = complaint(error)
     if place := "".join(f"[{step!r}]" for step in inside):

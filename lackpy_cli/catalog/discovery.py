@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Enum
 
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.secrets import mask
+from lackpy_cli.call.threads import Task
 from lackpy_cli.catalog.events import CatalogEvent, Drain
 from lackpy_cli.catalog.listings import CachedListing, Listing
 from lackpy_cli.catalog.overrides import OverriddenSpecs
@@ -15,14 +18,11 @@ from lackpy_cli.catalog.providers import Providers
 from lackpy_cli.catalog.registry import CatalogWriter
 from lackpy_cli.catalog.source import Source
 from lackpy_cli.catalog.tool import Tool
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.secrets import mask
-from lackpy_cli.core.call.threads import Task
-from lackpy_cli.core.errors import SourceError, ToolTimeout, explain
-from lackpy_cli.core.profiles.variables import same_profile
-from lackpy_cli.core.spec.names import matches, to_name, to_pattern
-from lackpy_cli.core.spec.provider import BaseProvider, Fingerprint
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.errors import SourceError, ToolTimeout, explain
+from lackpy_cli.profiles.variables import same_profile
+from lackpy_cli.spec.names import matches, to_name, to_pattern
+from lackpy_cli.spec.provider import BaseProvider, Fingerprint
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 
 RETRY_SECONDS = 15
 

@@ -8,9 +8,9 @@ from lackpy_cli.catalog.events import Drain
 from lackpy_cli.catalog.source import Source
 from lackpy_cli.catalog.tool import Tool
 from lackpy_cli.catalog.toolbox import Toolbox
-from lackpy_cli.core.errors import LackpyError, UsageError
-from lackpy_cli.core.spec.names import is_glob, matches, require_name
-from lackpy_cli.core.spec.specs import Grade, ToolSpec
+from lackpy_cli.errors import LackpyError, UsageError
+from lackpy_cli.spec.names import is_glob, matches, require_name
+from lackpy_cli.spec.specs import Grade, ToolSpec
 
 Kit = dict[str, Tool]
 NamedKits = Mapping[str, Sequence[str]]

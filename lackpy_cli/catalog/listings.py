@@ -7,15 +7,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from lackpy_cli.core.call import templates
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.call.secrets import MIN_LENGTH, mask
-from lackpy_cli.core.profiles.variables import without_reading_secrets
-from lackpy_cli.core.spec.names import unique_names
-from lackpy_cli.core.spec.provider import Fingerprint
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.spec.table import SpecTable
-from lackpy_cli.core.system import cache
+from lackpy_cli.call import templates
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.call.secrets import MIN_LENGTH, mask
+from lackpy_cli.profiles.variables import without_reading_secrets
+from lackpy_cli.spec.names import unique_names
+from lackpy_cli.spec.provider import Fingerprint
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.spec.table import SpecTable
+from lackpy_cli.system import cache
 
 # These tell of the shell, the terminal or lackpy itself, and differ from one command to the next.
 _INCIDENTAL = re.compile(r"(_|COMP_|LACKPY_|TERM|TMUX|SSH_).*|SHLVL|(OLD)?PWD|COLUMNS|LINES")

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.threads import Task
 from lackpy_cli.catalog.events import Drain
 from lackpy_cli.catalog.registry import Registry
 from lackpy_cli.catalog.source import Source
 from lackpy_cli.catalog.tool import Tool
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.threads import Task
-from lackpy_cli.core.errors import SourceError, UsageError
-from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.errors import SourceError, UsageError
+from lackpy_cli.spec.specs import ToolSpec
 
 
 @dataclass(eq=False)

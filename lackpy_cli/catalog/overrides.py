@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from lackpy_cli.core.errors import SourceError, did_you_mean
-from lackpy_cli.core.spec.names import matches, to_name, to_pattern
-from lackpy_cli.core.spec.provider import BaseProvider, Finding
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.spec.types import BUILTIN_TYPES, parse_type, records_used
+from lackpy_cli.errors import SourceError, did_you_mean
+from lackpy_cli.spec.names import matches, to_name, to_pattern
+from lackpy_cli.spec.provider import BaseProvider, Finding
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.spec.types import BUILTIN_TYPES, parse_type, records_used
 
 _COPIED = ("description", "grade_w", "effects_ceiling", "tests")
 

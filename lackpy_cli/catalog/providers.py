@@ -3,9 +3,9 @@
 import threading
 from collections.abc import Callable, Mapping
 
-from lackpy_cli.core.call.environment import Environment, current_environment
-from lackpy_cli.core.errors import ToolError, UsageError, explain, suggest
-from lackpy_cli.core.spec.provider import BaseProvider, Provider, with_defaults
+from lackpy_cli.call.environment import Environment, current_environment
+from lackpy_cli.errors import ToolError, UsageError, explain, suggest
+from lackpy_cli.spec.provider import BaseProvider, Provider, with_defaults
 
 Loaders = Mapping[str, Callable[[], Provider]]
 

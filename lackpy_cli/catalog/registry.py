@@ -7,8 +7,8 @@ from lackpy_cli.catalog.events import Broadcast, CatalogEvent, Drain
 from lackpy_cli.catalog.providers import Providers
 from lackpy_cli.catalog.source import Source
 from lackpy_cli.catalog.tool import Binding, Tool
-from lackpy_cli.core.spec.names import require_name
-from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.spec.names import require_name
+from lackpy_cli.spec.specs import ToolSpec
 
 
 class CatalogWriter:

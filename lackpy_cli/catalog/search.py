@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
-from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.spec.specs import ToolSpec
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z\d]+|\d+")
 _FILLER = (

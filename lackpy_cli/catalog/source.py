@@ -7,9 +7,9 @@ from weakref import WeakValueDictionary
 
 from lackpy_cli.catalog.events import Broadcast, CatalogEvent, Drain, translate
 from lackpy_cli.catalog.tool import Tool, as_tool
-from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.spec.names import KEPT_OF_LONG_NAME, MAX_NAME, require_name, to_name
-from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.errors import UsageError
+from lackpy_cli.spec.names import KEPT_OF_LONG_NAME, MAX_NAME, require_name, to_name
+from lackpy_cli.spec.specs import ToolSpec
 
 
 @runtime_checkable

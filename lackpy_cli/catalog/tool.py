@@ -8,21 +8,21 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from lackpy_cli.call.context import CallContext, Interceptor, current_call
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.call.secrets import mask
+from lackpy_cli.call.templates import fill
+from lackpy_cli.call.threads import wait_for, within
 from lackpy_cli.catalog.arguments import check_values, with_defaults
 from lackpy_cli.catalog.providers import Providers
-from lackpy_cli.core.call.context import CallContext, Interceptor, current_call
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.call.secrets import mask
-from lackpy_cli.core.call.templates import fill
-from lackpy_cli.core.call.threads import wait_for, within
-from lackpy_cli.core.errors import ArgumentError, ToolError, UsageError, explain
-from lackpy_cli.core.spec.fixed import fixed_value
-from lackpy_cli.core.spec.provider import BaseProvider
-from lackpy_cli.core.spec.specs import ToolSpec
-from lackpy_cli.core.text.values import to_json, to_result
+from lackpy_cli.errors import ArgumentError, ToolError, UsageError, explain
+from lackpy_cli.spec.fixed import fixed_value
+from lackpy_cli.spec.provider import BaseProvider
+from lackpy_cli.spec.specs import ToolSpec
+from lackpy_cli.text.values import to_json, to_result
 
 if TYPE_CHECKING:
-    from lackpy_cli.core.spec.validation import Checker
+    from lackpy_cli.spec.validation import Checker
 
 
 class Binding:
@@ -56,7 +56,7 @@ class Binding:
     @cached_property
     def checker(self) -> "Checker":
         """It checks values alone: which arguments are required depends on which are fixed."""
-        from lackpy_cli.core.spec.validation import Checker
+        from lackpy_cli.spec.validation import Checker
 
         return Checker({**self.spec.input_schema, "required": []})
 

@@ -11,10 +11,10 @@ from lackpy_cli.catalog.providers import Providers
 from lackpy_cli.catalog.registry import CatalogWriter, Registry
 from lackpy_cli.catalog.source import Source, ToolSource, adopt
 from lackpy_cli.catalog.tool import Tool
-from lackpy_cli.core.errors import SourceError, UnknownTool, UsageError, did_you_mean
-from lackpy_cli.core.spec.names import is_glob, may_have_prefix
-from lackpy_cli.core.spec.provider import Provider
-from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.errors import SourceError, UnknownTool, UsageError, did_you_mean
+from lackpy_cli.spec.names import is_glob, may_have_prefix
+from lackpy_cli.spec.provider import Provider
+from lackpy_cli.spec.specs import ToolSpec
 
 
 class Toolbox(Source):

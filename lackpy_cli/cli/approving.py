@@ -4,9 +4,9 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from lackpy_cli.call.environment import current_environment
 from lackpy_cli.cli.output import note
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.errors import ApprovalDenied
+from lackpy_cli.errors import ApprovalDenied
 
 if TYPE_CHECKING:
     from lackpy_cli.program.approval import Approve
@@ -57,7 +57,7 @@ def _name_the_profile() -> None:
 
 
 def _ask(plan: "Plan", without_terminal: str) -> bool:
-    from lackpy_cli.core.system.posix import prompt
+    from lackpy_cli.system.posix import prompt
 
     if not sys.stdin.isatty():
         raise ApprovalDenied(plan_text(f"these changes need approval; {without_terminal}", plan))

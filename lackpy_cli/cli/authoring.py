@@ -12,8 +12,8 @@ import typer
 from lackpy_cli.catalog.discovery import Reuse
 from lackpy_cli.cli.output import note, write
 from lackpy_cli.cli.session import chosen_profile, manifest_paths, stdout_diverted, using
-from lackpy_cli.core.system.files import write_file
 from lackpy_cli.manifest.project import Manifests
+from lackpy_cli.system.files import write_file
 
 
 class Format(StrEnum):

@@ -10,19 +10,19 @@ import typer
 from typer._click.exceptions import ClickException
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
+from lackpy_cli.call.context import CallContext
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.call.secrets import mask
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, invoke, preview
 from lackpy_cli.cli.escaping import escape_controls
 from lackpy_cli.cli.flags import ArgumentFlag, flag_name
 from lackpy_cli.cli.output import is_for_people, note, print_json, print_result, write
 from lackpy_cli.cli.selection import Selection
 from lackpy_cli.cli.session import complete_tool, example, group, read_input, using
-from lackpy_cli.core.call.context import CallContext
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.call.secrets import mask
-from lackpy_cli.core.errors import ArgumentError, LackpyError, ToolError, UsageError, explain
-from lackpy_cli.core.spec.specs import ToolSpec
-from lackpy_cli.core.spec.types import parse_type
-from lackpy_cli.core.text.values import shorten
+from lackpy_cli.errors import ArgumentError, LackpyError, ToolError, UsageError, explain
+from lackpy_cli.spec.specs import ToolSpec
+from lackpy_cli.spec.types import parse_type
+from lackpy_cli.text.values import shorten
 
 MAX_FIELDS_TEXT = 1000
 _JSON_ERRORS = "lackpy.json_errors"

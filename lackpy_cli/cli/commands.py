@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 import typer
 
 from lackpy_cli.cli.session import example, group
-from lackpy_cli.core.version import __version__
+from lackpy_cli.version import __version__
 
 
 class Command(NamedTuple):

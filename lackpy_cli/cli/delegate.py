@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lackpy_cli.call.context import CallContext
+from lackpy_cli.call.secrets import mask
 from lackpy_cli.cli.approving import GIVE_YES, approver
 from lackpy_cli.cli.output import note
 from lackpy_cli.cli.programs import DryRun, PlanOption, Yes, conclude, write_plan
 from lackpy_cli.cli.session import JsonOption, KitOption
-from lackpy_cli.core.call.context import CallContext
-from lackpy_cli.core.call.secrets import mask
-from lackpy_cli.core.errors import LackpyError, UsageError, explain
-from lackpy_cli.core.system.cache import cache_dir
+from lackpy_cli.errors import LackpyError, UsageError, explain
 from lackpy_cli.service import LackpyService
+from lackpy_cli.system.cache import cache_dir
 
 if TYPE_CHECKING:
     from lackpy_cli.program.outcome import Outcome

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable
 from io import StringIO
 
-from lackpy_cli.core.call.masking import MIN_LENGTH_IF_UNUSED, is_secret_variable
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.secrets import remember
+from lackpy_cli.call.masking import MIN_LENGTH_IF_UNUSED, is_secret_variable
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.secrets import remember
 
 
 def apply_env_files(files: Iterable[tuple[str, str]]) -> None:

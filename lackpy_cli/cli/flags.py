@@ -11,10 +11,10 @@ from typing import Any
 from typer.core import TyperOption
 
 from lackpy_cli.cli.escaping import escape_controls
-from lackpy_cli.core.errors import ArgumentError, explain
-from lackpy_cli.core.spec.specs import ArgSpec
-from lackpy_cli.core.spec.types import JSON_TYPES, json_kinds
-from lackpy_cli.core.text.values import dumps, shorten, to_text
+from lackpy_cli.errors import ArgumentError, explain
+from lackpy_cli.spec.specs import ArgSpec
+from lackpy_cli.spec.types import JSON_TYPES, json_kinds
+from lackpy_cli.text.values import dumps, shorten, to_text
 
 MAX_UPLOAD_BYTES = 256 * 2**20
 MAX_CHOICES_TEXT = 300

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lackpy_cli.core.errors import UsageError
 from lackpy_cli.daemon.client import python_command
+from lackpy_cli.errors import UsageError
 
 GLOBAL_OPTIONS = {"--manifest": True, "--env-file": True, "--profile": True, "--refresh": False}
 """Each flag, and whether it takes a value."""

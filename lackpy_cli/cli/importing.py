@@ -9,8 +9,8 @@ import typer
 from lackpy_cli.catalog.kits import split_members
 from lackpy_cli.cli.output import note, write
 from lackpy_cli.cli.session import example, group, manifest_paths
-from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.system.files import write_file
+from lackpy_cli.errors import UsageError
+from lackpy_cli.system.files import write_file
 
 importing = group(
     "Turn an OpenAPI document, or an MCP client's servers, into a manifest.",

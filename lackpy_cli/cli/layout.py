@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from lackpy_cli.core.text.values import to_text
+from lackpy_cli.text.values import to_text
 
 MAX_ROWS = 2000
 COLUMN_GAP = 2

@@ -4,16 +4,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.templates import fill
 from lackpy_cli.cli.output import note
 from lackpy_cli.cli.session import using
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.templates import fill
-from lackpy_cli.core.errors import ToolError, UsageError, suggest
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.errors import ToolError, UsageError, suggest
 from lackpy_cli.service import LackpyService
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 
 if TYPE_CHECKING:
-    from lackpy_cli.core.oauth.login import Login
+    from lackpy_cli.oauth.login import Login
 
 NameArgument = Annotated[
     str, typer.Argument(metavar="NAME", help="A source or a tool with `auth: {type: login}`.")
@@ -32,9 +32,9 @@ def login(
     with using(ctx) as service, service.environment.active():
         found = _login_of(service, name)
         if device:
-            from lackpy_cli.core.oauth.device import log_in
+            from lackpy_cli.oauth.device import log_in
         else:
-            from lackpy_cli.core.oauth.browser import log_in
+            from lackpy_cli.oauth.browser import log_in
         record = log_in(found, note)
         with found.locked():
             found.write(record)
@@ -57,7 +57,7 @@ def logout(ctx: typer.Context, name: NameArgument) -> None:
         if record is None:
             note(f"There was no login to {name}.")
             return
-        from lackpy_cli.core.oauth.session import revoke
+        from lackpy_cli.oauth.session import revoke
 
         try:
             revoke(found, record)
@@ -67,8 +67,8 @@ def logout(ctx: typer.Context, name: NameArgument) -> None:
 
 
 def _login_of(service: LackpyService, name: str) -> "Login":
-    from lackpy_cli.core.http.tls import Tls
-    from lackpy_cli.core.oauth.login import Login
+    from lackpy_cli.http.tls import Tls
+    from lackpy_cli.oauth.login import Login
 
     spec = _declaration(service, name)
     config = spec.provider_config

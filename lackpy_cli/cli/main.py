@@ -10,14 +10,14 @@ from typing import Any
 import typer
 from typer._click.exceptions import ClickException
 
+from lackpy_cli.call.environment import Environment
 from lackpy_cli.cli.commands import COMMANDS, application
 from lackpy_cli.cli.global_options import CommandLine, command_named
 from lackpy_cli.cli.output import ConsoleNotices, complain
-from lackpy_cli.core.call.environment import Environment
-from lackpy_cli.core.errors import ApprovalDenied, LackpyError, UsageError, explain
-from lackpy_cli.core.system.bytecode import notice_quick_edits
-from lackpy_cli.core.system.posix.signals import StopSignals
 from lackpy_cli.daemon import warm
+from lackpy_cli.errors import ApprovalDenied, LackpyError, UsageError, explain
+from lackpy_cli.system.bytecode import notice_quick_edits
+from lackpy_cli.system.posix.signals import StopSignals
 
 SECONDS_TO_EXIT = 10
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
+from lackpy_cli.call.environment import Advance, Notices
+from lackpy_cli.call.secrets import mask
 from lackpy_cli.cli.escaping import escape_controls
-from lackpy_cli.core.call.environment import Advance, Notices
-from lackpy_cli.core.call.secrets import mask
-from lackpy_cli.core.text.values import EncodedJson, dumps, json_pieces
+from lackpy_cli.text.values import EncodedJson, dumps, json_pieces
 
 MAX_NAMED_FIELDS = 8
 

@@ -19,13 +19,13 @@ MODULES = (
     "platformdirs",
     "rich.console",
     "rich.table",
-    "lackpy_cli.core.spec.validation",
+    "lackpy_cli.spec.validation",
     "lackpy_cli.daemon.remote",
     "lackpy_cli.manifest.reading",
     "lackpy_cli.planner.planner",
     "lackpy_cli.program.runner",
 )
-PACKAGES = ("lackpy_cli.core.http", "lackpy_cli.providers.rest", "lackpy_cli.providers.openapi")
+PACKAGES = ("lackpy_cli.http", "lackpy_cli.providers.rest", "lackpy_cli.providers.openapi")
 PROVIDERS = ("builtin", "command", "lsp", "mcp", "python")
 
 WARM_UP = ["--manifest", str(Path(__file__).with_name("warm_up.yaml"))]

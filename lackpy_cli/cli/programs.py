@@ -9,9 +9,9 @@ import typer
 from lackpy_cli.cli.approving import applier, approver, plan_text
 from lackpy_cli.cli.output import note, print_json, print_result
 from lackpy_cli.cli.session import JsonOption, KitOption, read_input, using
-from lackpy_cli.core.errors import LackpyError, explain
-from lackpy_cli.core.text.values import shorten
+from lackpy_cli.errors import LackpyError, explain
 from lackpy_cli.service import LackpyService
+from lackpy_cli.text.values import shorten
 
 if TYPE_CHECKING:
     from lackpy_cli.program.outcome import Outcome

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lackpy_cli.core.errors import ToolError, UsageError
+from lackpy_cli.errors import ToolError, UsageError
 
 _EXAMPLE = "write it like '[].{number: number, author: user.login}'"
 

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
+from lackpy_cli.call.environment import current_environment
 from lackpy_cli.catalog.discovery import Reuse
 from lackpy_cli.cli.env_files import apply_env_files
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.errors import LackpyError, UsageError, explain
-from lackpy_cli.core.profiles.choosing import export_profile
+from lackpy_cli.errors import LackpyError, UsageError, explain
+from lackpy_cli.profiles.choosing import export_profile
 from lackpy_cli.service import LackpyService
 
 

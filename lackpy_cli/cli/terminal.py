@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from lackpy_cli.call.environment import Advance
 from lackpy_cli.cli.escaping import escape_controls
 from lackpy_cli.cli.layout import COLUMN_GAP, MAX_COLUMN, cell_text
-from lackpy_cli.core.call.environment import Advance
 
 _STYLES = {"error": "bold red", "warning": "bold yellow", "stopped": "bold yellow"}
 

@@ -7,17 +7,17 @@ from typing import Annotated, Any
 
 import typer
 
+from lackpy_cli.call.context import Caller
 from lackpy_cli.catalog.discovery import selector
 from lackpy_cli.catalog.kits import Kit, KitSource, kit_grade, split_members
 from lackpy_cli.catalog.search import rank
 from lackpy_cli.catalog.source import Source
 from lackpy_cli.cli.output import complain, is_for_people, note, print_json, print_table, write
 from lackpy_cli.cli.session import JsonOption, KitOption, complete_tool, example, group, using
-from lackpy_cli.core.call.context import Caller
-from lackpy_cli.core.errors import LackpyError, UnknownTool, UsageError
-from lackpy_cli.core.spec.specs import ABSENT, ArgSpec, Grade, ToolSpec
-from lackpy_cli.core.text.values import dumps, shorten
+from lackpy_cli.errors import LackpyError, UnknownTool, UsageError
 from lackpy_cli.service import LackpyService
+from lackpy_cli.spec.specs import ABSENT, ArgSpec, Grade, ToolSpec
+from lackpy_cli.text.values import dumps, shorten
 
 tools = group("List, inspect, search and rename tools.", "lackpy tools list --read-only")
 kits = group("Named selections of tools.", "lackpy kits list")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from lackpy_cli.core.system.posix.channel import Channel, is_private
+from lackpy_cli.system.posix.channel import Channel, is_private
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from lackpy_cli.core.system.posix import background
-from lackpy_cli.core.system.posix.channel import Channel
 from lackpy_cli.daemon import address
+from lackpy_cli.system.posix import background
+from lackpy_cli.system.posix.channel import Channel
 
 MEMBER_IDLE_SECONDS = 15 * 60
 MAX_MEMBERS = 32

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import sys
 
-from lackpy_cli.core.system.posix import handover
-from lackpy_cli.core.system.posix.channel import MAX_FILES, Channel
 from lackpy_cli.daemon import address
+from lackpy_cli.system.posix import handover
+from lackpy_cli.system.posix.channel import MAX_FILES, Channel
 
 LAUNCHER = "lackpy_cli.cli.preloaded"
 PACKAGE = os.path.dirname(os.path.dirname(__file__))

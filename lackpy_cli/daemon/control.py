@@ -7,12 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.errors import LackpyError
-from lackpy_cli.core.system.posix import background
-from lackpy_cli.core.system.posix.channel import is_private
 from lackpy_cli.daemon import address, client
 from lackpy_cli.daemon.broker import STOP_SECONDS
 from lackpy_cli.daemon.lifeline import module_command
+from lackpy_cli.errors import LackpyError
+from lackpy_cli.system.posix import background
+from lackpy_cli.system.posix.channel import is_private
 
 START_SECONDS = 60
 

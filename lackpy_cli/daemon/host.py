@@ -12,18 +12,18 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from lackpy_cli.core.call.context import CallContext
-from lackpy_cli.core.call.environment import Advance, Environment, Notices
-from lackpy_cli.core.call.secrets import remember
-from lackpy_cli.core.call.threads import Task
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.profiles.secrets import Secret
-from lackpy_cli.core.profiles.variables import ProfileVariables
-from lackpy_cli.core.system.posix import background
-from lackpy_cli.core.system.posix.channel import Channel
+from lackpy_cli.call.context import CallContext
+from lackpy_cli.call.environment import Advance, Environment, Notices
+from lackpy_cli.call.secrets import remember
+from lackpy_cli.call.threads import Task
 from lackpy_cli.daemon.lifeline import Lifeline
 from lackpy_cli.daemon.messages import Callback, Failure, Reply, Request, Setup
 from lackpy_cli.daemon.warm import SecretsRead
+from lackpy_cli.errors import ToolError
+from lackpy_cli.profiles.secrets import Secret
+from lackpy_cli.profiles.variables import ProfileVariables
+from lackpy_cli.system.posix import background
+from lackpy_cli.system.posix.channel import Channel
 
 WIND_DOWN_SECONDS = 2
 """How long work may go on once its command has gone, before the host stops waiting for it."""

@@ -15,12 +15,12 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple, NoReturn
 
-from lackpy_cli.core.system import cache
-from lackpy_cli.core.system.posix import background
-from lackpy_cli.core.system.posix.channel import Channel
-from lackpy_cli.core.system.posix.forks import Forks, take_over
 from lackpy_cli.daemon.client import PACKAGE
 from lackpy_cli.daemon.lifeline import Lifeline
+from lackpy_cli.system import cache
+from lackpy_cli.system.posix import background
+from lackpy_cli.system.posix.channel import Channel
+from lackpy_cli.system.posix.forks import Forks, take_over
 
 
 class Program(NamedTuple):

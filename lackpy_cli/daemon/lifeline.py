@@ -6,9 +6,9 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 
-from lackpy_cli.core.system.posix import background
-from lackpy_cli.core.system.posix.channel import Channel
 from lackpy_cli.daemon.client import python_command
+from lackpy_cli.system.posix import background
+from lackpy_cli.system.posix.channel import Channel
 
 
 def module_command(module: str, *descriptors: int) -> list[str]:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lackpy_cli.core.call.context import Caller
-from lackpy_cli.core.call.environment import Environment
-from lackpy_cli.core.call.secrets import mask
-from lackpy_cli.core.errors import LackpyError, ToolError, explain
-from lackpy_cli.core.profiles.variables import ProfileVariables
+from lackpy_cli.call.context import Caller
+from lackpy_cli.call.environment import Environment
+from lackpy_cli.call.secrets import mask
+from lackpy_cli.errors import LackpyError, ToolError, explain
+from lackpy_cli.profiles.variables import ProfileVariables
 
 
 class Setup(NamedTuple):

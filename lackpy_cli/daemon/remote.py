@@ -5,16 +5,16 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.environment import Advance, current_environment
-from lackpy_cli.core.call.notices import tell, warn, working
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.system import cache
-from lackpy_cli.core.system.posix import handover
-from lackpy_cli.core.system.posix.channel import Channel
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.environment import Advance, current_environment
+from lackpy_cli.call.notices import tell, warn, working
 from lackpy_cli.daemon import address, client
 from lackpy_cli.daemon.lifeline import start_member
 from lackpy_cli.daemon.messages import Callback, Reply, Request, Setup
+from lackpy_cli.errors import ToolError
+from lackpy_cli.system import cache
+from lackpy_cli.system.posix import handover
+from lackpy_cli.system.posix.channel import Channel
 
 START_SECONDS = 60
 

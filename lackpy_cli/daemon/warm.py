@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 
-from lackpy_cli.core.call.environment import Environment
+from lackpy_cli.call.environment import Environment
 from lackpy_cli.daemon import address, client
 
 T = TypeVar("T")

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from lackpy_cli.core.spec.provider import KeyPath
 from lackpy_cli.manifest.parsed import Names, ParsedManifest, Place
+from lackpy_cli.spec.provider import KeyPath
 
 
 class AccessSection:

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.system.files import MAX_DOCUMENT_BYTES
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.system.files import MAX_DOCUMENT_BYTES
 
 MAIN_FILE, FOLDER = "lackpy.yaml", "manifests"
 SUFFIXES = (".yaml", ".yml")

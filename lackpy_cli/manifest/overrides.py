@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from lackpy_cli.core.spec.provider import KeyPath
-from lackpy_cli.core.spec.settings import merge_settings
-from lackpy_cli.core.spec.types import Records, records_used
 from lackpy_cli.manifest.arguments import parsed_type, refuse_claims
 from lackpy_cli.manifest.parsed import Place
 from lackpy_cli.manifest.schema import ProviderSchemas
 from lackpy_cli.manifest.shape import conform
+from lackpy_cli.spec.provider import KeyPath
+from lackpy_cli.spec.settings import merge_settings
+from lackpy_cli.spec.types import Records, records_used
 
 
 def read_overrides(

@@ -8,13 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lackpy_cli.core.call import secrets, templates
-from lackpy_cli.core.spec.provider import KeyPath
-from lackpy_cli.core.spec.specs import Origin
-from lackpy_cli.core.text import yamltext
-from lackpy_cli.core.text.yamltext import Span, YamlError
+from lackpy_cli.call import secrets, templates
 from lackpy_cli.manifest.finding import ManifestFile
 from lackpy_cli.manifest.problems import Problem
+from lackpy_cli.spec.provider import KeyPath
+from lackpy_cli.spec.specs import Origin
+from lackpy_cli.text import yamltext
+from lackpy_cli.text.yamltext import Span, YamlError
 
 MAX_EXCERPT = 400
 START = Span(1, 1, 1, 1)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from lackpy_cli.core.errors import UsageError
+from lackpy_cli.errors import UsageError
 
 ERROR, WARNING = "error", "warning"
 ADVICE = "advice"

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from lackpy_cli.core.profiles.choosing import Setting
-from lackpy_cli.core.spec.provider import KeyPath
-from lackpy_cli.core.text.values import to_text
 from lackpy_cli.manifest.parsed import Names, ParsedManifest, Place
+from lackpy_cli.profiles.choosing import Setting
+from lackpy_cli.spec.provider import KeyPath
+from lackpy_cli.text.values import to_text
 
 _VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*")
 

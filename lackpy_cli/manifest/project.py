@@ -7,18 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.call import templates
-from lackpy_cli.core.call.environment import Environment
-from lackpy_cli.core.profiles.choosing import (
-    Profiles,
-    Setting,
-    profile_name,
-    use_profile,
-    with_origins,
-)
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.spec.table import SpecTable
-from lackpy_cli.core.system import cache
+from lackpy_cli.call import templates
+from lackpy_cli.call.environment import Environment
 from lackpy_cli.manifest.finding import (
     ManifestFile,
     chosen_paths,
@@ -27,6 +17,16 @@ from lackpy_cli.manifest.finding import (
     read_files,
 )
 from lackpy_cli.manifest.problems import ManifestError
+from lackpy_cli.profiles.choosing import (
+    Profiles,
+    Setting,
+    profile_name,
+    use_profile,
+    with_origins,
+)
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.spec.table import SpecTable
+from lackpy_cli.system import cache
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from lackpy_cli.core.spec.provider import KeyPath
-from lackpy_cli.core.spec.settings import merge_settings
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.spec.types import BUILTIN_TYPES, Records, records_used
-from lackpy_cli.core.spec.validation import Checker
 from lackpy_cli.manifest import schema
 from lackpy_cli.manifest.access import AccessSection
 from lackpy_cli.manifest.arguments import check_fixed, check_name, checked_type, read_arguments
@@ -21,6 +16,11 @@ from lackpy_cli.manifest.problems import Problem
 from lackpy_cli.manifest.profiles import ProfilesSection
 from lackpy_cli.manifest.schema import ProviderSchemas
 from lackpy_cli.manifest.shape import conform, set_aside
+from lackpy_cli.spec.provider import KeyPath
+from lackpy_cli.spec.settings import merge_settings
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.spec.types import BUILTIN_TYPES, Records, records_used
+from lackpy_cli.spec.validation import Checker
 
 Spec = TypeVar("Spec", ToolSpec, SourceSpec)
 

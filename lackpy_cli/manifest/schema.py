@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.spec.validation import Checker
+from lackpy_cli.spec.validation import Checker
 
 FOLDER = Path(__file__).parents[1] / "schemas"
 MANIFEST = "manifest.schema.json"

@@ -8,14 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.call.secrets import MASK, is_credential_parameter, mask
 from lackpy_cli.catalog.tool import Proceed, ToolCall
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.call.secrets import MASK, is_credential_parameter, mask
-from lackpy_cli.core.errors import AccessDenied, UsageError, explain
-from lackpy_cli.core.system.posix.appending import AppendOnlyFile
-from lackpy_cli.core.text.values import to_json
+from lackpy_cli.errors import AccessDenied, UsageError, explain
 from lackpy_cli.observability.outcomes import AwaitingApproval, is_rehearsal, outcome_of
+from lackpy_cli.system.posix.appending import AppendOnlyFile
+from lackpy_cli.text.values import to_json
 
 MAX_UNWRITTEN_BYTES = 16 * 2**20
 _ROOM_FOR_OUTCOME = 64

@@ -1,7 +1,7 @@
 """How a call ended, in one word."""
 
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.errors import AccessDenied, ApprovalDenied
+from lackpy_cli.call.context import current_call
+from lackpy_cli.errors import AccessDenied, ApprovalDenied
 
 
 class AwaitingApproval(AccessDenied):

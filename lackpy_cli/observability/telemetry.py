@@ -3,8 +3,8 @@
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.call.notices import warn
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.call.notices import warn
 
 if TYPE_CHECKING:
     from lackpy_cli.observability.tracing import Telemetry

@@ -14,13 +14,13 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import SpanKind, StatusCode, set_span_in_context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from lackpy_cli.call.context import CallContext, current_call
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.secrets import remember_header
 from lackpy_cli.catalog.tool import Proceed, ToolCall
-from lackpy_cli.core.call.context import CallContext, current_call
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.secrets import remember_header
-from lackpy_cli.core.version import __version__
 from lackpy_cli.observability.outcomes import outcome_of
+from lackpy_cli.version import __version__
 
 # The names and buckets are those of OpenTelemetry's conventions for MCP.
 _BUCKET_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300)

@@ -6,9 +6,7 @@ from typing import Any
 from sqlglot import exp
 
 from lackpy_cli.catalog.kits import Kit
-from lackpy_cli.core.errors import ProgramError, suggest
-from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
-from lackpy_cli.core.spec.types import parse_type
+from lackpy_cli.errors import ProgramError, suggest
 from lackpy_cli.planner.checks import numbers_are_given
 from lackpy_cli.planner.fetch import Fetcher, as_argument, call_source
 from lackpy_cli.planner.keys import key_of_change, route
@@ -20,6 +18,8 @@ from lackpy_cli.planner.units import conversions
 from lackpy_cli.planner.values import constant
 from lackpy_cli.planner.words import Request
 from lackpy_cli.program.signatures import literal, parameters
+from lackpy_cli.spec.specs import ArgSpec, ToolSpec
+from lackpy_cli.spec.types import parse_type
 
 
 @dataclass

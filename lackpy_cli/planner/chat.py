@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from lackpy_cli.call.notices import working
 from lackpy_cli.catalog.kits import Kit
-from lackpy_cli.core.call.notices import working
-from lackpy_cli.core.errors import PlannerError, ProgramError
+from lackpy_cli.errors import PlannerError, ProgramError
 from lackpy_cli.planner import pick, prompts, schema
 from lackpy_cli.planner.models.remote import Chat
 from lackpy_cli.planner.replies import is_undeclared

@@ -9,14 +9,14 @@ from typing import Any
 
 from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.catalog.search import split_words, stem
-from lackpy_cli.core.errors import ProgramError
-from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
+from lackpy_cli.errors import ProgramError
 from lackpy_cli.planner.keys import key_of_change
 from lackpy_cli.planner.schema import Mention, Mismatch, categories, mentions, quoted
 from lackpy_cli.planner.scope import scope_arguments
 from lackpy_cli.planner.tables import ID_WORDS, Column, Tables
 from lackpy_cli.planner.words import Request, squeezed
 from lackpy_cli.program.plan import Plan, Step
+from lackpy_cli.spec.specs import ArgSpec, ToolSpec
 
 SCALES = (1, 7, 12, 24, 30, 60, 100, 365, 1000, 1024, 1440, 3600, 10**6, 2**20, 10**9, 2**30)
 """What a number may be multiplied or divided by on its way from a request into a program."""

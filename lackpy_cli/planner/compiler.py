@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from lackpy_cli.catalog.kits import Kit
-from lackpy_cli.core.errors import ProgramError
+from lackpy_cli.errors import ProgramError
 from lackpy_cli.planner import relevance
 from lackpy_cli.planner.changes import Changes
 from lackpy_cli.planner.fetch import Fetcher

@@ -8,9 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from lackpy_cli.catalog.kits import Kit
-from lackpy_cli.core.errors import ProgramError
-from lackpy_cli.core.spec.specs import ArgSpec
-from lackpy_cli.core.spec.types import parse_type
+from lackpy_cli.errors import ProgramError
 from lackpy_cli.planner import paging
 from lackpy_cli.planner.query import Query, column_node, conditions, name_node, own, sources
 from lackpy_cli.planner.scope import given_to
@@ -19,6 +17,8 @@ from lackpy_cli.planner.values import constant, operands
 from lackpy_cli.program.check import BUILTINS
 from lackpy_cli.program.library import FUNCTIONS
 from lackpy_cli.program.signatures import literal, python_name
+from lackpy_cli.spec.specs import ArgSpec
+from lackpy_cli.spec.types import parse_type
 
 LARGE_PAGE = 1000
 _CONVERSIONS: dict[str, Any] = {"str": str, "int": int, "float": float, "bool": bool}

@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterable
 
-from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
-from lackpy_cli.core.spec.types import parse_type
 from lackpy_cli.planner.schema import identifier, quoted, shown_arguments, shown_columns
 from lackpy_cli.planner.tables import Tables
 from lackpy_cli.planner.words import Request
 from lackpy_cli.program.signatures import python_name
+from lackpy_cli.spec.specs import ArgSpec, ToolSpec
+from lackpy_cli.spec.types import parse_type
 
 END = '"\\n"+'
 ANY_LINE = f'root ::= " " [^\\n]+ {END}'

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from lackpy_cli.core.errors import ProgramError
+from lackpy_cli.errors import ProgramError
 from lackpy_cli.planner.query import Query, column_node, conditions, own, sources
 from lackpy_cli.planner.tables import Column
 from lackpy_cli.planner.values import fixed_values

@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Collection, Iterable
 
 from lackpy_cli.catalog.search import split_words, terms
-from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
 from lackpy_cli.planner.replies import Samples, may_hold_records
 from lackpy_cli.planner.tables import ID_WORDS, Column, Table, Tables, build_tables
+from lackpy_cli.spec.specs import ArgSpec, ToolSpec
 
 MIN_OVERLAP = 0.7
 """Real data has a few references to records that are gone."""

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
 from lackpy_cli.program.library.records import envelope_fields, plain
 from lackpy_cli.program.signatures import literal, python_name
+from lackpy_cli.spec.specs import ArgSpec, ToolSpec
 
 _SIZE = re.compile(r"limit|perpage|pagesize|max(results|items|records)")
 _PAGE = re.compile(r"page(number|no)?")

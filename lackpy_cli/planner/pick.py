@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lackpy_cli.catalog.search import FILLER, rank, split_words, stem, terms
-from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
-from lackpy_cli.core.spec.types import parse_type, records_used
 from lackpy_cli.planner.replies import blank_reply, may_hold_records
 from lackpy_cli.planner.schema import shown_arguments
 from lackpy_cli.planner.scope import scope_arguments
@@ -14,6 +12,8 @@ from lackpy_cli.planner.tables import ID_WORDS, READING_VERBS
 from lackpy_cli.planner.words import Request, deletes
 from lackpy_cli.program.check import MODULES, mistakes
 from lackpy_cli.program.library.records import path_to_list
+from lackpy_cli.spec.specs import ArgSpec, ToolSpec
+from lackpy_cli.spec.types import parse_type, records_used
 
 VOCABULARY = 250
 SHORTLIST = 8

@@ -5,15 +5,15 @@ import threading
 from dataclasses import dataclass, field
 from typing import Any
 
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.secrets import mask
 from lackpy_cli.catalog.kits import Kit
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.secrets import mask
-from lackpy_cli.core.errors import ApprovalDenied, PlannerError, UsageError
-from lackpy_cli.core.system import cache
+from lackpy_cli.errors import ApprovalDenied, PlannerError, UsageError
 from lackpy_cli.planner.models import base
 from lackpy_cli.planner.saved import saved_call
 from lackpy_cli.program.outcome import Outcome
 from lackpy_cli.program.reads import ReadCache
+from lackpy_cli.system import cache
 
 MAX_INTENT = 2000
 

@@ -6,7 +6,7 @@ import sqlglot
 from sqlglot import exp
 
 from lackpy_cli.catalog.search import terms
-from lackpy_cli.core.errors import ProgramError, suggest
+from lackpy_cli.errors import ProgramError, suggest
 from lackpy_cli.planner.keys import Link, links_between, route
 from lackpy_cli.planner.schema import identifier
 from lackpy_cli.planner.tables import Column, Table, Tables

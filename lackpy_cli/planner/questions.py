@@ -4,14 +4,14 @@ import math
 import re
 from typing import NamedTuple
 
+from lackpy_cli.call.secrets import mask
 from lackpy_cli.catalog.search import split_words, terms
-from lackpy_cli.core.call.secrets import mask
-from lackpy_cli.core.errors import PlannerError
-from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.errors import PlannerError
 from lackpy_cli.planner import grammars, pick, prompts, schema, scope
 from lackpy_cli.planner.models.prompt import Completer, Completion, Prompt
 from lackpy_cli.planner.words import TAKING_AWAY, Request, deletes
 from lackpy_cli.program.signatures import one_line, stubs
+from lackpy_cli.spec.specs import ToolSpec
 
 DOUBT = 0.3
 """It declines when the model gives declining at least this probability."""

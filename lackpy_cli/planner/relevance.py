@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from lackpy_cli.catalog.search import split_words, terms
-from lackpy_cli.core.errors import ProgramError
+from lackpy_cli.errors import ProgramError
 from lackpy_cli.planner.query import Query
 from lackpy_cli.planner.schema import mentions, quoted, shown_columns
 from lackpy_cli.planner.tables import ID_WORDS, NAMING_FIELDS, Column

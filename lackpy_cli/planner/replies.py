@@ -6,18 +6,18 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from lackpy_cli.call.context import CallContext
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.call.secrets import mask
 from lackpy_cli.catalog.tool import Tool
-from lackpy_cli.core.call.context import CallContext
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.call.secrets import mask
-from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.spec.specs import ToolSpec
-from lackpy_cli.core.spec.types import Type, parse_type
-from lackpy_cli.core.system import cache
+from lackpy_cli.errors import UsageError
 from lackpy_cli.planner.paging import size_argument
 from lackpy_cli.program.library.records import path_to_list, records_at, sign_of_more
 from lackpy_cli.program.plan import Step
 from lackpy_cli.program.reads import ReadCache
+from lackpy_cli.spec.specs import ToolSpec
+from lackpy_cli.spec.types import Type, parse_type
+from lackpy_cli.system import cache
 
 ASKED_RECORDS = 200
 """How many a sample asks for, where the tool takes a limit."""

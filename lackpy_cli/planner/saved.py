@@ -7,14 +7,14 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
+from lackpy_cli.call.secrets import mask
 from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.catalog.tool import Tool, check_arguments
-from lackpy_cli.core.call.secrets import mask
-from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.spec.types import json_kinds
+from lackpy_cli.errors import UsageError
 from lackpy_cli.planner.summary import reading_of
 from lackpy_cli.program.check import bound_names, parse, tools_used
 from lackpy_cli.program.signatures import call_text, literal
+from lackpy_cli.spec.types import json_kinds
 
 _SLOT = re.compile(r"\{(\w+)\}")
 _SQL_LITERAL = re.compile(r"'(?:[^']|'')*'|(?<![\w.])\d+(?:\.\d+)?")

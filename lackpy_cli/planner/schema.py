@@ -7,11 +7,11 @@ from functools import cache
 from typing import NamedTuple
 
 from lackpy_cli.catalog.search import FILLER, split_words, stem, terms
-from lackpy_cli.core.errors import ProgramError
-from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
+from lackpy_cli.errors import ProgramError
 from lackpy_cli.planner.tables import READING_VERBS, Column, Table, Tables
 from lackpy_cli.planner.words import Request, squeezed
 from lackpy_cli.program.signatures import one_line, parameters
+from lackpy_cli.spec.specs import ArgSpec, ToolSpec
 
 NARROW_TABLE = 30
 MAX_COLUMNS = 20

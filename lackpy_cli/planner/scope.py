@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from lackpy_cli.catalog.search import terms
-from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
 from lackpy_cli.planner.replies import may_hold_records
 from lackpy_cli.planner.tables import ID_WORDS
 from lackpy_cli.planner.words import Request
+from lackpy_cli.spec.specs import ArgSpec, ToolSpec
 
 
 def scoped_tool(specs: Iterable[ToolSpec]) -> ToolSpec | None:

@@ -11,8 +11,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from lackpy_cli.catalog.kits import Kit
-from lackpy_cli.core.errors import PlannerError, ProgramError
-from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.errors import PlannerError, ProgramError
 from lackpy_cli.planner import checks, grammars, pick, prompts, schema, scope
 from lackpy_cli.planner.keys import key_of_change
 from lackpy_cli.planner.models.prompt import Completer, Completion
@@ -32,6 +31,7 @@ from lackpy_cli.planner.words import Request
 from lackpy_cli.program.check import MODULES, constant, parse, tools_used
 from lackpy_cli.program.reads import ReadCache
 from lackpy_cli.program.signatures import one_line, stubs
+from lackpy_cli.spec.specs import ToolSpec
 
 SMALL_KIT = 12
 """Up to this size a kit is shown whole, so that the model reads it only once."""

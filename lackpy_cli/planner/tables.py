@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import Any
 
 from lackpy_cli.catalog.search import split_words, stem, terms
-from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
-from lackpy_cli.core.spec.types import parse_type
 from lackpy_cli.planner.paging import is_filter
 from lackpy_cli.planner.replies import Samples, blank_reply, records_in
 from lackpy_cli.program.library.query import columns_of
 from lackpy_cli.program.library.records import path_to_list, plain
+from lackpy_cli.spec.specs import ArgSpec, ToolSpec
+from lackpy_cli.spec.types import parse_type
 
 READING_VERBS = ("list", "get", "search", "find", "fetch", "describe", "show", "read", "all", "by")
 ID_WORDS = frozenset(("id", "uid", "uuid", "number", "index", "key", "sku", "code", "login"))

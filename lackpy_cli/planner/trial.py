@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from lackpy_cli.catalog.kits import Kit
-from lackpy_cli.core.errors import PlannerError, ProgramError
+from lackpy_cli.errors import PlannerError, ProgramError
 from lackpy_cli.planner import checks
 from lackpy_cli.planner.compiler import compile_query
 from lackpy_cli.planner.keys import survey

@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from lackpy_cli.catalog.search import split_words, stem
-from lackpy_cli.core.errors import ProgramError
+from lackpy_cli.errors import ProgramError
 from lackpy_cli.planner.keys import route
 from lackpy_cli.planner.query import Query, column_node, conditions, own
 from lackpy_cli.planner.schema import Mismatch, categories, quoted

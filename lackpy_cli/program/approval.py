@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from lackpy_cli.catalog.tool import Proceed, ToolCall
-from lackpy_cli.core.errors import ApprovalDenied, explain
+from lackpy_cli.errors import ApprovalDenied, explain
 from lackpy_cli.program.execution import Halt
 from lackpy_cli.program.plan import Call, Plan
 

@@ -6,12 +6,12 @@ import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
+from lackpy_cli.call.context import current_call
 from lackpy_cli.catalog.arguments import check_value
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.errors import ProgramError, UsageError, suggest
-from lackpy_cli.core.spec.specs import ABSENT, ToolSpec
+from lackpy_cli.errors import ProgramError, UsageError, suggest
 from lackpy_cli.program.library import FUNCTIONS
 from lackpy_cli.program.signatures import by_name, means_left_out
+from lackpy_cli.spec.specs import ABSENT, ToolSpec
 
 MAX_CODE = 100_000
 MODULES = (

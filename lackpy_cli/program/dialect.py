@@ -9,10 +9,10 @@ import ast
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.program.check import BUILTINS, HOST_FUNCTIONS, bound_names, parse, tools_used
 from lackpy_cli.program.instrument import SIGNAL_HELPERS, instrument
 from lackpy_cli.program.syntax import expression, statements
+from lackpy_cli.spec.specs import ToolSpec
 
 HOST_CALL = "_lackpy_call"
 

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
+from lackpy_cli.call.context import CallContext, Interceptor, current_call
 from lackpy_cli.catalog.kits import Kit, kit_grade
 from lackpy_cli.catalog.tool import Proceed, ToolCall, invoke
-from lackpy_cli.core.call.context import CallContext, Interceptor, current_call
-from lackpy_cli.core.errors import ProgramError, ToolError
-from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.errors import ProgramError, ToolError
 from lackpy_cli.program.check import mistakes, parse, tools_used
 from lackpy_cli.program.instrument import Signal
 from lackpy_cli.program.read_ahead import read_ahead
 from lackpy_cli.program.reads import Read, ReadCache
 from lackpy_cli.program.sandbox import Fork, Moment, run_sandboxed
 from lackpy_cli.program.trace import Replay
+from lackpy_cli.spec.specs import ToolSpec
 
 Printer = Callable[[str], object]
 

@@ -9,9 +9,9 @@ import copy
 from collections.abc import Collection, Mapping
 from enum import StrEnum
 
-from lackpy_cli.core.spec.specs import ToolSpec
 from lackpy_cli.program.dependence import analyse, names_in, with_callers
 from lackpy_cli.program.syntax import expression, statements
+from lackpy_cli.spec.specs import ToolSpec
 
 HOST_SIGNAL = "_lackpy_signal"
 MAX_COPIED_LOOPS = 200

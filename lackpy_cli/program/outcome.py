@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from lackpy_cli.core.call.secrets import mask
-from lackpy_cli.core.errors import LackpyError
-from lackpy_cli.core.spec.specs import Grade
-from lackpy_cli.core.text.values import to_json
+from lackpy_cli.call.secrets import mask
+from lackpy_cli.errors import LackpyError
 from lackpy_cli.program.plan import Plan, Step
+from lackpy_cli.spec.specs import Grade
+from lackpy_cli.text.values import to_json
 
 if TYPE_CHECKING:
     from lackpy_cli.program.sandbox import Moment

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from lackpy_cli.call.context import CallContext
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.secrets import mask
 from lackpy_cli.catalog.tool import ToolCall
-from lackpy_cli.core.call.context import CallContext
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.secrets import mask
-from lackpy_cli.core.errors import LackpyError, ToolError, UsageError
-from lackpy_cli.core.text.values import dumps
+from lackpy_cli.errors import LackpyError, ToolError, UsageError
 from lackpy_cli.program.signatures import call_text
+from lackpy_cli.text.values import dumps
 
 
 class Call(NamedTuple):

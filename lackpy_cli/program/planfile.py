@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from lackpy_cli.call import templates
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.call.secrets import is_secret_variable, mask
 from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.catalog.tool import Tool
-from lackpy_cli.core.call import templates
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.call.secrets import is_secret_variable, mask
-from lackpy_cli.core.errors import ApprovalDenied, LackpyError, UsageError
-from lackpy_cli.core.system.cache import digest
-from lackpy_cli.core.system.files import write_file
-from lackpy_cli.core.text.values import dumps
+from lackpy_cli.errors import ApprovalDenied, LackpyError, UsageError
 from lackpy_cli.program.approval import listed
 from lackpy_cli.program.execution import Program
 from lackpy_cli.program.plan import Call, Plan
 from lackpy_cli.program.sandbox import Moment
+from lackpy_cli.system.cache import digest
+from lackpy_cli.system.files import write_file
+from lackpy_cli.text.values import dumps
 
 FORMAT_VERSION = 1
 _PLAN_AGAIN = "nothing was changed; make a new plan with --plan"

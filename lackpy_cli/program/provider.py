@@ -4,13 +4,13 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.templates import placeholders
 from lackpy_cli.catalog.kits import Kit, kit_grade, split_members
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.templates import placeholders
-from lackpy_cli.core.errors import LackpyError, UsageError, suggest
-from lackpy_cli.core.spec.provider import BaseProvider, Finding, SavedProgram
-from lackpy_cli.core.spec.specs import Grade, ToolSpec
+from lackpy_cli.errors import LackpyError, UsageError, suggest
+from lackpy_cli.spec.provider import BaseProvider, Finding, SavedProgram
+from lackpy_cli.spec.specs import Grade, ToolSpec
 
 if TYPE_CHECKING:
     from lackpy_cli.program.execution import Program

@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from lackpy_cli.call.context import CallContext
+from lackpy_cli.call.threads import Task
 from lackpy_cli.catalog.tool import Tool, check_arguments, invoke
-from lackpy_cli.core.call.context import CallContext
-from lackpy_cli.core.call.threads import Task
-from lackpy_cli.core.errors import UsageError
+from lackpy_cli.errors import UsageError
 from lackpy_cli.program.plan import Call, Step
 
 MAX_AT_ONCE = 16

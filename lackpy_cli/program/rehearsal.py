@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+from lackpy_cli.call.context import CallContext
 from lackpy_cli.catalog.tool import Proceed, ToolCall
-from lackpy_cli.core.call.context import CallContext
-from lackpy_cli.core.errors import ProgramError
-from lackpy_cli.core.spec.specs import ABSENT
-from lackpy_cli.core.text.values import dumps
+from lackpy_cli.errors import ProgramError
 from lackpy_cli.program.check import parse
 from lackpy_cli.program.execution import Execution, Halt, Program
 from lackpy_cli.program.instrument import Signal
 from lackpy_cli.program.plan import Call, Plan, Step
 from lackpy_cli.program.reads import ReadCache
 from lackpy_cli.program.trace import Replay
+from lackpy_cli.spec.specs import ABSENT
+from lackpy_cli.text.values import dumps
 
 NOT_YET_KNOWN = "<the result of a change that has not been made>"
 

@@ -3,11 +3,10 @@
 import time
 from collections.abc import Callable, Sequence
 
+from lackpy_cli.call.context import CallContext, current_call
+from lackpy_cli.call.notices import tell, warn
 from lackpy_cli.catalog.kits import kit_grade
-from lackpy_cli.core.call.context import CallContext, current_call
-from lackpy_cli.core.call.notices import tell, warn
-from lackpy_cli.core.errors import ApprovalDenied, LackpyError, ProgramError
-from lackpy_cli.core.spec.specs import ABSENT
+from lackpy_cli.errors import ApprovalDenied, LackpyError, ProgramError
 from lackpy_cli.program.approval import Approval, ApproveAll, listed
 from lackpy_cli.program.approval import Approve as Approve
 from lackpy_cli.program.execution import Execution, Halt
@@ -17,6 +16,7 @@ from lackpy_cli.program.plan import Call, Plan, Step
 from lackpy_cli.program.reads import ReadCache
 from lackpy_cli.program.rehearsal import Rehearsal, rehearse
 from lackpy_cli.program.trace import Replay, Trace
+from lackpy_cli.spec.specs import ABSENT
 
 # Looking ahead replays the run so far. These keep a long run's replays in proportion to it.
 FREE_REPLAYS = 400

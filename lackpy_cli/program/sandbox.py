@@ -11,17 +11,17 @@ from typing import Any, NamedTuple, Protocol
 
 import pydantic_monty as monty
 
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.secrets import excerpt
-from lackpy_cli.core.call.threads import Task
-from lackpy_cli.core.errors import ProgramError, ToolError, UsageError
-from lackpy_cli.core.spec.specs import ToolSpec
-from lackpy_cli.core.system.posix import workers
-from lackpy_cli.core.text.values import to_result
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.secrets import excerpt
+from lackpy_cli.call.threads import Task
+from lackpy_cli.errors import ProgramError, ToolError, UsageError
 from lackpy_cli.program.check import HOST_FUNCTIONS
 from lackpy_cli.program.dialect import HOST_CALL, Translation, translate
 from lackpy_cli.program.instrument import HOST_SIGNAL, Signal
 from lackpy_cli.program.signatures import by_name, means_left_out
+from lackpy_cli.spec.specs import ToolSpec
+from lackpy_cli.system.posix import workers
+from lackpy_cli.text.values import to_result
 
 MAX_SECONDS = 10
 MAX_SLEEP_SECONDS = 60

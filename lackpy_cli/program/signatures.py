@@ -4,10 +4,10 @@ import keyword
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from lackpy_cli.core.errors import UsageError
-from lackpy_cli.core.spec.specs import ABSENT, ArgSpec, ToolSpec
-from lackpy_cli.core.spec.types import allows_null, parse_type
-from lackpy_cli.core.text.values import dumps, shorten
+from lackpy_cli.errors import UsageError
+from lackpy_cli.spec.specs import ABSENT, ArgSpec, ToolSpec
+from lackpy_cli.spec.types import allows_null, parse_type
+from lackpy_cli.text.values import dumps, shorten
 
 MAX_CHOICES = 12
 

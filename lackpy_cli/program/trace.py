@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from lackpy_cli.catalog.tool import Proceed, ToolCall
-from lackpy_cli.core.errors import ProgramError
+from lackpy_cli.errors import ProgramError
 from lackpy_cli.program.plan import Call, Step
 from lackpy_cli.program.reads import ReadCache
 

@@ -4,7 +4,7 @@ from functools import partial
 from importlib import import_module
 
 from lackpy_cli.catalog.providers import Loaders
-from lackpy_cli.core.spec.provider import Provider
+from lackpy_cli.spec.provider import Provider
 
 BUNDLED = {
     "builtin": "builtin:FileProvider",

@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.secrets import excerpt
-from lackpy_cli.core.call.templates import Slot, fill, parse, placeholders
-from lackpy_cli.core.call.threads import Task
-from lackpy_cli.core.errors import ArgumentError, ToolError, suggest
-from lackpy_cli.core.spec.provider import BaseProvider, Finding
-from lackpy_cli.core.spec.specs import ABSENT, SourceSpec, ToolSpec
-from lackpy_cli.core.system.posix.processes import is_readable
-from lackpy_cli.core.text.values import to_text
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.secrets import excerpt
+from lackpy_cli.call.templates import Slot, fill, parse, placeholders
+from lackpy_cli.call.threads import Task
+from lackpy_cli.errors import ArgumentError, ToolError, suggest
 from lackpy_cli.providers.jsontext import parse_json
 from lackpy_cli.providers.processes import MAX_OUTPUT_BYTES, Child, Launch
 from lackpy_cli.providers.scripts import files_named, filled_texts
+from lackpy_cli.spec.provider import BaseProvider, Finding
+from lackpy_cli.spec.specs import ABSENT, SourceSpec, ToolSpec
+from lackpy_cli.system.posix.processes import is_readable
+from lackpy_cli.text.values import to_text
 
 Args = dict[str, Any]
 QUIET_SECONDS = 0.2

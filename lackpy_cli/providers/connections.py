@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 from typing import Generic, Protocol, TypeVar
 
-from lackpy_cli.core.call.threads import Task
-from lackpy_cli.core.spec.specs import SourceSpec
+from lackpy_cli.call.threads import Task
+from lackpy_cli.spec.specs import SourceSpec
 
 
 class _Connection(Protocol):

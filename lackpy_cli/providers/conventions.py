@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from lackpy_cli.core.call import secrets
-from lackpy_cli.core.spec.provider import KeyPath
+from lackpy_cli.call import secrets
+from lackpy_cli.spec.provider import KeyPath
 
 _ADDRESSES = ("url", "base_url", "document")
 _ORIGIN = re.compile(r"(?:\w+://)?(?:\$\{[^}]*\}|[^/?])*")

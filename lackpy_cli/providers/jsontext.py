@@ -5,8 +5,8 @@ import math
 from decimal import Decimal, InvalidOperation
 from typing import Any, NoReturn
 
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.text.values import shorten
+from lackpy_cli.call.notices import warn
+from lackpy_cli.text.values import shorten
 
 _EXACT_LENGTH = 16
 """A float holds any 15 digits, and a number with a fraction also has its point."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lackpy_cli.catalog.providers import Loaders
-from lackpy_cli.core.spec.provider import Provider
+from lackpy_cli.spec.provider import Provider
 
 GROUP = "lackpy.providers"
 

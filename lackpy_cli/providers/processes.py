@@ -12,14 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
 
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.call.secrets import excerpt, is_secret_name, remember
-from lackpy_cli.core.call.templates import fill, placeholders, read_mentioned
-from lackpy_cli.core.call.threads import Task
-from lackpy_cli.core.errors import ToolError, explain
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.system.posix import processes as posix
-from lackpy_cli.core.text.values import to_text
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.call.secrets import excerpt, is_secret_name, remember
+from lackpy_cli.call.templates import fill, placeholders, read_mentioned
+from lackpy_cli.call.threads import Task
+from lackpy_cli.errors import ToolError, explain
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.system.posix import processes as posix
+from lackpy_cli.text.values import to_text
 
 MAX_OUTPUT_BYTES = 64 * 2**20
 GRACE_SECONDS = 0.5

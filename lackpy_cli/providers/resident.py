@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from lackpy_cli.call import templates
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.call.threads import wait_for
 from lackpy_cli.catalog.providers import Providers
-from lackpy_cli.core.call import templates
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.call.threads import wait_for
-from lackpy_cli.core.spec.provider import BaseProvider, Fingerprint
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.system.posix import handover
-from lackpy_cli.core.text.values import to_result
 from lackpy_cli.daemon import address, warm
 from lackpy_cli.providers import bundled, plugins
+from lackpy_cli.spec.provider import BaseProvider, Fingerprint
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.system.posix import handover
+from lackpy_cli.text.values import to_result
 
 if TYPE_CHECKING:
     from lackpy_cli.daemon.remote import Host

@@ -14,10 +14,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.call.templates import fill, literal_text, strings_in, variables
-from lackpy_cli.core.errors import LackpyError
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.call.templates import fill, literal_text, strings_in, variables
+from lackpy_cli.errors import LackpyError
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 
 MAX_QUOTING = 3
 """How far to look into a shell line within a shell line."""

@@ -7,12 +7,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.call.templates import fill
-from lackpy_cli.core.errors import LackpyError, ToolError, explain
-from lackpy_cli.core.spec.provider import BaseProvider, Fingerprint
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.system.cache import digest
+from lackpy_cli.call.templates import fill
+from lackpy_cli.errors import LackpyError, ToolError, explain
 from lackpy_cli.providers.scripts import filled_texts
+from lackpy_cli.spec.provider import BaseProvider, Fingerprint
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.system.cache import digest
 
 FILE = "SKILL.md"
 MAX_FILES_NAMED = 50
@@ -91,7 +91,7 @@ def _other_files(skill: Path) -> Iterator[str]:
 
 def _read(path: Path) -> tuple[dict[str, Any], str]:
     """The front matter's fields, and the text after it."""
-    from lackpy_cli.core.text import yamltext
+    from lackpy_cli.text import yamltext
 
     text = yamltext.decode(path.read_bytes()).replace("\r\n", "\n")
     if front := _FRONT_MATTER.match(text):

@@ -7,11 +7,10 @@ from typing import Any
 import mcp_types as types
 from mcp.shared.exceptions import MCPError
 
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.secrets import excerpt, mask
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, invoke
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.secrets import excerpt, mask
-from lackpy_cli.core.errors import AccessDenied, LackpyError, did_you_mean
-from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.errors import AccessDenied, LackpyError, did_you_mean
 from lackpy_cli.program.plan import Call, Plan
 from lackpy_cli.server import results
 from lackpy_cli.server.approval.asking import Asker
@@ -23,6 +22,7 @@ from lackpy_cli.server.listing import own_arguments
 from lackpy_cli.server.log import NotOffered
 from lackpy_cli.server.own import PROVIDER, is_own, own_tool
 from lackpy_cli.server.results import Result
+from lackpy_cli.spec.specs import ToolSpec
 
 MAX_NAME_SHOWN = 80
 

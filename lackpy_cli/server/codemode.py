@@ -6,10 +6,10 @@ from typing import Any
 
 from lackpy_cli.catalog.kits import Kit, kit_grade
 from lackpy_cli.catalog.search import rank
-from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
 from lackpy_cli.program.signatures import stubs
 from lackpy_cli.server.approval.attempt import current_attempt
 from lackpy_cli.server.own import PROVIDER, own_tool
+from lackpy_cli.spec.specs import ArgSpec, ToolSpec
 
 MAX_SUGGESTED = 40
 SEARCH = ToolSpec(

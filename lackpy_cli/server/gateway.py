@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
+from lackpy_cli.call.context import CallContext, Caller, Interceptor, Progress
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, invoke
-from lackpy_cli.core.call.context import CallContext, Caller, Interceptor, Progress
-from lackpy_cli.core.errors import LackpyError, ToolError
+from lackpy_cli.errors import LackpyError, ToolError
 from lackpy_cli.server.limits import Busy, Slots, StuckCallLimit
 from lackpy_cli.server.live import LiveCatalog
 from lackpy_cli.server.snapshot import View

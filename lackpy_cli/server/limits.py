@@ -8,9 +8,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from lackpy_cli.call.threads import Task, abandoned_tasks, off_loop
 from lackpy_cli.catalog.tool import Proceed, ToolCall
-from lackpy_cli.core.call.threads import Task, abandoned_tasks, off_loop
-from lackpy_cli.core.errors import AccessDenied, ToolError
+from lackpy_cli.errors import AccessDenied, ToolError
 
 T = TypeVar("T")
 

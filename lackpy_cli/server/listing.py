@@ -11,9 +11,9 @@ from typing import Any
 
 from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.catalog.tool import Tool
-from lackpy_cli.core.spec.names import MAX_NAME
-from lackpy_cli.core.spec.specs import ToolSpec
-from lackpy_cli.core.system.cache import digest
+from lackpy_cli.spec.names import MAX_NAME
+from lackpy_cli.spec.specs import ToolSpec
+from lackpy_cli.system.cache import digest
 
 _PORTABLE_NAME = re.compile(rf"[A-Za-z0-9_.-]{{1,{MAX_NAME}}}")
 _HOLDS_ONE = ("items", "additionalProperties", "contains", "not", "if", "then", "else")

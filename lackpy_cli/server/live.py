@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.threads import Task
 from lackpy_cli.catalog.discovery import Discovered, waiting_at_most
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.threads import Task
-from lackpy_cli.core.errors import LackpyError, SourceError, explain
+from lackpy_cli.errors import LackpyError, SourceError, explain
 from lackpy_cli.providers.builtin import FileProvider
 from lackpy_cli.server.files import FileGuard
 from lackpy_cli.server.log import log

@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.environment import Notices
+from lackpy_cli.call.notices import send_notices_to
+from lackpy_cli.call.secrets import mask
 from lackpy_cli.catalog.tool import Proceed, ToolCall
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.environment import Notices
-from lackpy_cli.core.call.notices import send_notices_to
-from lackpy_cli.core.call.secrets import mask
-from lackpy_cli.core.errors import AccessDenied, ApprovalDenied, explain
+from lackpy_cli.errors import AccessDenied, ApprovalDenied, explain
 from lackpy_cli.observability.outcomes import AwaitingApproval
 
 STDERR = 2

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
-from lackpy_cli.core.call.context import Interceptor
+from lackpy_cli.call.context import Interceptor
 from lackpy_cli.observability.audit import Audit
 from lackpy_cli.observability.telemetry import start_telemetry
 from lackpy_cli.server.log import log_call

@@ -5,8 +5,8 @@ from typing import Any
 
 from lackpy_cli.catalog.providers import Providers
 from lackpy_cli.catalog.tool import Binding, Tool
-from lackpy_cli.core.spec.provider import BaseProvider
-from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.spec.provider import BaseProvider
+from lackpy_cli.spec.specs import ToolSpec
 
 PROVIDER = "serve"
 

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 
 from mcp.server.session import ServerSession
 
-from lackpy_cli.core.call.context import Progress
+from lackpy_cli.call.context import Progress
 
 MAX_UNSENT = 256
 

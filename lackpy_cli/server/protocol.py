@@ -17,11 +17,9 @@ from mcp.server.subscriptions import (
 )
 from mcp.shared.exceptions import MCPError
 
+from lackpy_cli.call.context import current_call
 from lackpy_cli.catalog.tool import Tool, invoke
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.errors import LackpyError
-from lackpy_cli.core.system.cache import cache_dir
-from lackpy_cli.core.version import __version__
+from lackpy_cli.errors import LackpyError
 from lackpy_cli.server import proxy
 from lackpy_cli.server.approval.asking import Asker
 from lackpy_cli.server.approval.ledger import Ledger
@@ -33,6 +31,8 @@ from lackpy_cli.server.observers import Observers
 from lackpy_cli.server.progress import relaying_progress
 from lackpy_cli.server.results import WARNINGS_KEY
 from lackpy_cli.server.settings import Settings
+from lackpy_cli.system.cache import cache_dir
+from lackpy_cli.version import __version__
 
 Context = ServerRequestContext[Any, Any]
 

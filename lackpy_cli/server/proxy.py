@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 import mcp_types as types
 from pydantic import BaseModel, ValidationError
 
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.secrets import excerpt
+from lackpy_cli.call.threads import Task
 from lackpy_cli.catalog.tool import Tool
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.secrets import excerpt
-from lackpy_cli.core.call.threads import Task
-from lackpy_cli.core.errors import LackpyError, ToolError
-from lackpy_cli.core.spec.provider import BaseProvider
-from lackpy_cli.core.spec.specs import ArgSpec, SourceSpec, ToolSpec
+from lackpy_cli.errors import LackpyError, ToolError
 from lackpy_cli.server.log import NotOffered
 from lackpy_cli.server.own import PROVIDER, own_tool
 from lackpy_cli.server.results import cut_notice, parts_within, size_of
 from lackpy_cli.server.snapshot import View
+from lackpy_cli.spec.provider import BaseProvider
+from lackpy_cli.spec.specs import ArgSpec, SourceSpec, ToolSpec
 
 Item = dict[str, Any]
 """A resource, a template or a prompt, as MCP describes it."""

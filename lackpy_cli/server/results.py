@@ -7,8 +7,8 @@ from typing import Any
 import mcp_types as types
 from pydantic import TypeAdapter, ValidationError
 
-from lackpy_cli.core.call.secrets import excerpt, mask
-from lackpy_cli.core.text.values import dumps, to_text
+from lackpy_cli.call.secrets import excerpt, mask
+from lackpy_cli.text.values import dumps, to_text
 
 Result = dict[str, Any]
 """A `tools/call` result, as it is sent."""

@@ -11,8 +11,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import BinaryIO
 
-from lackpy_cli.core.call.threads import Task
-from lackpy_cli.core.system.posix.serving import allow_open_files, on_stop_signal
+from lackpy_cli.call.threads import Task
 from lackpy_cli.server.limits import MAX_WAITING
 from lackpy_cli.server.live import LiveCatalog
 from lackpy_cli.server.log import log, logging_to_stderr
@@ -20,6 +19,7 @@ from lackpy_cli.server.observers import Observers
 from lackpy_cli.server.protocol import ToolServer
 from lackpy_cli.server.settings import Settings
 from lackpy_cli.service import LackpyService
+from lackpy_cli.system.posix.serving import allow_open_files, on_stop_signal
 
 OPEN_FILES = 16 * MAX_WAITING
 """For the calls that wait, the clients that listen or idle, and the running calls' own needs."""

@@ -6,9 +6,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.call.secrets import remember
-from lackpy_cli.core.errors import UsageError
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.call.secrets import remember
+from lackpy_cli.errors import UsageError
 
 LOOPBACK = "127.0.0.1"
 MAX_RESULT_BYTES = 8 * 2**20

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_REQUEST
 
+from lackpy_cli.call.context import Caller, Interceptor
 from lackpy_cli.catalog.kits import Kit, flatten, resolve_kit
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall
-from lackpy_cli.core.call.context import Caller, Interceptor
-from lackpy_cli.core.errors import LackpyError
-from lackpy_cli.core.spec.provider import BaseProvider
-from lackpy_cli.core.spec.specs import SourceSpec
+from lackpy_cli.errors import LackpyError
 from lackpy_cli.server.limits import refuse_changes
 from lackpy_cli.server.listing import Listing
 from lackpy_cli.server.own import is_own
 from lackpy_cli.server.settings import Settings
 from lackpy_cli.service import LackpyService
+from lackpy_cli.spec.provider import BaseProvider
+from lackpy_cli.spec.specs import SourceSpec
 
 if TYPE_CHECKING:
     from lackpy_cli.access.roles import Permit, Roles

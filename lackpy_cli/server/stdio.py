@@ -8,7 +8,7 @@ import mcp_types as types
 from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import PromptsListChanged, ResourcesListChanged, ToolsListChanged
 
-from lackpy_cli.core.call.threads import off_loop
+from lackpy_cli.call.threads import off_loop
 from lackpy_cli.server.protocol import Context, ToolServer
 
 LAST_ANSWERS_SECONDS = 5

@@ -4,11 +4,11 @@ import socket
 import time
 from collections.abc import Callable
 
-from lackpy_cli.core.call.threads import forget_idle_threads
-from lackpy_cli.core.errors import LackpyError, explain
-from lackpy_cli.core.system.posix.serving import Workers
+from lackpy_cli.call.threads import forget_idle_threads
+from lackpy_cli.errors import LackpyError, explain
 from lackpy_cli.server.log import log
 from lackpy_cli.service import LackpyService
+from lackpy_cli.system.posix.serving import Workers
 
 CANNOT_START = 3
 RESTART_SECONDS = 1

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.errors import UsageError
+from lackpy_cli.call.context import current_call
+from lackpy_cli.errors import UsageError
 from lackpy_cli.planner.models.default import DEFAULT, hub_file, prepared_model
 
 EMBEDDED = "embedded"

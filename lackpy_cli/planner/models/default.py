@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.notices import tell, working
-from lackpy_cli.core.errors import PlannerError, ToolError, explain
-from lackpy_cli.core.system.cache import cache_dir, private_dir
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.notices import tell, working
+from lackpy_cli.errors import PlannerError, ToolError, explain
+from lackpy_cli.system.cache import cache_dir, private_dir
 
 
 class Checkpoint(NamedTuple):

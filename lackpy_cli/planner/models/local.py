@@ -10,11 +10,11 @@ from http.client import HTTPConnection, HTTPResponse
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.notices import working
-from lackpy_cli.core.errors import PlannerError
-from lackpy_cli.core.system import cache
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.notices import working
+from lackpy_cli.errors import PlannerError
 from lackpy_cli.planner.models.prompt import Completion, Prompt, Token
+from lackpy_cli.system import cache
 
 CONTEXT_TOKENS = 4096
 ALTERNATIVES = 8

@@ -3,11 +3,11 @@
 import sys
 from typing import Any, Protocol
 
-from lackpy_cli.core import http
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.secrets import mask, remember
-from lackpy_cli.core.call.threads import within
-from lackpy_cli.core.errors import PlannerError, ToolError, ToolTimeout
+from lackpy_cli import http
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.secrets import mask, remember
+from lackpy_cli.call.threads import within
+from lackpy_cli.errors import PlannerError, ToolError, ToolTimeout
 
 TIMEOUT = 300
 ATTEMPTS = 3

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from typing import Any
 
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.errors import UsageError
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.notices import warn
+from lackpy_cli.errors import UsageError
 
 MAX_SECONDS = 10
 MAX_ROWS = 1_000_000

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from lackpy_cli.core.errors import UsageError
+from lackpy_cli.errors import UsageError
 
 _MORE = re.compile(r"(has|is)?(more|next|truncated|incomplete)(pages?|results|items)?")
 _NEXT = re.compile(r"next(page)?(token|cursor|url|link|offset|marker)|continuation(token)?")

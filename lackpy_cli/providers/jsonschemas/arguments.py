@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from lackpy_cli.core.spec.specs import ArgSpec
-from lackpy_cli.core.spec.types import json_kinds
 from lackpy_cli.providers.jsonschemas.flatten import BOUNDS, Flattener, Schema
 from lackpy_cli.providers.jsonschemas.typetext import TYPE_OF_KIND, union
+from lackpy_cli.spec.specs import ArgSpec
+from lackpy_cli.spec.types import json_kinds
 
 MAX_DEPTH = 6
 MAX_NODES = 400

@@ -3,9 +3,9 @@
 from typing import Any
 from urllib.parse import unquote
 
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.spec.types import JSON_TYPES
-from lackpy_cli.core.text.values import to_text
+from lackpy_cli.errors import ToolError
+from lackpy_cli.spec.types import JSON_TYPES
+from lackpy_cli.text.values import to_text
 
 Schema = dict[str, Any]
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from lackpy_cli.core.spec.specs import ArgSpec
 from lackpy_cli.providers.jsonschemas.arguments import to_argument
 from lackpy_cli.providers.jsonschemas.flatten import Flattener
 from lackpy_cli.providers.jsonschemas.results import ResultType
+from lackpy_cli.spec.specs import ArgSpec
 
 
 class SchemaReader(Flattener):

@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from lackpy_cli.core.spec.names import to_name
-from lackpy_cli.core.spec.types import BUILTIN_TYPES
 from lackpy_cli.providers.jsonschemas.flatten import Flattener, Schema, mapping
 from lackpy_cli.providers.jsonschemas.typetext import TYPE_OF_KIND, union
+from lackpy_cli.spec.names import to_name
+from lackpy_cli.spec.types import BUILTIN_TYPES
 
 # A model reads these records, so only a few are named: those nearest the top. The rest are `dict`.
 MAX_RECORDS = 8

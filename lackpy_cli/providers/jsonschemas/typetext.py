@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from lackpy_cli.core.spec.types import JSON_TYPES
+from lackpy_cli.spec.types import JSON_TYPES
 
 TYPE_OF_KIND = {kind: name for name, kind in JSON_TYPES.items()}
 

@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.secrets import excerpt
-from lackpy_cli.core.call.threads import Task, within
-from lackpy_cli.core.errors import ToolError
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.secrets import excerpt
+from lackpy_cli.call.threads import Task, within
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.lsp.activity import Activity
 from lackpy_cli.providers.processes import GRACE_SECONDS, MAX_OUTPUT_BYTES, Child, Launch
 

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.secrets import excerpt
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.secrets import excerpt
 from lackpy_cli.providers.lsp.client import Client
 
 T = TypeVar("T")

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.call.templates import fill
-from lackpy_cli.core.call.threads import within
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.spec.provider import BaseProvider, Finding
-from lackpy_cli.core.spec.specs import ArgSpec, SourceSpec, ToolSpec
+from lackpy_cli.call.templates import fill
+from lackpy_cli.call.threads import within
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.connections import Connections
 from lackpy_cli.providers.lsp.client import ServerEnded
 from lackpy_cli.providers.lsp.workspace import Workspace
 from lackpy_cli.providers.processes import Launch
 from lackpy_cli.providers.scripts import files_of_server
+from lackpy_cli.spec.provider import BaseProvider, Finding
+from lackpy_cli.spec.specs import ArgSpec, SourceSpec, ToolSpec
 
 _FILE = [ArgSpec("path", description="File path, from the root")]
 _POSITION = [

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from lackpy_cli.core.errors import ArgumentError
+from lackpy_cli.errors import ArgumentError
 from lackpy_cli.providers.lsp import typescript
 from lackpy_cli.providers.lsp.client import OWN_TOKEN, Client
 from lackpy_cli.providers.lsp.patience import when_indexed

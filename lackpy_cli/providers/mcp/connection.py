@@ -21,17 +21,17 @@ from mcp.client import MCPMessage, SendNext
 from mcp_types.version import LATEST_HANDSHAKE_VERSION
 from pydantic import ValidationError
 
-from lackpy_cli.core.call.context import CallContext, Caller, current_call
-from lackpy_cli.core.call.environment import Environment, current_environment
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.secrets import excerpt
-from lackpy_cli.core.call.threads import background_loop, wait_for
-from lackpy_cli.core.errors import LackpyError, ToolError, explain
-from lackpy_cli.core.text.values import to_text
-from lackpy_cli.core.version import __version__
+from lackpy_cli.call.context import CallContext, Caller, current_call
+from lackpy_cli.call.environment import Environment, current_environment
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.secrets import excerpt
+from lackpy_cli.call.threads import background_loop, wait_for
+from lackpy_cli.errors import LackpyError, ToolError, explain
 from lackpy_cli.providers.jsonschemas import listed, mapping
 from lackpy_cli.providers.mcp.wire import Attempt, Exchange, Transport, current_exchange, is_answer
 from lackpy_cli.providers.processes import GRACE_SECONDS
+from lackpy_cli.text.values import to_text
+from lackpy_cli.version import __version__
 
 Json = dict[str, Any]
 Send = Callable[[Client], Awaitable[object]]

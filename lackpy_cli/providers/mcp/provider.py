@@ -8,18 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from lackpy_cli.core.call.context import Caller, current_call
-from lackpy_cli.core.call.templates import fill
-from lackpy_cli.core.call.threads import within
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.spec.provider import BaseProvider, Finding, Fingerprint
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.system.cache import digest
+from lackpy_cli.call.context import Caller, current_call
+from lackpy_cli.call.templates import fill
+from lackpy_cli.call.threads import within
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.connections import Connections
 from lackpy_cli.providers.mcp.results import take_warnings, to_value
 from lackpy_cli.providers.mcp.tools import on_the_wire, to_specs
 from lackpy_cli.providers.processes import Child, Launch
 from lackpy_cli.providers.scripts import files_of_server, filled_texts
+from lackpy_cli.spec.provider import BaseProvider, Finding, Fingerprint
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.system.cache import digest
 
 if TYPE_CHECKING:
     from lackpy_cli.providers.mcp.connection import Connection

@@ -5,12 +5,12 @@ import binascii
 from contextlib import suppress
 from typing import Any
 
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.secrets import excerpt
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.text.values import dumps, to_text
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.secrets import excerpt
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.jsonschemas import listed, mapping
 from lackpy_cli.providers.jsontext import parse_json
+from lackpy_cli.text.values import dumps, to_text
 
 Json = dict[str, Any]
 

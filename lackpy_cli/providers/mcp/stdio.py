@@ -14,9 +14,9 @@ import anyio
 import mcp_types as types
 from mcp.shared.message import SessionMessage
 
-from lackpy_cli.core.call.secrets import excerpt
-from lackpy_cli.core.call.threads import Task, off_loop
-from lackpy_cli.core.errors import ToolError
+from lackpy_cli.call.secrets import excerpt
+from lackpy_cli.call.threads import Task, off_loop
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.mcp.wire import Attempt, Exchange, is_answer, too_large, valid_unicode
 from lackpy_cli.providers.processes import GRACE_SECONDS, MAX_OUTPUT_BYTES, Child, Launch
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from lackpy_cli.core.call.secrets import excerpt
-from lackpy_cli.core.errors import ArgumentError, ToolError, explain
-from lackpy_cli.core.spec.names import unique_names
-from lackpy_cli.core.spec.specs import Grade, SourceSpec, ToolSpec
-from lackpy_cli.core.text.values import to_text
+from lackpy_cli.call.secrets import excerpt
+from lackpy_cli.errors import ArgumentError, ToolError, explain
 from lackpy_cli.providers.jsonschemas import Schema, SchemaReader, listed, mapping
+from lackpy_cli.spec.names import unique_names
+from lackpy_cli.spec.specs import Grade, SourceSpec, ToolSpec
+from lackpy_cli.text.values import to_text
 
 READS, CHANGES = Grade(1, 0), Grade(3, 3)
 MAX_BRANCHES = 200

@@ -12,16 +12,15 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from lackpy_cli.core.call.secrets import excerpt
-from lackpy_cli.core.call.templates import fill
-from lackpy_cli.core.call.threads import off_loop
-from lackpy_cli.core.errors import LackpyError, ToolError, explain
-from lackpy_cli.core.http import parse_url
-from lackpy_cli.core.http.auth import Auth, Target, auth_for
-from lackpy_cli.core.http.headers import configured_headers
-from lackpy_cli.core.http.proxies import proxy_for
-from lackpy_cli.core.http.tls import Tls
-from lackpy_cli.core.spec.specs import SourceSpec
+from lackpy_cli.call.secrets import excerpt
+from lackpy_cli.call.templates import fill
+from lackpy_cli.call.threads import off_loop
+from lackpy_cli.errors import LackpyError, ToolError, explain
+from lackpy_cli.http import parse_url
+from lackpy_cli.http.auth import Auth, Target, auth_for
+from lackpy_cli.http.headers import configured_headers
+from lackpy_cli.http.proxies import proxy_for
+from lackpy_cli.http.tls import Tls
 from lackpy_cli.providers.mcp.wire import (
     Attempt,
     Exchange,
@@ -30,6 +29,7 @@ from lackpy_cli.providers.mcp.wire import (
     valid_unicode,
 )
 from lackpy_cli.providers.processes import MAX_OUTPUT_BYTES
+from lackpy_cli.spec.specs import SourceSpec
 
 CONNECT_SECONDS = 10
 SESSION_HEADER = "mcp-session-id"

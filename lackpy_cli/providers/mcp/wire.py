@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeGuard
 from mcp import MCPError
 from mcp.shared.exceptions import ConnectionClosedError
 
-from lackpy_cli.core.errors import LackpyError, ToolError
+from lackpy_cli.errors import LackpyError, ToolError
 from lackpy_cli.providers.processes import MAX_OUTPUT_BYTES
 
 # Matches an escaped backslash and a whole pair too, so that neither is taken for a lone half.

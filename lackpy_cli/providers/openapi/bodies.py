@@ -3,8 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from lackpy_cli.core.call.templates import escape
-from lackpy_cli.core.spec.specs import ArgSpec
+from lackpy_cli.call.templates import escape
 from lackpy_cli.providers.jsonschemas import listed, mapping
 from lackpy_cli.providers.openapi.inputs import WHOLE_BODY, Inputs, style_of
 from lackpy_cli.providers.openapi.media import (
@@ -17,6 +16,7 @@ from lackpy_cli.providers.openapi.media import (
     bare,
     preferred,
 )
+from lackpy_cli.spec.specs import ArgSpec
 
 _BYTES = 'Text, or {"base64": ...} for bytes.'
 _UPLOAD = 'A file: its text, or {"filename": ..., "content": ...}, with "base64" for bytes.'

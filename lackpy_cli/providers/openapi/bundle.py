@@ -5,10 +5,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from lackpy_cli.core.errors import LackpyError, ToolError, explain
-from lackpy_cli.core.text import yamltext
+from lackpy_cli.errors import LackpyError, ToolError, explain
 from lackpy_cli.providers.jsonschemas import SchemaReader, mapping
 from lackpy_cli.providers.openapi.locations import MAX_FILES, Location, read_file, referred_to
+from lackpy_cli.text import yamltext
 
 Fetch = Callable[[str], tuple[bytes, str]]
 """Gives what is at an address, and the address that it came from after any redirects."""

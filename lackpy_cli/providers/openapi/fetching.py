@@ -2,15 +2,15 @@
 
 from http import HTTPStatus
 
-from lackpy_cli.core import http
-from lackpy_cli.core.call.templates import fill
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.http.auth import Target, TokenAuth, auth_for
-from lackpy_cli.core.http.headers import configured_headers
-from lackpy_cli.core.http.tls import Tls
-from lackpy_cli.core.spec.specs import SourceSpec
-from lackpy_cli.core.system.files import MAX_DOCUMENT_BYTES
+from lackpy_cli import http
+from lackpy_cli.call.templates import fill
+from lackpy_cli.errors import ToolError
+from lackpy_cli.http.auth import Target, TokenAuth, auth_for
+from lackpy_cli.http.headers import configured_headers
+from lackpy_cli.http.tls import Tls
 from lackpy_cli.providers.openapi.replay import document_recorder
+from lackpy_cli.spec.specs import SourceSpec
+from lackpy_cli.system.files import MAX_DOCUMENT_BYTES
 
 
 def fetch(address: str, source: SourceSpec) -> tuple[bytes, str]:

@@ -3,14 +3,14 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from lackpy_cli.core.call.templates import escape
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.spec.names import to_name
-from lackpy_cli.core.spec.specs import ArgSpec
+from lackpy_cli.call.templates import escape
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.jsonschemas import SchemaReader, mapping
 from lackpy_cli.providers.openapi.media import Node, preferred
 from lackpy_cli.providers.rest.settings import WITHOUT_BODY
 from lackpy_cli.providers.rest.styles import percent
+from lackpy_cli.spec.names import to_name
+from lackpy_cli.spec.specs import ArgSpec
 
 PLACES = ("path", "query", "header", "cookie")
 WHOLE_BODY = "request"

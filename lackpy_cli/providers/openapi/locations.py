@@ -8,12 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urljoin
 
-from lackpy_cli.core.call.templates import fill
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.spec.provider import Fingerprint
-from lackpy_cli.core.spec.specs import SourceSpec
-from lackpy_cli.core.system.cache import Entry, digest
-from lackpy_cli.core.system.files import MAX_DOCUMENT_BYTES
+from lackpy_cli.call.templates import fill
+from lackpy_cli.errors import ToolError
+from lackpy_cli.spec.provider import Fingerprint
+from lackpy_cli.spec.specs import SourceSpec
+from lackpy_cli.system.cache import Entry, digest
+from lackpy_cli.system.files import MAX_DOCUMENT_BYTES
 
 Location = Path | str
 """A file, or an address."""

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
-from lackpy_cli.core.call.templates import escape
-from lackpy_cli.core.errors import ToolError, explain
-from lackpy_cli.core.spec.specs import Grade, ToolSpec
+from lackpy_cli.call.templates import escape
+from lackpy_cli.errors import ToolError, explain
 from lackpy_cli.providers.jsonschemas import SchemaReader, listed, mapping
 from lackpy_cli.providers.openapi import security, swagger
 from lackpy_cli.providers.openapi.bodies import add_body
 from lackpy_cli.providers.openapi.inputs import Inputs
 from lackpy_cli.providers.openapi.media import Node, preferred
+from lackpy_cli.spec.specs import Grade, ToolSpec
 
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 READING_METHODS = ("GET", "HEAD", "QUERY")

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from lackpy_cli.core.call.threads import within
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.spec.provider import Finding, Fingerprint
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.call.threads import within
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.openapi import locations
 from lackpy_cli.providers.openapi.replay import document_recorder, recorded_variables
 from lackpy_cli.providers.openapi.tuning import rest_config, tuned, wire_names
 from lackpy_cli.providers.rest.checks import shared_findings
 from lackpy_cli.providers.rest.provider import RestProvider
 from lackpy_cli.providers.rest.settings import Config
+from lackpy_cli.spec.provider import Finding, Fingerprint
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 
 
 class OpenApiProvider(RestProvider):

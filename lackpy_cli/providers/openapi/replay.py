@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Protocol
 
-from lackpy_cli.core.spec.specs import SourceSpec
+from lackpy_cli.spec.specs import SourceSpec
 
 if TYPE_CHECKING:
-    from lackpy_cli.core.http import Reply, Request
+    from lackpy_cli.http import Reply, Request
 
 
 class DocumentRecorder(Protocol):

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from lackpy_cli.core.call.templates import escape
+from lackpy_cli.call.templates import escape
 from lackpy_cli.providers.jsonschemas import SchemaReader, listed, mapping
 from lackpy_cli.providers.rest.settings import Config
 

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from lackpy_cli.core.call.secrets import is_credential_header, is_credential_parameter
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.spec.names import is_glob, to_name
-from lackpy_cli.core.spec.specs import ArgSpec, SourceSpec, ToolSpec
-from lackpy_cli.core.spec.types import parse_type
+from lackpy_cli.call.secrets import is_credential_header, is_credential_parameter
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.rest.envelopes import Expectation, find_layout, is_paging_name
 from lackpy_cli.providers.rest.settings import SAFE_METHODS, Config, wire_name
+from lackpy_cli.spec.names import is_glob, to_name
+from lackpy_cli.spec.specs import ArgSpec, SourceSpec, ToolSpec
+from lackpy_cli.spec.types import parse_type
 
 _DOCUMENT_KEYS = ("document", "base_url", "server", "path", "security", "first_page", "paged")
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from enum import Enum
 from typing import Any
 
-from lackpy_cli.core.spec.specs import ABSENT, ArgSpec, ToolSpec
-from lackpy_cli.core.text.values import to_json
+from lackpy_cli.spec.specs import ABSENT, ArgSpec, ToolSpec
+from lackpy_cli.text.values import to_json
 
 _SECTION = re.compile(
     r"^\s*(:\w+.*:|(Args|Arguments|Parameters|Returns|Raises)(:|\n\s*-{3,}))", re.M

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
-from lackpy_cli.core.call.environment import current_environment
+from lackpy_cli.call.environment import current_environment
 
 _IMPORTABLE = (".py", ".pyc", ".pth", ".so")
 

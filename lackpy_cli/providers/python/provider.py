@@ -6,15 +6,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.call.templates import fill, read_mentioned
-from lackpy_cli.core.errors import ToolError, explain, suggest
-from lackpy_cli.core.spec.provider import BaseProvider, Finding
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.spec.types import json_kinds, type_schema
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.call.templates import fill, read_mentioned
+from lackpy_cli.errors import ToolError, explain, suggest
 from lackpy_cli.providers.python.describe import annotations_of, describe, enum_class
 from lackpy_cli.providers.python.modules import could_import, import_beside
 from lackpy_cli.providers.scripts import filled_texts
+from lackpy_cli.spec.provider import BaseProvider, Finding
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.spec.types import json_kinds, type_schema
 
 
 class PythonProvider(BaseProvider):

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from fnmatch import fnmatch
 from typing import Any, NamedTuple
 
-from lackpy_cli.core import http
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.spec.specs import ABSENT
-from lackpy_cli.core.text.values import dumps, to_text
+from lackpy_cli import http
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.rest.parts import RequestParts
 from lackpy_cli.providers.rest.replies import JSON_LINES
 from lackpy_cli.providers.rest.styles import Placement, in_query, pairs, percent
+from lackpy_cli.spec.specs import ABSENT
+from lackpy_cli.text.values import dumps, to_text
 
 JSON = "application/json"
 JSON_PATCH = "application/json-patch+json"

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from lackpy_cli.core.call.templates import literal_text, placeholders
-from lackpy_cli.core.errors import did_you_mean, suggest
-from lackpy_cli.core.spec.provider import Finding
-from lackpy_cli.core.spec.specs import ToolSpec
+from lackpy_cli.call.templates import literal_text, placeholders
+from lackpy_cli.errors import did_you_mean, suggest
 from lackpy_cli.providers.rest.settings import SAFE_METHODS, Config, method_of
+from lackpy_cli.spec.provider import Finding
+from lackpy_cli.spec.specs import ToolSpec
 
 _ESCAPED_BRACES = re.compile(r"(\$\$|\\)\{[^{}]*\}")
 

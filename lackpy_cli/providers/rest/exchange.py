@@ -3,21 +3,21 @@
 from functools import cached_property
 from typing import Any
 
-from lackpy_cli.core import http
-from lackpy_cli.core.call import secrets
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.templates import falls_back_to_nothing
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.http.auth import Auth, Target, auth_for
-from lackpy_cli.core.http.tls import Tls
-from lackpy_cli.core.spec.specs import ToolSpec
-from lackpy_cli.core.text.values import dumps
+from lackpy_cli import http
+from lackpy_cli.call import secrets
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.templates import falls_back_to_nothing
+from lackpy_cli.errors import ToolError
+from lackpy_cli.http.auth import Auth, Target, auth_for
+from lackpy_cli.http.tls import Tls
 from lackpy_cli.providers.jsontext import outline
 from lackpy_cli.providers.rest.bodies import to_request
 from lackpy_cli.providers.rest.parts import request_parts
 from lackpy_cli.providers.rest.replies import to_value
 from lackpy_cli.providers.rest.retry import Retry
 from lackpy_cli.providers.rest.settings import Args, Config, search
+from lackpy_cli.spec.specs import ToolSpec
+from lackpy_cli.text.values import dumps
 
 LARGE_REPLY_BYTES = 4 * 2**20
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from lackpy_cli.core import http
+from lackpy_cli import http
 from lackpy_cli.providers.rest.envelopes import Expectation, Layout, find_layout
 from lackpy_cli.providers.rest.exchange import Exchange
 from lackpy_cli.providers.rest.paginators import Page

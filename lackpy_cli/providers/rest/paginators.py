@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from lackpy_cli.core import http
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.http.redirects import readdressed
+from lackpy_cli import http
+from lackpy_cli.call.notices import warn
+from lackpy_cli.http.redirects import readdressed
 from lackpy_cli.providers.rest.bodies import to_request
 from lackpy_cli.providers.rest.exchange import Exchange
 from lackpy_cli.providers.rest.remainder import Remainder, is_end_mark

@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from lackpy_cli.core import http
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.secrets import excerpt
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.system.cache import digest
-from lackpy_cli.core.text.values import EncodedJson
+from lackpy_cli import http
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.secrets import excerpt
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.rest.exchange import Exchange
 from lackpy_cli.providers.rest.listing import Listing, holds_a_list
 from lackpy_cli.providers.rest.paginators import STYLES, Page
 from lackpy_cli.providers.rest.remainder import Remainder, is_end_mark
 from lackpy_cli.providers.rest.settings import search
+from lackpy_cli.system.cache import digest
+from lackpy_cli.text.values import EncodedJson
 
 MAX_PAGES = 100
 NO_SUCH_PAGE = (404, 416)

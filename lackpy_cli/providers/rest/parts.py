@@ -6,12 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import unquote
 
-from lackpy_cli.core.call import secrets
-from lackpy_cli.core.call.templates import fill, parse, placeholders
-from lackpy_cli.core.errors import ArgumentError
-from lackpy_cli.core.http.headers import configured_headers
-from lackpy_cli.core.spec.specs import ABSENT
-from lackpy_cli.core.text.values import to_text
+from lackpy_cli.call import secrets
+from lackpy_cli.call.templates import fill, parse, placeholders
+from lackpy_cli.errors import ArgumentError
+from lackpy_cli.http.headers import configured_headers
 from lackpy_cli.providers.rest.settings import (
     WITHOUT_BODY,
     Args,
@@ -21,6 +19,8 @@ from lackpy_cli.providers.rest.settings import (
     wire_name,
 )
 from lackpy_cli.providers.rest.styles import Placement, in_path, in_query, inline
+from lackpy_cli.spec.specs import ABSENT
+from lackpy_cli.text.values import to_text
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _NO_VALUE = "\0"

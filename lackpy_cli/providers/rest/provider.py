@@ -5,13 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.call.templates import fill
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.spec.provider import BaseProvider, Finding
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.templates import fill
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.rest.checks import expression_findings, tool_findings, url_findings
 from lackpy_cli.providers.rest.settings import Args, Config, file_arguments
+from lackpy_cli.spec.provider import BaseProvider, Finding
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 
 
 class RestProvider(BaseProvider):
@@ -54,7 +54,7 @@ class RestProvider(BaseProvider):
 
     def named_paths(self, spec: ToolSpec | SourceSpec) -> Iterable[Path]:
         if "tls" in spec.provider_config:
-            from lackpy_cli.core.http.tls import Tls
+            from lackpy_cli.http.tls import Tls
 
             with suppress(ToolError):  # With a variable unset, no call can use the files.
                 yield from (
@@ -69,7 +69,7 @@ class RestProvider(BaseProvider):
         config = self._checked_config(spec)
         fill(dict(config, select=None, fail_if=None))
         if "tls" in config:
-            from lackpy_cli.core.http.tls import Tls
+            from lackpy_cli.http.tls import Tls
 
             Tls.of(config, spec.folder).context()
         return []

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from lackpy_cli.core import http
+from lackpy_cli import http
 from lackpy_cli.providers.rest.envelopes import find_layout, snake_case
 
 TOTAL_HEADERS = ("x-total-count", "x-total", "x-wp-total")

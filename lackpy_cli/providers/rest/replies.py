@@ -3,8 +3,8 @@
 from contextlib import suppress
 from typing import Any
 
-from lackpy_cli.core import http
-from lackpy_cli.core.call.notices import warn
+from lackpy_cli import http
+from lackpy_cli.call.notices import warn
 from lackpy_cli.providers.jsontext import parse_json
 
 _TEXTUAL = ("xml", "yaml", "javascript", "urlencoded", "graphql", "csv", "sql", "toml")

@@ -4,9 +4,9 @@ import random
 from collections.abc import Callable
 from http import HTTPStatus
 
-from lackpy_cli.core import http
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.errors import ToolError
+from lackpy_cli import http
+from lackpy_cli.call.context import current_call
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.rest.settings import IDEMPOTENT_METHODS, Config, method_of
 
 DEFAULTS = {"attempts": 3, "backoff": 0.25, "statuses": (408, 429, 500, 502, 503, 504)}

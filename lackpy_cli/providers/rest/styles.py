@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from lackpy_cli.core.text.values import to_text
+from lackpy_cli.text.values import to_text
 
 Placement = Mapping[str, Any]
 Escape = Callable[[str], str]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote
 
-from lackpy_cli.core.errors import ToolError
+from lackpy_cli.errors import ToolError
 
 DIALECTS = {
     "sqlite": "sqlite",

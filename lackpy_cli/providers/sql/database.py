@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.secrets import excerpt, remember
-from lackpy_cli.core.errors import ToolError
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.secrets import excerpt, remember
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.sql.address import Address
 from lackpy_cli.providers.sql.drivers import connection_class
 from lackpy_cli.providers.sql.drivers.base import GRADE_HINT, Connection, Mode

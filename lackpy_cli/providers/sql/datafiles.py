@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lackpy_cli.core.errors import ToolError
+from lackpy_cli.errors import ToolError
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
 

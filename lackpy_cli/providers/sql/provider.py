@@ -7,19 +7,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.call.templates import fill
-from lackpy_cli.core.call.threads import within
-from lackpy_cli.core.errors import ToolError, closest, suggest
-from lackpy_cli.core.spec.names import matches
-from lackpy_cli.core.spec.provider import BaseProvider, Finding, Fingerprint
-from lackpy_cli.core.spec.specs import SourceSpec, ToolSpec
-from lackpy_cli.core.system.cache import digest
+from lackpy_cli.call.templates import fill
+from lackpy_cli.call.threads import within
+from lackpy_cli.errors import ToolError, closest, suggest
 from lackpy_cli.providers.sql.address import SERVERS, Address, dialect_of, parse_address
 from lackpy_cli.providers.sql.database import MAX_ROWS, Databases, fetch
 from lackpy_cli.providers.sql.datafiles import data_files, version_of
 from lackpy_cli.providers.sql.drivers.base import Mode
 from lackpy_cli.providers.sql.source import MountedDatabase
 from lackpy_cli.providers.sql.statement import bare_code, bind, parameter_names
+from lackpy_cli.spec.names import matches
+from lackpy_cli.spec.provider import BaseProvider, Finding, Fingerprint
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.system.cache import digest
 
 REDISCOVER_SECONDS = 30
 _QUERY = ("provider_config", "query")

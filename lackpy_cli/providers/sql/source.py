@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from lackpy_cli.core.errors import ArgumentError, ToolError, suggest
-from lackpy_cli.core.spec.names import matches, to_name, unique_names
-from lackpy_cli.core.spec.specs import ArgSpec, ToolSpec
+from lackpy_cli.errors import ArgumentError, ToolError, suggest
 from lackpy_cli.providers.sql.address import Address
 from lackpy_cli.providers.sql.database import MAX_ROWS, Databases, fetch
 from lackpy_cli.providers.sql.drivers.base import Connection, Mode
 from lackpy_cli.providers.sql.statement import Statement, bare_code
 from lackpy_cli.providers.sql.tables import Column, Comparison, Table
+from lackpy_cli.spec.names import matches, to_name, unique_names
+from lackpy_cli.spec.specs import ArgSpec, ToolSpec
 
 _DIALECT_NAMES = {
     "sqlite": "SQLite",

@@ -18,15 +18,15 @@ from mcp.shared.exceptions import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from lackpy_cli.core.call.context import Caller
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.errors import AccessDenied
-from lackpy_cli.core.system.cache import digest
+from lackpy_cli.call.context import Caller
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.errors import AccessDenied
 from lackpy_cli.program.plan import Step
 from lackpy_cli.server.approval.attempt import Question
 from lackpy_cli.server.approval.checkpoint import Checkpoint, step_from_record, step_to_record
 from lackpy_cli.server.approval.ledger import Ledger
 from lackpy_cli.server.approval.wording import question_text, refusal
+from lackpy_cli.system.cache import digest
 
 LIFETIME_SECONDS = 300
 _QUESTION = "approval"

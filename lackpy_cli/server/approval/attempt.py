@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall
-from lackpy_cli.core.errors import AccessDenied, ApprovalDenied, ToolError
-from lackpy_cli.core.system.cache import digest
-from lackpy_cli.core.text.values import dumps
+from lackpy_cli.errors import AccessDenied, ApprovalDenied, ToolError
 from lackpy_cli.observability.outcomes import AwaitingApproval
 from lackpy_cli.program.plan import Call, Plan, Step
 from lackpy_cli.server.approval.checkpoint import Checkpoint
+from lackpy_cli.system.cache import digest
+from lackpy_cli.text.values import dumps
 
 if TYPE_CHECKING:
     from lackpy_cli.server.snapshot import View

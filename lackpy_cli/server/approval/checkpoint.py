@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from secrets import randbits
 from typing import Any
 
-from lackpy_cli.core.errors import ToolError
+from lackpy_cli.errors import ToolError
 from lackpy_cli.program.plan import Call, Step
 
 

@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.core.errors import LackpyError, explain
-from lackpy_cli.core.system.cache import digest
-from lackpy_cli.core.system.files import write_file
+from lackpy_cli.errors import LackpyError, explain
+from lackpy_cli.system.cache import digest
+from lackpy_cli.system.files import write_file
 
 KEEP_SECONDS = 3600
 """Far longer than an approval lasts, so that clocks that disagree cannot revive a used one."""

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from lackpy_cli.call.context import CallContext, Interceptor
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, invoke
-from lackpy_cli.core.call.context import CallContext, Interceptor
 from lackpy_cli.program.signatures import call_text
 from lackpy_cli.server.approval.attempt import current_attempt
 

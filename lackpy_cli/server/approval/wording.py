@@ -1,6 +1,6 @@
 """What the person is shown, and what the agent is told of a refusal."""
 
-from lackpy_cli.core.errors import AccessDenied
+from lackpy_cli.errors import AccessDenied
 from lackpy_cli.program.plan import Step
 from lackpy_cli.server.approval.attempt import Question
 from lackpy_cli.server.approval.checkpoint import Checkpoint

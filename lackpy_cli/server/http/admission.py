@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from lackpy_cli.core.call.context import Caller
+from lackpy_cli.call.context import Caller
 from lackpy_cli.server.live import LiveCatalog
 from lackpy_cli.server.settings import Settings, as_address, is_loopback
 

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
-from lackpy_cli.core.errors import LackpyError, explain
+from lackpy_cli.errors import LackpyError, explain
 from lackpy_cli.server.log import log
 from lackpy_cli.server.settings import Settings
 

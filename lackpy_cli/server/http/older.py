@@ -25,7 +25,7 @@ from pydantic import ValidationError
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from lackpy_cli.core.errors import explain
+from lackpy_cli.errors import explain
 from lackpy_cli.server.approval.ledger import Ledger
 from lackpy_cli.server.http.admission import Headers
 from lackpy_cli.server.log import log

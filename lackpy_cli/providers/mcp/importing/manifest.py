@@ -8,14 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lackpy_cli.core.call.environment import current_environment
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.errors import UsageError, explain
-from lackpy_cli.core.spec.names import unique_names
-from lackpy_cli.core.text import yamltext
-from lackpy_cli.core.text.values import to_text
+from lackpy_cli.call.environment import current_environment
+from lackpy_cli.call.notices import warn
+from lackpy_cli.errors import UsageError, explain
 from lackpy_cli.providers.jsonschemas import listed, mapping
 from lackpy_cli.providers.mcp.importing.variables import Variables
+from lackpy_cli.spec.names import unique_names
+from lackpy_cli.text import yamltext
+from lackpy_cli.text.values import to_text
 
 INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "TMPDIR")
 """About what desktop clients pass on, so a server that ran there needs no more."""

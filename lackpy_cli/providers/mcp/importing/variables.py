@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from lackpy_cli.core.call.secrets import URL_PASSWORD, is_credential_header, is_secret_variable
+from lackpy_cli.call.secrets import URL_PASSWORD, is_credential_header, is_secret_variable
 
 _PLACEHOLDER = re.compile(r"\$\{([^{}]+)\}")
 _OWN_SPELLING = re.compile(r"([A-Za-z_]\w*)(:-.*)?", re.ASCII)

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from lackpy_cli.core.errors import ToolError
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.sql.drivers.base import Connection
 
 _CLASSES = {

@@ -7,11 +7,11 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.text.values import dumps
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.sql.address import Address
 from lackpy_cli.providers.sql.statement import Parameter, Statement
 from lackpy_cli.providers.sql.tables import Comparison, Table
+from lackpy_cli.text.values import dumps
 
 CONNECT_SECONDS = 10
 GRADE_HINT = "a tool that writes needs `grade_w: 3`"

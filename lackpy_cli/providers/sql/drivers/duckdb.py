@@ -7,8 +7,7 @@ from typing import Any
 import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.text.values import dumps, to_text
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.sql.address import Address
 from lackpy_cli.providers.sql.datafiles import data_files
 from lackpy_cli.providers.sql.drivers import duckdb_files, duckdb_types
@@ -30,6 +29,7 @@ from lackpy_cli.providers.sql.statement import (
     without_terminator,
 )
 from lackpy_cli.providers.sql.tables import Column, Comparison, Table
+from lackpy_cli.text.values import dumps, to_text
 
 _SPELLING = Spelling("${} ")
 _TABLES = """

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import duckdb
 
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.system import cache
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.sql.datafiles import version_of
+from lackpy_cli.system import cache
 
 # DuckDB guesses a column's type, and a guess may change values: a long decimal loses digits,
 # +4420 its sign, NO becomes false, and 01/02/2024 is taken for February. A column keeps the guess

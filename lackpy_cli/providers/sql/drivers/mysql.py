@@ -9,10 +9,9 @@ from typing import Any
 import pymysql
 from pymysql.constants import FIELD_TYPE
 
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.call.notices import warn
-from lackpy_cli.core.errors import ToolError, suggest
-from lackpy_cli.core.text.values import dumps
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.notices import warn
+from lackpy_cli.errors import ToolError, suggest
 from lackpy_cli.providers.sql import values
 from lackpy_cli.providers.sql.address import Address
 from lackpy_cli.providers.sql.drivers.base import (
@@ -25,6 +24,7 @@ from lackpy_cli.providers.sql.drivers.base import (
 )
 from lackpy_cli.providers.sql.statement import Parameter, Spelling, Statement, first_word
 from lackpy_cli.providers.sql.tables import Column, Comparison, Table
+from lackpy_cli.text.values import dumps
 
 _SPELLING = Spelling("%s", escape=lambda text: text.replace("%", "%%"))
 _READS = ("select", "with", "values", "table", "show", "describe", "desc", "explain")

@@ -6,9 +6,8 @@ from typing import Any
 
 import psycopg
 
-from lackpy_cli.core.call.context import current_call
-from lackpy_cli.core.errors import ToolError
-from lackpy_cli.core.text.values import dumps, to_text
+from lackpy_cli.call.context import current_call
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.sql.address import Address
 from lackpy_cli.providers.sql.drivers import postgres_types
 from lackpy_cli.providers.sql.drivers.base import (
@@ -27,6 +26,7 @@ from lackpy_cli.providers.sql.statement import (
     first_word,
 )
 from lackpy_cli.providers.sql.tables import Column, Comparison, Table
+from lackpy_cli.text.values import dumps, to_text
 
 # An empty subquery would need the type of the left side; an empty array takes it from there.
 _SPELLING = Spelling("${} ", in_nothing="= ANY('{}')", not_in_nothing="<> ALL('{}')")

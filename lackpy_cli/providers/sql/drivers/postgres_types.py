@@ -9,10 +9,10 @@ from psycopg.abc import Buffer
 from psycopg.adapt import AdaptersMap, Loader
 from psycopg.postgres import types
 
-from lackpy_cli.core.text.values import dumps, to_text
 from lackpy_cli.providers.sql import values
 from lackpy_cli.providers.sql.statement import Parameter, Spelling, Statement
 from lackpy_cli.providers.sql.tables import Comparison
+from lackpy_cli.text.values import dumps, to_text
 
 # psycopg reads these without loss.
 _TYPES_LEFT_TO_DRIVER = {

@@ -3,7 +3,7 @@
 import sqlite3
 from typing import Any
 
-from lackpy_cli.core.call.context import current_call
+from lackpy_cli.call.context import current_call
 from lackpy_cli.providers.sql.address import Address
 from lackpy_cli.providers.sql.drivers.base import (
     Connection,

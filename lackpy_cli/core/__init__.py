@@ -1,1 +1,0 @@
-"""Records, errors and the small rules that every other layer shares."""

@@ -1,3 +1,0 @@
-"""The released import path of `core.system.cache`."""
-
-from lackpy_cli.core.system.cache import *  # noqa: F403

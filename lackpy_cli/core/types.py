@@ -1,3 +1,0 @@
-"""The released import path of `core.spec.types`."""
-
-from lackpy_cli.core.spec.types import *  # noqa: F403

@@ -1,0 +1,58 @@
+"""Writes that happen whole or not at all."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from lackpy_cli.system.posix.ownership import copy_ownership
+
+MAX_DOCUMENT_BYTES = 32 * 2**20
+
+
+@contextmanager
+def _staged(path: Path, data: bytes, mode: int) -> Iterator[Path]:
+    """A complete copy beside `path`, with the owner and mode of the file that it will replace."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    staged = path.with_name(f".lackpy-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(staged, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            if path.exists():
+                copy_ownership(path.stat(), file.fileno())
+            file.write(data)
+        yield staged
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.path.relpath(path)) from None
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+def write_file(path: Path, data: bytes, mode: int = 0o666) -> None:
+    path = path.resolve()
+    with _staged(path, data, mode) as staged:
+        staged.replace(path)
+
+
+def create_file(path: Path, data: bytes) -> None:
+    """Raises FileExistsError rather than overwrite."""
+    with _staged(path, data, 0o666) as staged:
+        os.link(staged, path)
+
+
+def rewrite_files(contents: Mapping[Path, bytes]) -> None:
+    """Replace all of these files or none of them."""
+    with ExitStack() as stack:
+        steps = []
+        for name, data in contents.items():
+            path = name.resolve()
+            new = stack.enter_context(_staged(path, data, 0o666))
+            old = stack.enter_context(_staged(path, path.read_bytes(), 0o666))
+            steps.append((path, new, old))
+        try:
+            for path, new, _ in steps:
+                new.replace(path)
+        except BaseException:
+            for path, new, old in steps:
+                if not new.exists():
+                    old.replace(path)
+            raise
