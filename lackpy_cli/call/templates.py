@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from lackpy_cli.call import secrets
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.errors import ToolError
-from lackpy_cli.spec.specs import ABSENT
-from lackpy_cli.text.values import to_text
+from lackpy_cli.text.values import ABSENT, to_text
 
 _TOKEN = re.compile(
     r"(?P<escape>\$\$\{|\\\{)"

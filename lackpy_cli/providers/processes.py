@@ -6,9 +6,9 @@ import shlex
 import shutil
 import subprocess
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -17,6 +17,8 @@ from lackpy_cli.call.secrets import excerpt, is_secret_name, remember
 from lackpy_cli.call.templates import fill, placeholders, read_mentioned
 from lackpy_cli.call.threads import Task
 from lackpy_cli.errors import ToolError, explain
+from lackpy_cli.spec.names import matches
+from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.system.posix import processes as posix
 from lackpy_cli.text.values import to_text
@@ -25,6 +27,47 @@ MAX_OUTPUT_BYTES = 64 * 2**20
 GRACE_SECONDS = 0.5
 KEPT_OF_STDERR = 2**16
 SHOWN_OF_STDERR = 2000
+
+# What a program needs in order to run and to reach the network: the path, home, locale, temporary
+# folder, proxies and certificates. A server is often a third party's, so it inherits no more.
+HARMLESS_VARIABLES = (
+    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "XDG_*_HOME", "XDG_*_DIRS"),
+    *("LANG", "LANGUAGE", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY"),
+    *("LC_NUMERIC", "LC_TIME", "TZ", "TMPDIR", "TMP", "TEMP"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
+    *("http_proxy", "https_proxy", "all_proxy", "no_proxy"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
+    "NODE_EXTRA_CA_CERTS",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProcessSettings:
+    """The settings of every provider that starts a program."""
+
+    env: dict[str, Any] = field(default_factory=dict)
+    inherit_env: bool | list[str] | None = None
+    """None gives a tool's command every variable, and a source's server the harmless ones."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerSettings(ProcessSettings):
+    """Those of a source whose server lackpy starts."""
+
+    command: str | list[str | float] | None = None
+    args: list[str | float] | None = None
+
+    def argv(self) -> list[str | float]:
+        """Unfilled. `command` may be a list, a line, or a program that `args` follow."""
+        if not isinstance(self.command, str):
+            return [*(self.command or ()), *(self.args or ())]
+        if self.args is not None:
+            return [self.command, *self.args]  # The program's path may then hold a space.
+        try:
+            return [*shlex.split(self.command)]
+        except ValueError as error:
+            message = "`command` has a quote that is not closed"
+            raise ToolError(message, "write it as a list") from error
 
 
 @dataclass(frozen=True)
@@ -51,12 +94,18 @@ class Launch:
         program = argv[0]
         if "/" in program:
             program = str(spec.folder / os.path.expanduser(program))
-        env = _configured_variables(spec, args or {})
-        return cls([program, *argv[1:]], cwd, env, spec.provider_config.get("inherit_env", True))
+        settings = read_settings(ProcessSettings, spec.provider_config)
+        declared = spec.arg_names if isinstance(spec, ToolSpec) else ()
+        env = _configured_variables(settings.env, declared, args or {})
+        inherited = settings.inherit_env
+        if inherited is None:
+            inherited = True if isinstance(spec, ToolSpec) else harmless_variables()
+        return cls([program, *argv[1:]], cwd, env, inherited)
 
     @classmethod
     def of_server(cls, source: SourceSpec, cwd: Path) -> "Launch":
-        return cls.of(source, [to_text(item) for item in fill(server_argv(source))], cwd)
+        argv = read_settings(ServerSettings, source.provider_config).argv()
+        return cls.of(source, [to_text(item) for item in fill(argv)], cwd)
 
     def executable(self) -> str:
         """The program's file. Raises ToolError if it could not be started."""
@@ -83,25 +132,14 @@ class Launch:
         return {name: value for name, value in variables.items() if value is not None}
 
 
-def server_argv(source: SourceSpec) -> list[Any]:
-    """The unfilled argv, from `command` and `args` as a desktop client's file has them."""
-    config = source.provider_config
-    command = config["command"]
-    if not isinstance(command, str):
-        return [*command, *config.get("args", ())]
-    if "args" in config:
-        return [command, *config["args"]]  # The program's path may then hold a space.
-    try:
-        return shlex.split(command)
-    except ValueError:
-        raise ToolError("`command` has a quote that is not closed", "write it as a list") from None
+def harmless_variables() -> list[str]:
+    """The names of those that are set, of the variables that a server inherits by default."""
+    return [name for name in current_environment().variables if matches(name, HARMLESS_VARIABLES)]
 
 
 def _configured_variables(
-    spec: ToolSpec | SourceSpec, args: Mapping[str, Any]
+    templates: dict[str, Any], declared: Collection[str], args: Mapping[str, Any]
 ) -> dict[str, str | None]:
-    templates = spec.provider_config.get("env", {})
-    declared = spec.arg_names if isinstance(spec, ToolSpec) else ()
     variables: dict[str, str | None] = {}
     for name, value in fill(templates, declared, args).items():
         if value is None:
@@ -126,7 +164,7 @@ class Child:
         try:
             self.process = posix.start_group(argv, launch.cwd, variables)
         except OSError as error:
-            raise ToolError(f"cannot run {explain(error)}") from None
+            raise ToolError(f"cannot run {explain(error)}") from error
         posix.end_with_us(self.process.pid, group=True)
         self.name = Path(launch.argv[0]).name
         self.stdout = cast(io.BufferedReader, self.process.stdout)

@@ -61,7 +61,7 @@ class BaseProvider:
     discovers = False
     """It makes sources, with `discover`."""
     recordable = False
-    """Its calls are requests through `lackpy_cli.http`, which `lackpy test` can record and replay."""
+    """Its calls go through `lackpy_cli.http`, so `lackpy test` can record and replay them."""
     reaches_files = False
     """Its tools take any path, so a server offers one only where a kit names it."""
     keeps_state = False

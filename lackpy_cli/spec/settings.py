@@ -1,9 +1,45 @@
-"""How one `provider_config` is laid over another: a tool's over `defaults`, say."""
+"""A `provider_config`: how it becomes a typed record, and how one is laid over another."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import MISSING, fields, is_dataclass
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin
+
+from lackpy_cli.errors import ToolError
+
+Record = TypeVar("Record")
 
 # In a `body` null is something to send, and in `env` it withholds a variable.
 _NULL_IS_SENT, _NULL_WITHHOLDS = "body", "env"
+
+
+def read_settings(record: type[Record], config: Mapping[str, Any]) -> Record:
+    """`config` as an instance of the dataclass `record`. Templates in it stay unfilled.
+
+    A key that is absent or null takes the field's default. The field `in_` reads the key `in`.
+    Types are not checked, and other keys are ignored: the provider's JSON Schema has done that.
+    """
+    values = {}
+    for field in fields(record):  # type: ignore[arg-type]
+        key = field.name.removesuffix("_")
+        if config.get(key) is not None:
+            values[field.name] = _read_value(field.type, config[key])
+        elif field.default is MISSING and field.default_factory is MISSING:
+            # A spec that was made in Python has met no schema.
+            raise ToolError(f"the setting `{key}` is missing", "add it to provider_config")
+    return record(**values)
+
+
+def _read_value(kind: Any, value: Any) -> Any:
+    """A mapping becomes a record where `kind` is `R`, `R | other` or `dict[str, R]`."""
+    if not isinstance(value, Mapping):
+        return value
+    for option in get_args(kind) if isinstance(kind, UnionType) else (kind,):
+        if isinstance(option, type) and is_dataclass(option):
+            return read_settings(option, value)
+        if get_origin(option) in (dict, Mapping):
+            return {key: _read_value(get_args(option)[1], item) for key, item in value.items()}
+    return value
 
 
 def merge_settings(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

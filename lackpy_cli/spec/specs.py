@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, fields, replace
-from enum import Enum
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,14 +10,7 @@ from typing import Any, NamedTuple
 from lackpy_cli.spec.names import matches, to_pattern
 from lackpy_cli.spec.settings import merge_settings
 from lackpy_cli.spec.types import Records, allows_null, type_schema
-
-
-class _Absent(Enum):
-    ABSENT = "absent"
-
-
-ABSENT = _Absent.ABSENT
-"""No value at all, which is not the same as None."""
+from lackpy_cli.text.values import ABSENT as ABSENT
 
 
 class Grade(NamedTuple):

@@ -14,6 +14,14 @@ BATCH_ITEMS = 1000
 MAX_SPLIT_DEPTH = 3
 
 
+class _Absent(enum.Enum):
+    ABSENT = "absent"
+
+
+ABSENT = _Absent.ABSENT
+"""No value at all, which is not the same as None."""
+
+
 @dataclasses.dataclass(frozen=True)
 class EncodedJson:
     """Valid JSON in UTF-8, on one line, for a caller that said it will only write it out."""

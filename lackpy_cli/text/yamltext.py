@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import yaml
 
 from lackpy_cli.errors import LackpyError
-from lackpy_cli.spec.specs import ABSENT
 from lackpy_cli.system.files import MAX_DOCUMENT_BYTES
+from lackpy_cli.text.values import ABSENT
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000

@@ -1,6 +1,7 @@
 """The provider itself. Its five tools are always the same, so listing them starts no server."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,10 @@ from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.connections import Connections
 from lackpy_cli.providers.lsp.client import ServerEnded
 from lackpy_cli.providers.lsp.workspace import Workspace
-from lackpy_cli.providers.processes import Launch
+from lackpy_cli.providers.processes import Launch, ServerSettings
 from lackpy_cli.providers.scripts import files_of_server
 from lackpy_cli.spec.provider import BaseProvider, Finding
+from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import ArgSpec, SourceSpec, ToolSpec
 
 _FILE = [ArgSpec("path", description="File path, from the root")]
@@ -36,16 +38,21 @@ _TOOLS = (
 )
 
 
+@dataclass(frozen=True, kw_only=True)
+class LspSettings(ServerSettings):
+    root: str = "."
+    language: str | None = None
+    timeout: float = 30
+
+
 class LspProvider(BaseProvider):
     name = "lsp"
-    timeout = 30
+    timeout = LspSettings.timeout
     discovers = True
     keeps_state = True
 
     def __init__(self) -> None:
-        self._servers = Connections(
-            lambda source: Workspace(_launch(source), source.provider_config.get("language"))
-        )
+        self._servers = Connections(_start)
 
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
         if (source := spec.source) is None:
@@ -74,13 +81,11 @@ class LspProvider(BaseProvider):
             yield ToolSpec(name, self.name, {}, description, args, returns, 1, 0, types)
 
     def verify_source(self, source: SourceSpec) -> list[Finding]:
-        within(
-            source.provider_config.get("timeout", self.timeout), lambda: self._servers.get(source)
-        )
+        within(_settings(source).timeout, lambda: self._servers.get(source))
         return []
 
     def named_paths(self, spec: ToolSpec | SourceSpec) -> Iterable[Path]:
-        return files_of_server(spec, spec.provider_config.get("root"))
+        return files_of_server(spec, _settings(spec).root)
 
     def release(self, source: SourceSpec) -> None:
         self._servers.release(source)
@@ -89,6 +94,14 @@ class LspProvider(BaseProvider):
         self._servers.close()
 
 
+def _settings(source: ToolSpec | SourceSpec) -> LspSettings:
+    return read_settings(LspSettings, source.provider_config)
+
+
+def _start(source: SourceSpec) -> Workspace:
+    return Workspace(_launch(source), _settings(source).language)
+
+
 def _launch(source: SourceSpec) -> Launch:
-    root = source.folder / fill(source.provider_config.get("root", "."))
+    root = source.folder / fill(_settings(source).root)
     return Launch.of_server(source, root.resolve())
