@@ -7,6 +7,8 @@ import yaml
 from support import tool
 
 from lackpy_cli.call import templates
+from lackpy_cli.errors import UsageError
+from lackpy_cli.manifest.project import Manifests
 from lackpy_cli.text import yamltext
 
 CLEAN = """\
@@ -193,3 +195,13 @@ def test_escaped_text_and_values_are_never_expanded(monkeypatch):
         text = random_text(rng)
         assert templates.fill(templates.escape(text), ["a"], {"a": "no"}) == text
         assert templates.fill("${A}<{a}", ["a"], {"a": text}) == "{a}<" + text
+
+
+def test_glossaries_merge_and_must_agree(project):
+    project.write("lackpy.yaml", "glossary: {stale: no update for 30 days}")
+    project.write("manifests/a.yaml", "glossary: {ARR: yearly, Stale: no update  for 30 days}")
+    expected = {"stale": "no update for 30 days", "ARR": "yearly"}
+    assert Manifests().load().glossary == Manifests().load().glossary == expected
+    project.write("manifests/b.yaml", "glossary: {arr: monthly}")
+    with pytest.raises(UsageError, match=r'defines "arr" differently at manifests/a\.yaml:1'):
+        Manifests().load()

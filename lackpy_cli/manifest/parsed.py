@@ -19,7 +19,7 @@ from lackpy_cli.text.yamltext import Span, YamlError
 MAX_EXCERPT = 400
 START = Span(1, 1, 1, 1)
 
-_OWN_KEYS = {"version", "defaults", "types", "tools", "sources", "kits"}
+_OWN_KEYS = {"version", "defaults", "types", "tools", "sources", "kits", "glossary"}
 _COMMON_KEYS = {"profiles", "access"}
 """Other programs' YAML has these too, so they mark a manifest only when they stand alone."""
 _ACCESS_KEYS = {"oidc", "tokens", "roles"}

@@ -38,6 +38,7 @@ class Project:
     profiles: Profiles = field(default_factory=dict)
     access: dict[str, Any] | None = None
     """As it is written, with no variable read."""
+    glossary: dict[str, str] = field(default_factory=dict)
 
     def configure(self, environment: Environment, profile: str | None = None) -> None:
         """Choose the profile, by default LACKPY_PROFILE's, and keep callers' tokens private."""
@@ -83,10 +84,12 @@ class Manifests:
         sources = [source.spec for source in reading.sources]
         kits = {name: members for name, (members, _) in reading.kits.items()}
         profiles, access = reading.profiles.settings, reading.access.settings
-        head = json.dumps([[source.to_record() for source in sources], kits, profiles, access])
+        glossary = {term: meaning for term, (meaning, _) in reading.glossary.items()}
+        source_records = [source.to_record() for source in sources]
+        head = json.dumps([source_records, kits, profiles, access, glossary])
         digest = self.digest(files)  # Of what was parsed, in case a file has changed meanwhile.
         self._entry(digest).write(head.encode() + b"\n" + tools.encode())
-        return Project(tools, sources, kits, digest, profiles, access)
+        return Project(tools, sources, kits, digest, profiles, access, glossary)
 
     def _entry(self, digest: str) -> cache.Entry:
         return cache.Entry("manifests", str(self.chosen or self.root), digest)
@@ -95,9 +98,9 @@ class Manifests:
 def _decoded(stored: bytes, digest: str) -> Project:
     """One line for all but the tools, which are decoded one by one as they are used."""
     head, _, table = stored.partition(b"\n")
-    source_records, kits, profiles, access = json.loads(head)
+    source_records, kits, profiles, access, glossary = json.loads(head)
     sources = [SourceSpec.from_record(record) for record in source_records]
     for settings in profiles.values():
         for name, record in settings.items():
             settings[name] = Setting(*record)
-    return Project(SpecTable.decode(table), sources, kits, digest, profiles, access)
+    return Project(SpecTable.decode(table), sources, kits, digest, profiles, access, glossary)

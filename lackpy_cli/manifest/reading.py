@@ -56,6 +56,7 @@ class Reading:
     tools: list[Declared[ToolSpec]] = field(default_factory=list)
     sources: list[Declared[SourceSpec]] = field(default_factory=list)
     kits: dict[str, tuple[list[str], Place]] = field(default_factory=dict)
+    glossary: dict[str, tuple[str, Place]] = field(default_factory=dict)
     profiles: ProfilesSection = field(default_factory=ProfilesSection)
     access: AccessSection = field(default_factory=AccessSection)
     complete: bool = True
@@ -89,6 +90,7 @@ class _Reader:
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
         self._names = Names()
+        self._terms: dict[str, str] = {}
         self._faults: dict[ParsedManifest, list[KeyPath]] = {}
 
     def read(self, files: Sequence[ManifestFile], required: Sequence[Path]) -> None:
@@ -136,8 +138,19 @@ class _Reader:
             place = Place(manifest, ("kits", name), f'kit "{name}"')
             if self._names.claim("kit", name, place):
                 reading.kits[name] = (members, place)
+        for term, meaning in manifest.section("glossary").items():
+            self._define(term, meaning, Place(manifest, ("glossary", term)))
         reading.profiles.read(manifest)
         reading.access.read(manifest)
+
+    def _define(self, term: str, meaning: str, place: Place) -> None:
+        """Add a term to the glossary. Requests may write it in any letter case, so that is one."""
+        glossary = self._reading.glossary
+        known = self._terms.setdefault(term.casefold(), term)
+        first_meaning, first = glossary.setdefault(known, (meaning.strip(), place))
+        if first_meaning.split() != meaning.split():
+            message = f'the glossary defines "{term}" differently at {first.origin}'
+            place.report((), "duplicate-name", message, "keep one meaning", key=True)
 
     def _entry(
         self, manifest: ParsedManifest, kind: str, index: int, entry: dict[str, Any]
@@ -165,7 +178,7 @@ class _Reader:
 
 def _hides_a_name(fault: KeyPath) -> bool:
     """Whether a whole section, a whole entry or an entry's name had to be set aside."""
-    if fault[:1] in (("version",), ("profiles",), ("access",)):
+    if fault[:1] in (("version",), ("profiles",), ("access",), ("glossary",)):
         return False
     return len(fault) <= 2 or fault[2:] == ("name",)
 

@@ -144,7 +144,7 @@ def set_aside(record: dict[str, Any], path: KeyPath) -> None:
             record[key][name].pop(inner, None)
         case ["access", "roles" | "tokens" as part, name, *_]:
             record["access"][part].pop(name, None)
-        case ["access" | "profiles" | "overrides" as key, name, *_]:
+        case ["access" | "profiles" | "overrides" | "glossary" as key, name, *_]:
             record[key].pop(name, None)
         case _:
             record.pop(str(path[0]), None)

@@ -1,15 +1,22 @@
 """Tools as a program sees them: Python functions."""
 
 import keyword
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from lackpy_cli.errors import UsageError
-from lackpy_cli.spec.specs import ABSENT, ArgSpec, ToolSpec
-from lackpy_cli.spec.types import allows_null, parse_type
+from lackpy_cli.spec.specs import ArgSpec, ToolSpec
+from lackpy_cli.spec.types import JSON_TYPES, UNION, Type, allows_null, json_kinds, parse_type
 from lackpy_cli.text.values import dumps, shorten
 
 MAX_CHOICES = 12
+MAX_DETAIL = 10
+"""Each level of nesting takes two steps of detail: its fields' names, then their types too."""
+
+_TYPE_NAMES = {kind: name for name, kind in JSON_TYPES.items()}
+_SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?])\s+(?=[A-Z])")
 
 
 def python_name(argument: str) -> str:
@@ -49,48 +56,117 @@ def call_text(name: str, args: Mapping[str, Any]) -> str:
     return f"{name}({', '.join(f'{python_name(k)}={literal(v)}' for k, v in args.items())})"
 
 
-def annotation(arg: ArgSpec) -> str:
-    if not arg.enum or len(arg.enum) > MAX_CHOICES:
-        return arg.type
-    choices = f"Literal[{', '.join(map(literal, arg.enum))}]"
-    return f"list[{choices}]" if parse_type(arg.type).present.name == "list" else choices
-
-
-def header(spec: ToolSpec) -> str:
-    def parameter(arg: ArgSpec) -> str:
-        default = None if arg.default is ABSENT else arg.default
-        ending = "" if arg.required else f" = {shorten(literal(default), 60)}"
-        return f"{python_name(arg.name)}: {annotation(arg)}{ending}"
-
-    return f"def {spec.name}({', '.join(map(parameter, parameters(spec)))}) -> {spec.returns}:"
-
-
 def one_line(text: str, limit: int) -> str:
     return shorten(" ".join(text.replace('"""', "'").split()), limit)
 
 
-def definition(spec: ToolSpec, limit: int = 300) -> str:
+def first_sentence(text: str, limit: int = 120) -> str:
+    paragraph = re.split(r"\n\s*\n", text.strip())[0]
+    return one_line(_SENTENCE_END.split(paragraph)[0], limit)
+
+
+def signature(spec: ToolSpec, limit: int = 1500, result_limit: int | None = None) -> str:
+    """Return `name(arguments) -> result` on one line, with nested types spelled out.
+
+    An object is written `{field: type, optional?: type}`, and an enum `"a"|"b"`. Outer levels are
+    spelled out first, as far as fits in `limit` characters for the arguments and `result_limit`
+    (by default half as many) for the result. Every argument is named, whatever the limit.
+    """
+    args = [partial(_parameter, spec, arg) for arg in parameters(spec)]
+    result = partial(_result, spec)
+    (returns,) = _fitted([result], limit // 2 if result_limit is None else result_limit)
+    extra = [] if spec.extra_args is None else ["**more"]
+    return f"{spec.name}({', '.join([*_fitted(args, limit), *extra])}) -> {returns}"
+
+
+def definition(spec: ToolSpec, limit: int = 1500, text_limit: int = 300) -> str:
+    """Return the signature as a `def`, with the tool's and its arguments' descriptions."""
     notes = [
-        f"    {python_name(arg.name)}: {one_line(arg.description, limit // 2)}"
+        f"    {python_name(arg.name)}: {one_line(arg.description, text_limit // 2)}"
         for arg in parameters(spec)
         if arg.description
     ]
-    text = "\n".join([one_line(spec.description, limit), *notes])
-    return f'{header(spec)}\n    """{text}"""'
-
-
-def record_class(name: str, fields: Mapping[str, str]) -> str:
-    if fields and all(key.isidentifier() for key in fields):
-        lines = [f"    {key}: {kind}" for key, kind in fields.items()]
-        return "\n".join([f"class {name}(TypedDict):", *lines])
-    pairs = ", ".join(f"{literal(key)}: {kind}" for key, kind in fields.items())
-    return f'{name} = TypedDict("{name}", {{{pairs}}})'
+    text = "\n".join([one_line(spec.description, text_limit), *notes])
+    return f'def {signature(spec, limit)}:\n    """{text}"""'
 
 
 def stubs(specs: Iterable[ToolSpec]) -> str:
-    """The records and signatures of some tools, as one Python text."""
-    specs = list(specs)
-    records = {name: fields for spec in specs for name, fields in spec.types.items()}
-    return "\n\n".join(
-        [*(record_class(*each) for each in records.items()), *map(definition, specs)]
-    )
+    """Return the definitions of some tools as one text."""
+    return "\n\n".join(map(definition, specs))
+
+
+def _fitted(parts: Sequence[Callable[[int], str]], limit: int) -> list[str]:
+    """Write each part in the most detail that fits, raising all of them one level at a time."""
+    texts = [part(0) for part in parts]
+    for detail in range(1, MAX_DETAIL + 1):
+        for index, part in enumerate(parts):
+            text = part(detail)
+            if sum(map(len, texts)) - len(texts[index]) + len(text) <= limit:
+                texts[index] = text
+    return texts
+
+
+def _parameter(spec: ToolSpec, arg: ArgSpec, detail: int) -> str:
+    schema = arg.json_schema(spec.types)
+    text = f"{python_name(arg.name)}: {_schema_text(schema, detail, optional=not arg.required)}"
+    if arg.required:
+        return text
+    return f"{text} = {shorten(literal(schema.get('default')), 60)}"
+
+
+def _schema_text(schema: Any, detail: int, *, optional: bool = False) -> str:
+    """An `optional` value's `| None` is left out, since leaving the value out says the same."""
+    if not isinstance(schema, dict):
+        return "Any"
+    if choices := schema.get("enum") or ([schema["const"]] if "const" in schema else None):
+        # A long enum is detail like any other, so it is whole only where there is room.
+        shown = choices[: MAX_CHOICES * (1 + detail**2)]
+        options = [*map(literal, shown), *(["..."] if len(shown) < len(choices) else [])]
+    elif alternatives := schema.get("anyOf") or schema.get("oneOf"):
+        options = [_schema_text(each, detail) for each in alternatives]
+    else:
+        options = [_kind_text(kind, schema, detail) for kind in sorted(json_kinds(schema))]
+    options = sorted(dict.fromkeys(options), key=lambda option: option == "None")
+    return "|".join(each for each in options if not optional or each != "None") or "Any"
+
+
+def _kind_text(kind: str, schema: dict[str, Any], detail: int) -> str:
+    if kind == "array" and schema.get("items"):
+        return f"list[{_schema_text(schema['items'], detail)}]"
+    if kind == "object" and detail and (properties := schema.get("properties")):
+        if detail == 1:
+            return f"{{{', '.join(map(_key, properties))}}}"
+        fields = []
+        for name, inner in properties.items():
+            optional = name not in schema.get("required", ())
+            text = _schema_text(inner, detail - 2, optional=optional)
+            fields.append(f"{_key(name)}{'?' if optional else ''}: {text}")
+        return f"{{{', '.join(fields)}}}"
+    if kind == "object" and isinstance(values := schema.get("additionalProperties"), dict):
+        return f"dict[str, {_schema_text(values, detail)}]"
+    return _TYPE_NAMES.get(kind, "Any")
+
+
+def _result(spec: ToolSpec, detail: int) -> str:
+    """A named record is spelled out at its first use, as in `User{id: int}`."""
+    spelled: set[str] = set()
+
+    def text(kind: Type, detail: int) -> str:
+        if kind.name == UNION:
+            return "|".join(text(option, detail) for option in kind.params)
+        if kind.params:
+            return f"{kind.name}[{', '.join(text(param, detail) for param in kind.params)}]"
+        if not detail or kind.name not in spec.types or kind.name in spelled:
+            return kind.name
+        spelled.add(kind.name)
+        fields = [
+            _key(name) if detail == 1 else f"{_key(name)}: {text(parse_type(inner), detail - 2)}"
+            for name, inner in spec.types[kind.name].items()
+        ]
+        return f"{kind.name}{{{', '.join(fields)}}}"
+
+    return text(parse_type(spec.returns), detail)
+
+
+def _key(name: str) -> str:
+    return name if name.isidentifier() else literal(name)
