@@ -8,12 +8,11 @@ from contextlib import nullcontext
 from typing import Any
 
 import typer
-from typer._click.exceptions import ClickException
 
 from lackpy_cli.call.environment import Environment
 from lackpy_cli.cli.commands import COMMANDS, application
 from lackpy_cli.cli.global_options import CommandLine, command_named
-from lackpy_cli.cli.output import ConsoleNotices, complain
+from lackpy_cli.cli.output import ConsoleNotices, complain, note
 from lackpy_cli.daemon import warm
 from lackpy_cli.errors import ApprovalDenied, LackpyError, UsageError, explain
 from lackpy_cli.system.bytecode import notice_quick_edits
@@ -66,8 +65,8 @@ def _dispatch(tree: Any, words: list[str]) -> int:
 def _reporting_errors(tree: Any, words: list[str]) -> int:
     try:
         return _dispatch(tree, words)
-    except ClickException as error:
-        error.show()
+    except typer.TyperException as error:
+        _show_usage_error(error)
         return error.exit_code
     except (KeyboardInterrupt, typer.Abort):
         return 130
@@ -86,6 +85,16 @@ def _reporting_errors(tree: Any, words: list[str]) -> int:
             raise
         complain("error", f"{explain(error)} (LACKPY_DEBUG=1 shows where)")
         return 1
+
+
+def _show_usage_error(error: typer.TyperException) -> None:
+    message = error.format_message()
+    if message.startswith("Usage:"):  # A group was given no command, and this is its help.
+        note(message)
+    elif context := getattr(error, "ctx", None):
+        complain("error", f"{message.rstrip('.')}; see `{context.command_path} --help`")
+    else:
+        complain("error", message)
 
 
 def _exit_code(error: LackpyError) -> int:
