@@ -9,8 +9,14 @@ import pytest
 from support import Answer, eventually, free_port, lacking, program, tool
 
 from lackpy_cli.errors import PlannerError
-from lackpy_cli.planner.models import base, convert, local
-from lackpy_cli.planner.models.default import DEFAULT, EARLIER_DEFAULT, Checkpoint, prepared_model
+from lackpy_cli.planner.models import base, convert, encoder, local
+from lackpy_cli.planner.models.default import (
+    DEFAULT,
+    Checkpoint,
+    checkpoint_folder,
+    hub_file,
+    prepared_model,
+)
 from lackpy_cli.planner.models.prompt import Prompt
 from lackpy_cli.system.cache import cache_dir
 
@@ -53,7 +59,7 @@ def hub(project, web, monkeypatch):
 
     def answer(request):
         content = web.files.get(request.path.rpartition("/")[2])
-        if content is None:
+        if content is None or "/resolve/main/" not in request.path:
             return Answer(b"", 404)
         return Answer(content, 200, {"ETag": f'"{content[:4].hex()}"', "X-Repo-Commit": "c" * 40})
 
@@ -61,7 +67,8 @@ def hub(project, web, monkeypatch):
         target.write_bytes((folder / "weights").read_bytes())
 
     monkeypatch.setenv("HF_ENDPOINT", web.url)
-    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    for name in ("HF_HUB_OFFLINE", "HF_HUB_CACHE"):
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(convert, "assemble", copy)
     web.answer, web.files = answer, {"first": WEIGHTS, "weights": WEIGHTS, "m.gguf": b"text"}
     return web
@@ -102,15 +109,65 @@ def test_a_file_on_the_hub_is_fetched_once(project, hub):
     assert downloads(hub) == ["m.gguf"] and hub.seen[0].path.startswith("/someone/repo/resolve/")
 
 
-def test_an_upgrade_says_what_can_be_deleted(project):
-    (earlier := cache_dir() / "models" / EARLIER_DEFAULT).parent.mkdir(parents=True)
-    earlier.touch()
-    said = project.run("delegate", "read x", env={"HF_HUB_OFFLINE": "1"}, code=1).err
-    assert f"can be deleted: {earlier}" in said and earlier.exists()
+def test_a_mirror_need_not_have_the_pinned_revision(hub):
+    assert prepared_model(TINY._replace(revision="d" * 40)).read_bytes() == WEIGHTS
+    assert downloads(hub) == ["first", "weights"]
+
+
+@pytest.fixture
+def snapshot(hub, tmp_path, monkeypatch):
+    """A folder of a/b in Hugging Face's own cache."""
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
+    (folder := tmp_path / "hf/hub/models--a--b/snapshots" / ("e" * 40)).mkdir(parents=True)
+    return folder
+
+
+def test_right_files_in_the_hubs_own_cache_are_used_and_left_there(hub, snapshot):
+    (snapshot / "first").write_bytes(b"of another revision")
+    (snapshot / "weights").write_bytes(WEIGHTS)
+    folder = checkpoint_folder(TINY)
+    assert {(folder / name).read_bytes() for name in TINY.files} == {WEIGHTS}
+    assert prepared_model(TINY).read_bytes() == (snapshot / "weights").read_bytes() == WEIGHTS
+    assert set(downloads(hub)) == {"first"}
+
+
+def test_offline_a_gguf_in_the_hubs_own_cache_is_used(hub, snapshot, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    (snapshot / "m.gguf").touch()
+    assert hub_file("a/b/m.gguf") == snapshot / "m.gguf" and not hub.seen
+
+
+def test_any_shard_stands_for_all(hub):
+    shards = ["big-00001-of-00002.gguf", "big-00002-of-00002.gguf"]
+    hub.files[shards[0]] = b"one"
+    with pytest.raises(PlannerError, match="again to resume"):
+        hub_file(f"a/b/q4/{shards[0]}")
+    hub.files[shards[1]] = b"two"
+    first = hub_file(f"a/b/q4/{shards[1]}")
+    assert first.read_bytes() == b"one" and first.with_name(shards[1]).read_bytes() == b"two"
+    assert downloads(hub) == shards
+
+
+@pytest.mark.model
+def test_the_encoder_agrees_with_its_makers_and_outlives_a_damaged_cache(
+    real_cache, monkeypatch, tmp_path
+):
+    folder = checkpoint_folder(encoder.ENCODER)
+    monkeypatch.setenv("LACKPY_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(encoder, "checkpoint_folder", lambda _: folder)
+    others = ["That is a happy dog", "That is a very happy person", "Today is a sunny day"]
+    found = encoder.similarities("That is a happy person", others)
+    assert found == pytest.approx([0.695, 0.943, 0.257], abs=0.002)
+    (stored,) = (tmp_path / "vectors").iterdir()
+    stored.write_bytes(b"damaged" * 1000)
+    assert encoder.similarities("That is a happy person", others) == found
+    assert len(encoder.similarities("", ["\udc80", "long " * 1000])) == 2
+    monkeypatch.delattr(encoder, "_encoder")
+    assert encoder.similarities("That is a happy person", others) == found
 
 
 def test_offline_the_message_says_what_is_missing(project):
-    env = {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
+    env = {"HF_HUB_OFFLINE": "1", "HF_HOME": "nowhere"}
     said = project.run("delegate", "read x", "--kit", "read_file", env=env, code=1).err
     assert DEFAULT.repository in said and str(cache_dir() / "models") in said and "6.2 GB" in said
 
@@ -173,8 +230,9 @@ def test_the_openai_path_against_llama_server(project, small_model, monkeypatch)
     eventually(is_ready, 120)
     monkeypatch.setenv("OPENAI_BASE_URL", f"{url}/v1")
     monkeypatch.setenv("OPENAI_API_KEY", "abcdefgh")
-    question = [{"role": "user", "content": "What is the capital of France?"}]
-    assert "Paris" in base.load("openai:small").reply("Answer in one sentence.", question)
+    conversation = base.load("openai:small").start("Answer in one sentence.")
+    reply = conversation.say("What is the capital of France?")
+    assert "Paris" in reply.text and reply.input_tokens > reply.output_tokens > 0
     project.declare(tool("t", "command", {"argv": ["true"]}))
     env = {"OPENAI_API_KEY": "wrong-key"}
     assert "401" in project.run("delegate", "t", "--model", "openai:small", env=env, code=1).err

@@ -1,4 +1,4 @@
-"""Which model a `--model` value means, and loading it."""
+"""Resolve a `--model` value to a model, and load it."""
 
 import re
 from pathlib import Path
@@ -30,7 +30,8 @@ def identify(choice: str | None) -> str:
         raise UsageError(f'"{choice}" is not a model; give {forms}, or none for the embedded one')
     if not (path := call.directory / Path(choice).expanduser()).is_file():
         raise UsageError(f'the model file "{choice}" does not exist')
-    return f"file:{path.stat().st_ctime_ns}:{path.resolve()}"
+    # The file itself may be a link, which is kept: llama.cpp finds the other shards by its name.
+    return f"file:{path.stat().st_ctime_ns}:{path.parent.resolve() / path.name}"
 
 
 def is_remote(identity: str) -> bool:
@@ -38,13 +39,13 @@ def is_remote(identity: str) -> bool:
 
 
 def server_of(identity: str) -> str:
-    """The address that the user set for a remote model. One name may be two models on two."""
+    """The server that the user set for a remote model. On another, its name may be another's."""
     variable = _SERVER_VARIABLES.get(identity.partition(":")[0], "")
     return current_call().variables.get(variable, "")
 
 
 def load(identity: str) -> Any:
-    """A `Chat` if the model is remote, else a `Completer`."""
+    """A `remote.Chat` or a `local.LocalModel`. A model from the hub is downloaded on first use."""
     kind, _, name = identity.partition(":")
     if is_remote(identity):
         from lackpy_cli.planner.models import remote

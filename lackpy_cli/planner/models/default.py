@@ -1,7 +1,8 @@
-"""Models from the hub, each fetched once: the default one, which is converted here, or a GGUF."""
+"""Download models from Hugging Face, each once: the default model, or a user's GGUF file."""
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Callable
 from functools import partial
@@ -15,8 +16,11 @@ from lackpy_cli.system.cache import cache_dir, private_dir
 
 
 class Checkpoint(NamedTuple):
+    """A model's published files. They are known by their SHA-256, wherever they come from."""
+
     repository: str
     revision: str
+    """Where to look first. A mirror may have only the main branch."""
     files: dict[str, tuple[int, str]]
     """Each file's size and SHA-256. The weights come last, the largest first."""
 
@@ -54,28 +58,51 @@ DEFAULT = Checkpoint(
 )
 PREPARED_SHARE = 0.4
 """The size of the converted model, as a share of the checkpoint's."""
-EARLIER_DEFAULT = "SmolLM2-1.7B-Instruct-Q8_0.gguf"
+
+_SHARD = re.compile(r"(.+)-\d{5}-of-(\d{5})\.gguf")
 
 
 def prepared_model(checkpoint: Checkpoint = DEFAULT) -> Path:
+    """The checkpoint as a GGUF file. It is downloaded and quantized on first use."""
     target = cache_dir() / "models" / f"{checkpoint.name}-Q4Q8.gguf"
     return _fetched_once(checkpoint.repository, target, partial(_prepare, checkpoint, target))
 
 
+def checkpoint_folder(checkpoint: Checkpoint) -> Path:
+    """A folder with the checkpoint's files as published. They are downloaded on first use."""
+    target = cache_dir() / "models" / checkpoint.name
+
+    def fetch(name: str, folder: Path) -> Path:
+        if name == next(iter(checkpoint.files)):
+            size = f"{checkpoint.size / 1e6:.0f} MB"
+            tell(f"First use: downloading {checkpoint.repository} ({size}) into {target}.")
+        path = _verified(checkpoint, name, folder)
+        return path if path.is_relative_to(folder) else Path(shutil.copy(path, folder / name))
+
+    for name in checkpoint.files:
+        _fetched_once(checkpoint.repository, target / name, partial(fetch, name))
+    return target
+
+
 def hub_file(name: str) -> Path:
-    """The file for OWNER/REPO/FILE.gguf."""
-    owner, repository, file = name.split("/", 2)
-    target = cache_dir() / "models" / owner / repository / file
-
-    def fetch(folder: Path) -> Path:
-        tell(f"First use: downloading {name} into {target.parent}.")
-        return _download(f"{owner}/{repository}", "main", file, folder)
-
-    return _fetched_once(name, target, fetch)
+    """The file for OWNER/REPO/FILE.gguf. Of a model in shards, the first, beside the others."""
+    owner, repo, file = name.split("/", 2)
+    repository, shards = f"{owner}/{repo}", [file]
+    if found := _SHARD.fullmatch(file):
+        numbers = range(1, int(found[2]) + 1)
+        shards = [f"{found[1]}-{number:05}-of-{found[2]}.gguf" for number in numbers] or shards
+    target = cache_dir() / "models" / repository
+    for folder in (target, *_snapshots(repository)):
+        if all((folder / shard).is_file() for shard in shards):
+            return folder / shards[0]
+    tell(f"First use: downloading {name} into {target}.")
+    for shard in shards:
+        _fetched_once(name, target / shard, partial(_download, repository, "main", shard))
+    return target / shards[0]
 
 
 def _fetched_once(name: str, target: Path, fetch: Callable[[Path], Path]) -> Path:
-    """`fetch` works in a folder that outlasts an interruption, and gives the finished file."""
+    """Make `target` unless it exists. `fetch` works in a folder that outlasts an interruption."""
     if target.exists():
         return target
     from filelock import FileLock
@@ -85,26 +112,25 @@ def _fetched_once(name: str, target: Path, fetch: Callable[[Path], Path]) -> Pat
         private_dir("models")
         target.parent.mkdir(parents=True, exist_ok=True)
         with working("Waiting for another lackpy to prepare the model"):
-            (lock := FileLock(target.with_suffix(".lock"))).acquire()
-        try:
+            held = FileLock(target.with_suffix(".lock")).acquire()
+        with held:
             if not target.exists():
                 folder.mkdir(exist_ok=True)
                 with (finished := fetch(folder)).open("rb") as file:
                     os.fsync(file.fileno())
                 finished.replace(target)
                 shutil.rmtree(folder)
-        finally:
-            lock.release()
     except (OSError, ToolError) as error:
         raise PlannerError(
             f"the model {name} is not in {target.parent}, and could not be fetched: "
             f"{explain(error)}\nRun this again to resume. To do without it, give --model; "
             "LACKPY_CACHE_DIR moves the cache."
-        ) from None
+        ) from error
     return target
 
 
 def _prepare(checkpoint: Checkpoint, target: Path, folder: Path) -> Path:
+    """Quantize each shard and delete it before the next is downloaded, to need less disk."""
     from lackpy_cli.planner.models import convert
 
     kept = checkpoint.size * PREPARED_SHARE
@@ -113,35 +139,66 @@ def _prepare(checkpoint: Checkpoint, target: Path, folder: Path) -> Path:
         f"First use: downloading {checkpoint.repository} ({checkpoint.size / 1e9:.1f} GB) into "
         f"{target.parent}. It needs {needed / 1e9:.1f} GB of disk, and keeps {kept / 1e9:.1f} GB."
     )
-    if (earlier := target.with_name(EARLIER_DEFAULT)).exists():
-        tell(f"The earlier model is no longer used, and can be deleted: {earlier}")
     held = sum(path.stat().st_size for path in folder.iterdir())
     if shutil.disk_usage(folder).free + held < needed:
         raise ToolError(f"it needs {needed / 1e9:.1f} GB of free disk space")
-    for name, (_, checksum) in checkpoint.files.items():
-        done = folder / f"{name}.done"
-        if done.exists():
+    for name in checkpoint.files:
+        if (done := folder / f"{name}.done").exists():
             continue
-        path = _download(checkpoint.repository, checkpoint.revision, name, folder)
-        with path.open("rb") as file:
-            is_intact = hashlib.file_digest(file, "sha256").hexdigest() == checksum
-        if not is_intact:
-            path.unlink()
-            raise ToolError(f"{name} arrived damaged, and was deleted")
+        path = _verified(checkpoint, name, folder)
         if path.suffix == ".safetensors":
             with working("Preparing the model") as advance:
                 convert.quantize(path, folder, advance)
-            path.unlink()
+            (folder / name).unlink(missing_ok=True)
+        elif not path.is_relative_to(folder):
+            shutil.copy(path, folder / name)
         done.touch()
     with working("Preparing the model"):
         convert.assemble(folder, folder / target.name)
     return folder / target.name
 
 
+def _verified(checkpoint: Checkpoint, name: str, folder: Path) -> Path:
+    """A file with the right SHA-256: one on this machine, or else downloaded to `folder`."""
+
+    def is_right(path: Path) -> bool:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == checkpoint.files[name][1]
+
+    for place in (folder, *_snapshots(checkpoint.repository)):
+        if (place / name).is_file() and is_right(place / name):
+            return place / name
+    failures = []
+    for revision in dict.fromkeys((checkpoint.revision, "main")):
+        (folder / name).unlink(missing_ok=True)
+        try:
+            if is_right(path := _download(checkpoint.repository, revision, name, folder)):
+                return path
+            path.unlink()
+            failures.append(f"{name} at {revision} is damaged or another file, and was deleted")
+        except ToolError as error:
+            failures.append(str(error))
+            if error.status is None:  # The hub did not answer, and will not for another revision.
+                break
+    raise ToolError("; ".join(dict.fromkeys(failures)))
+
+
+def _snapshots(repository: str) -> list[Path]:
+    """The repository's folders in Hugging Face's own cache, that of the main branch first."""
+    variables = current_call().variables
+    home = variables.get("HF_HOME") or f"{variables.get('XDG_CACHE_HOME', '~/.cache')}/huggingface"
+    root = Path(variables.get("HF_HUB_CACHE") or f"{home}/hub").expanduser()
+    folder = current_call().directory / root / f"models--{repository.replace('/', '--')}"
+    reference = folder / "refs" / "main"
+    main = reference.read_text().strip() if reference.is_file() else ""
+    return sorted(folder.glob("snapshots/*"), key=lambda snapshot: snapshot.name != main)
+
+
 def _download(repository: str, revision: str, name: str, folder: Path) -> Path:
     # Or the library reports on this process's surroundings. It reads this when it is imported.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import HfHubHTTPError
 
     variables = current_call().variables
     if variables.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on"):
@@ -156,5 +213,7 @@ def _download(repository: str, revision: str, name: str, folder: Path) -> Path:
             token=variables.get("HF_TOKEN") or None,
         )
     except Exception as error:  # Its errors, and those of its HTTP clients, share no other base.
-        raise ToolError(explain(error.__cause__ or error)) from None
+        cause = error if isinstance(error, HfHubHTTPError) else error.__cause__ or error
+        status = cause.response.status_code if isinstance(cause, HfHubHTTPError) else None
+        raise ToolError(explain(cause), status=status) from error
     return Path(path)
