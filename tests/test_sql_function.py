@@ -1,11 +1,29 @@
 """`sql`, `only` and `whole`, which every program may call."""
 
+import json
 import random
+import re
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
 
 import pytest
+from support import data
 
 from lackpy_cli.errors import UsageError
 from lackpy_cli.program.library import only, query, sql, whole
+from lackpy_cli.sql.errors import without_data
+from lackpy_cli.sql.tables import columns_of
+
+
+def column(name, *values):
+    return [{name: value} for value in values]
+
+
+def values(text, **given):
+    return [value for row in sql(text, **given) for value in row.values()]
 
 
 def test_a_program_joins_the_replies_of_two_tools(project):
@@ -28,6 +46,7 @@ def test_records_come_back_as_they_went_in():
         [[], ["a"], [{"b": 1}]],
         [{"x": {"y": [1]}}, {"z": False}, None],
         [1, "1", None],
+        [9, 2.5],
     ]
     for _ in range(50):
         chosen = {f'c "{n}': chance.choice(pools) for n in range(4)}
@@ -48,8 +67,226 @@ def test_lists_within_records():
     assert len(sql("SELECT value FROM t, json_each(tags)", t=rows)) == 2
 
 
+def test_has_compares_the_name_alone():
+    rows = [
+        {"id": 1, "tags": [{"id": 7, "name": "docs", "description": "bug"}]},
+        {"id": 2, "tags": [{"login": "bug"}]},
+        {"id": 3, "tags": None},
+    ]
+    assert values("SELECT id FROM t WHERE has(tags, 'bug')", t=rows) == [2]
+    assert values("SELECT id FROM t WHERE has(tags, 7)", t=rows[:1]) == [1]
+    assert values("SELECT id FROM t WHERE has(tags, 'bug', 'description')", t=rows[:1]) == [1]
+    with pytest.raises(UsageError, match="name it"):
+        sql("SELECT has(tags, 'x') FROM t", t=column("tags", [{"colour": "x"}]))
+    with pytest.raises(UsageError, match="takes a list"):
+        sql("SELECT has(tags, 'x') FROM t", t=column("tags", "x"))
+
+
+A = [{"id": 1, "name": "a", "owner": {"name": "Wren"}}, {"id": 2, "name": "b", "owner": None}]
+
+
 @pytest.mark.parametrize(
-    "text", ["ATTACH 'x.db' AS x", "VACUUM INTO 'x.db'", "DELETE FROM t", "SELECT 1; SELECT 2"]
+    ("text", "right"),
+    [
+        ("SELECT count(*) AS n FROM e WHERE x = 1 HAVING n = 0", [0]),
+        ("SELECT name, count(e.id) FROM a LEFT JOIN e ON a_id = a.id GROUP BY 1", ["a", 0, "b", 0]),
+        ("SELECT (SELECT max(id) FROM e) FROM a", [None, None]),
+        ("SELECT id FROM a WHERE NOT EXISTS (SELECT 1 FROM e WHERE e.a_id = a.id)", [1, 2]),
+        ("SELECT id FROM e WHERE EXISTS (SELECT 1 FROM a WHERE a.id = e.a_id)", []),
+        ("SELECT title FROM e JOIN f USING (k) WHERE f.title = 'x'", []),
+        ("WITH x AS (SELECT * FROM e) SELECT sum(x.cents) FROM x", [None]),
+        ("SELECT value FROM e, json_each(labels)", []),
+        ("SELECT id FROM (SELECT * FROM e UNION ALL SELECT * FROM a)", [1, 2]),
+        ("SELECT id FROM a WHERE id NOT IN e", [1, 2]),
+    ],
+)
+def test_an_empty_list_has_any_column(text, right):
+    assert values(text, a=A, e=[], f=[]) == right
+
+
+def test_names_in_any_case_and_result_columns_of_one_name():
+    text = "SELECT x.NAME, y.name, x.id AS name_2 FROM A x JOIN a y ON y.id > x.id"
+    assert sql(text, a=A) == [{"name": "a", "name_3": "b", "name_2": 1}]
+
+
+def test_a_nested_field_is_in_the_result_only_by_name():
+    assert sql("SELECT * FROM a WHERE owner_name = 'Wren'", a=A) == A[:1]
+    assert values("SELECT owner, owner_name FROM a LIMIT 1", a=A) == [{"name": "Wren"}, "Wren"]
+    assert sql("SELECT *, owner_name FROM a", a=A)[1] == A[1] | {"owner_name": None}
+    assert list(columns_of(A)) == ["id", "name", "owner", "owner_name"]
+
+
+def test_a_union_matches_fields_by_name():
+    a, b = [{"x": 1, "y": 2}], [{"y": 4, "x": 3}]
+    assert sql("SELECT * FROM a UNION ALL SELECT * FROM b", a=a, b=b) == a + b
+
+
+@pytest.mark.parametrize(
+    ("record", "name"),
+    [({"a_b": 1, "a": {"b": 2}}, "a_b"), ({"ID": 1, "id": 2}, "id")],
+)
+def test_fields_whose_names_collide(record, name):
+    with pytest.raises(UsageError, match=f"write {name}_1 or {name}_2"):
+        sql(f"SELECT {name} FROM t", t=[record])
+    assert values(f"SELECT {name}_1, {name}_2 FROM t", t=[record]) == [1, 2]
+    assert sql("SELECT * FROM t", t=[record]) == [record]
+
+
+def test_fields_of_one_name_that_agree_are_one_column():
+    rows = [{"owner_id": 1, "owner": {"id": 1}}, {"owner": {"id": 2}}]
+    assert values("SELECT owner_id FROM t", t=rows) == [1, 2]
+
+
+def test_a_name_in_double_quotes_is_never_a_text():
+    assert values('SELECT "Name" FROM a WHERE name != \'"x"\' -- "y"', a=A) == ["a", "b"]
+    with pytest.raises(UsageError, match=r"no such column: nmae.*'nmae'.*did you mean"):
+        sql("""SELECT id FROM a WHERE "nmae" != 'a'""", a=A)
+
+
+PRICES = column("p", "9.50", "3.00", "25.00", "100.00", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "right"),
+    [
+        ("SELECT p FROM t WHERE p > 20", ["25.00", "100.00"]),
+        ("SELECT p FROM t WHERE p > :least", ["25.00", "100.00"]),
+        ("SELECT p FROM t WHERE p BETWEEN '5' AND '30'", ["9.50", "25.00"]),
+        ("SELECT p FROM t WHERE p IN (9.5, 3)", ["9.50", "3.00"]),
+        ("SELECT p FROM t WHERE coalesce(p, 0) < 5", ["3.00", None]),
+        ("SELECT p FROM t WHERE p > (SELECT avg(p) FROM t)", ["100.00"]),
+        ("SELECT * FROM t ORDER BY 1 DESC LIMIT 1", ["100.00"]),
+        ("SELECT p AS q FROM t ORDER BY q DESC LIMIT 1", ["100.00"]),
+        ("WITH x(q) AS (SELECT p FROM t) SELECT count(*) FROM x WHERE q > 20", [2]),
+        ("SELECT max(p), sum(p) FROM t", [100, 137.5]),
+        ("SELECT rank() OVER (ORDER BY p DESC) FROM t WHERE p > 20", [1, 2]),
+        ("SELECT p FROM t WHERE p LIKE '%.50'", ["9.50"]),
+        ("SELECT p FROM t WHERE p LIKE '%.00' AND CAST(p AS REAL) > 50", ["100.00"]),
+    ],
+)
+def test_numbers_held_as_text(text, right):
+    assert values(text, t=PRICES, least=20) == right
+
+
+@pytest.mark.parametrize(
+    ("text", "given", "right"),
+    [
+        ("SELECT p FROM t WHERE p = '007'", ["007", "7"], ["007"]),
+        ("SELECT p FROM t ORDER BY p", ["Dune", "1984", "Emma"], ["1984", "Dune", "Emma"]),
+        ("SELECT p FROM t WHERE p > '2024'", ["2023-05-01", "2024-01-01"], ["2024-01-01"]),
+        ("SELECT p FROM t ORDER BY p", [30, "4", 100], ["4", 30, 100]),
+        ("SELECT p FROM t WHERE p IN ('01234', '5')", ["01234", 1234, 5], ["01234", 5]),
+        ("SELECT count(DISTINCT p) FROM t", [7, "7"], [1]),
+        ("SELECT sum(p) FROM t", ["1", "", "2"], [3.0]),
+        ("SELECT p FROM t WHERE nullif(p, 'N/A') > 5", ["10", "N/A", "2"], ["10"]),
+        ("SELECT p FROM t WHERE p > 5 AND p != ''", ["10.0", "", "2.50"], ["10.0"]),
+        ("SELECT p / 2 FROM t", [7.0, 9], [3.5, 4.5]),
+        ("SELECT p / 60 FROM t", [95], [1]),
+        ("SELECT sum(p) AS p FROM t", [True, False], [1]),
+        ("SELECT p AS q FROM t", [True, False], [True, False]),
+    ],
+)
+def test_the_right_value(text, given, right):
+    assert repr(values(text, t=column("p", *given))) == repr(right)
+
+
+@pytest.mark.parametrize(
+    ("text", "given"),
+    [
+        ("SELECT count(*) FROM t WHERE p > 5", ["10", "N/A", "2"]),
+        ("SELECT avg(p) FROM t", [10, "", 2]),
+        ("SELECT sum(p) FROM t", ["1,200", "3"]),
+        ("SELECT sum(p) FROM t", ["$9.50"]),
+        ("SELECT max(p) FROM t", ["$9.50", "$100.00"]),
+        ("SELECT max(p) - min(p) FROM t", ["2024-01-01", "2024-03-01"]),
+        ("SELECT p FROM t WHERE p > 5 AND p LIKE '%.50'", ["9.50"]),
+        ("SELECT p FROM t ORDER BY p", ["1.1", "1.10"]),
+        ("SELECT max(p) = '12' FROM t", ["12", "9"]),
+        ("SELECT p FROM t WHERE p < 5", [2**70, 1]),
+    ],
+)
+def test_a_number_that_would_be_wrong_is_refused(text, given):
+    with pytest.raises(UsageError, match="in the data") as refusal:
+        sql(text, t=column("p", *given))
+    assert not any(repr(str(value)) in without_data(str(refusal.value)) for value in given)
+
+
+def test_what_sqlite_says_of_a_value_can_be_left_out():
+    with pytest.raises(UsageError, match="hunter2") as failure:
+        sql("SELECT json_extract('{}', p) FROM t", t=column("p", "hunter2"))
+    assert "hunter2" not in without_data(str(failure.value))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SELECT count(*) FROM t",
+        "SELECT count(*) FROM t a LEFT JOIN t b ON b.code = a.id",
+        "SELECT sum((SELECT count(*) FROM t b WHERE b.code = a.id)) FROM t a",
+    ],
+)
+def test_the_cost_is_linear(text):
+    def cost(count):
+        rows = [{"id": n, "code": str(n), "by": {f"u{n}": 1}} for n in range(count)]
+        started = time.process_time()
+        assert values(text, t=rows) == [count]
+        return time.process_time() - started
+
+    cost(10)
+    assert cost(10_000) < 30 * cost(1000)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SELECT " + ", ".join(f"hex(zeroblob({50_000_000 + n}))" for n in range(8)),
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT zeroblob(99999) FROM n",
+    ],
+)
+def test_memory_is_bounded(text):
+    code = f"""import resource
+from lackpy_cli.program.library import sql
+resource.setrlimit(resource.RLIMIT_DATA, (700 * 2**20,) * 2)
+sql({text!r})"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "256 MiB" in done.stderr.splitlines()[-1]
+
+
+def test_spiders_queries_give_their_answers():
+    def plain(rows):
+        def cell(value):
+            is_number = re.fullmatch(r"-?\d+(\.\d+)?", str(value).strip())
+            return round(float(value), 4) if is_number else value
+
+        return {tuple(map(cell, row)) for row in rows}
+
+    checked = 0
+    for file in data("spider").glob("*/*.sqlite"):
+        with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as database:
+            database.row_factory = sqlite3.Row
+            names = database.execute(
+                "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+            )
+            tables = {
+                name.lower(): list(map(dict, database.execute(f'SELECT * FROM "{name}"')))
+                for (name,) in names.fetchall()
+            }
+        for task in map(json.loads, file.with_name("tasks.jsonl").read_text().splitlines()):
+            rows = sql(task["sql"].replace('"', "'"), **tables)
+            assert plain(row.values() for row in rows) == plain(task["rows"]), task["sql"]
+            checked += 1
+    assert checked > 200
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "WITH x AS (SELECT 1) DELETE FROM t",
+        "ATTACH 'x.db' AS x",
+        "VACUUM INTO 'x.db'",
+        "DELETE FROM t",
+        "SELECT 1; SELECT 2",
+    ],
 )
 def test_it_only_reads(project, text):
     with pytest.raises(UsageError, match="one SELECT"):
