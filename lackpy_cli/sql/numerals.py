@@ -13,6 +13,7 @@ from lackpy_cli.text.values import shorten
 
 _INTEGER = re.compile(r"\s*[+-]?\d+\s*", re.ASCII)
 _NUMERAL = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _AMOUNT_SIGNS = re.compile(r"[$€£¥₹%\s]|,(?=\d{3}(?!\d))")
 
 
@@ -40,7 +41,10 @@ def store_as_numbers(column: Column, uses: set[Use]) -> set[str]:
             _check_text_uses(column, uses)
     else:
         column.as_text = column.holds_numbers and Use.COMPUTED not in uses
-    return others if is_measured or Use.COMPUTED in uses else set()
+    if is_measured or Use.COMPUTED in uses:
+        return others
+    # SQLite takes a date for its year. That gives a mean year, but no difference in days.
+    return {text for text in others if not _DATE.match(text)} if Use.AVERAGED in uses else set()
 
 
 def check_spellings(column: Column) -> None:

@@ -16,7 +16,8 @@ logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 class Use(Enum):
     COMPUTED = auto()
-    """In arithmetic, a sum or an average."""
+    """In arithmetic or a sum."""
+    AVERAGED = auto()
     MEASURED = auto()
     """Tested for being over or under a number."""
     MATCHED = auto()
@@ -119,7 +120,8 @@ class Usage:
         operands = list(node.iter_expressions())
         is_total = isinstance(node, exp.Anonymous) and node.name.lower() == "total"
         if is_total or isinstance(node, (*_ARITHMETIC, *_ROUNDING)):
-            yield from ((operand, Use.COMPUTED) for operand in operands)
+            use = Use.AVERAGED if isinstance(node, exp.Avg) else Use.COMPUTED
+            yield from ((operand, use) for operand in operands)
         elif isinstance(node, (*_EQUALITIES, *_INEQUALITIES)):
             yield from self._compared(operands, by_size=isinstance(node, _INEQUALITIES))
         elif isinstance(node, exp.Case) and node.this:
@@ -201,10 +203,10 @@ class Usage:
         elif isinstance(node, _CHOICES):
             inner = list(node.iter_expressions())
         elif isinstance(node, exp.Case | exp.If):
-            inner = [*node.args.get("ifs", ()), *map(node.args.get, ("true", "false", "default"))]
+            inner = [each for each in node.iter_expressions() if each is not node.this]
         else:
             yield node
-        for each in filter(None, inner):
+        for each in inner:
             yield from self._values(each, followed)
 
 
