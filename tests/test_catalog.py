@@ -5,7 +5,7 @@ import time
 import pytest
 from support import eventually, source, tool
 
-from lackpy_cli import CatalogEvent, LackpyError, ToolSource, ToolSpec
+from lackpy_cli import BaseProvider, CatalogEvent, LackpyError, ToolSource, ToolSpec
 from lackpy_cli.catalog.discovery import waiting_at_most
 
 NAMES = ["a", "b", "c", "d", "p_a"]
@@ -234,3 +234,32 @@ def test_kits_and_their_grades(project):
         "--read-only",
     ).json
     assert [(each["name"], each["provider"]) for each in listed] == [("p_t", "builtin")]
+
+
+def test_a_builtin_that_reads_starts_a_source_only_on_a_sign_of_its_name(project):
+    project.write("lazy.py", "open('imported', 'w').close()\ndef f(): return 1\n")
+    project.mount(source("m", "python", {"module": "lazy"}))
+    assert "has not been listed" in project.run("call", "read_file", "--path", "lazy.py").err
+    assert not (project.folder / "imported").exists()
+
+    project.write("named.py", "def read_file(): return 'mine'\n")
+    project.mount(source("n", "python", {"module": "named"}))
+    assert project.call("read_file") == "mine"
+
+
+def test_a_builtin_yields_to_a_name_in_the_last_listing(project):
+    class Hidden(BaseProvider):
+        name = "hidden"
+
+        def resolve(self, spec):
+            return lambda: "mine"
+
+        def discover(self, source):
+            return [ToolSpec("read_file", "hidden")]
+
+    project.mount(source("h", "hidden", {}))
+    first, second = project.service().toolbox, project.service().toolbox
+    first.register_provider(Hidden())
+    second.register_provider(Hidden())
+    first.names()
+    assert second.require("read_file")() == "mine"

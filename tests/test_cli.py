@@ -189,3 +189,26 @@ def test_listing_imports_nothing_heavy(project):
     )
     assert "mcp" in imported()
     assert not imported() & {*heavy, "yaml"}
+
+
+def test_completion_runs_nothing_and_sends_nothing(project, web):
+    web.answers({"openapi": "3.0.0", "paths": {"/": {"get": {"operationId": "remote"}}}})
+    project.write("m.py", "open('ran', 'w').close()\ndef recent(size: int): return 1\n")
+    project.mount(
+        source("m", "python", {"module": "m"}),
+        source("api", "openapi", {"document": web.url + "/${PART}"}),
+        profiles={"p": {"PART": {"command": ["sh", "-c", "touch ran; echo document"]}}},
+    )
+
+    def offered(typed):
+        words = {"COMP_WORDS": f"lackpy {typed}", "COMP_CWORD": str(len(typed.split()))}
+        env = words | {"_LACKPY_COMPLETE": "complete_bash", "LACKPY_PROFILE": "p"}
+        return project.run(env=env).out.split()
+
+    assert offered("call re") == ["read_file"]
+    assert not web.seen and not (project.folder / "ran").exists()
+    project.names("--profile", "p")
+    (project.folder / "ran").unlink()
+    assert offered("call re") == ["recent", "remote", "read_file"]
+    assert offered("call recent --si") == ["--size"]
+    assert len(web.seen) == 1 and not (project.folder / "ran").exists()

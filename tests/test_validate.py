@@ -360,3 +360,11 @@ def test_the_pre_commit_hook(project, tmp_path):
             text=True,
         )
         assert (done.returncode, "invalid-value" in done.stdout) == (code, bool(code)), done
+
+
+@pytest.mark.parametrize(
+    "settings", [{"code": "read_file('a')", "tools": ["read_file"]}, {"script": "chore.py"}]
+)
+def test_an_unknown_key_in_a_program_is_one_error(project, settings):
+    project.declare(tool("p", "program", settings))
+    assert [code for _, code in project.problems()] == ["unknown-key"]

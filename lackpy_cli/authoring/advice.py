@@ -31,7 +31,7 @@ def _on_tool(tool: Declared[ToolSpec]) -> None:
         hint = "add `returns`, so that `delegate` knows the fields and `lock --check` guards them"
         place.report(("name",), ADVICE, f"{place.label} does not say what it returns", hint)
     for index, case in enumerate(spec.tests):
-        if not case.keys() & {"equals", "contains", "error", "as"}:
+        if not case.keys() & {"equals", "contains", "error", "as", "changes"}:
             message = "this case passes whatever the tool returns"
             place.report(("tests", index), ADVICE, message, "add `equals` or `contains`")
 

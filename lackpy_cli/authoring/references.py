@@ -37,7 +37,11 @@ class References:
             if tool.intact("args"):
                 _check_arguments_of_cases(tool)
             program = self._program(tool.spec)
-            if program and tool.intact(*program.code_path):
+            if (
+                program
+                and tool.intact(*program.code_path)
+                and program.code_path[-1] not in tool.misspelt
+            ):
                 self._check_program(tool, program)
         for source in self._reading.sources:
             for pattern, override in source.spec.overrides.items():
@@ -110,7 +114,8 @@ class References:
 
     def _check_program(self, tool: Declared[ToolSpec], program: SavedProgram) -> None:
         spec, place = tool.spec, tool.place
-        known = tool.intact(*program.kit_path) and tool.intact("args")
+        # An unknown key may be meant for the kit.
+        known = tool.intact(*program.kit_path) and tool.intact("args") and not tool.misspelt
         if program.kit:
             known &= self._check_members(tool.value(program.kit_path), place, program.kit_path)
         cycle = self._cycle_through([spec.name], program, set())
@@ -206,9 +211,12 @@ def _report_in_code(place: Place, path: KeyPath, error: ProgramError) -> None:
     """In a block of code, at the very line."""
     manifest = place.manifest
     span = manifest.locate(place.written_at(path)).value
-    if error.line and manifest.lines[span.line - 1][span.column - 1 :].startswith("|"):
+    reason = error.reason
+    if path[-1] == "file" and error.line:
+        reason = f"line {error.line} of this file: {reason}"
+    elif error.line and manifest.lines[span.line - 1][span.column - 1 :].startswith("|"):
         line = min(span.line + error.line, len(manifest.lines))
         text = manifest.lines[line - 1].rstrip()
         span = Span(line, len(text) - len(text.lstrip()) + 1, line, len(text) + 1)
     hint = error.hint or "`lackpy tools show NAME` gives a tool's arguments"
-    manifest.add(span, "bad-program", error.reason, hint)
+    manifest.add(span, "bad-program", reason, hint)

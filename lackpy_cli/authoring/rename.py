@@ -1,6 +1,7 @@
 """`lackpy tools rename`: the declaration, and each kit, role, program and example that uses it."""
 
 import ast
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,8 @@ class _Renaming:
         self._reading = read_manifests(service.manifests.files(), service.manifests.chosen)
         self._old, self._new = old, new
         self._editors: dict[Path, Editor] = {}
+        self._program_files: dict[Path, bytes] = {}
+        self._included: set[Path] = set()
         self._visited: set[tuple[Path, KeyPath]] = set()
 
     def contents(self, tool: Tool) -> dict[Path, bytes]:
@@ -60,10 +63,17 @@ class _Renaming:
             if program and program.kit:
                 self._in_program(each, program)
         results = {path: editor.result() for path, editor in sorted(self._editors.items())}
-        return {path: data for path, data in results.items() if data is not None}
+        changed = {path: data for path, data in results.items() if data is not None}
+        changed |= self._program_files
+        if foreign := sorted(self._included & changed.keys()):
+            message = f"{os.path.relpath(foreign[0])} would change, but is included from elsewhere"
+            raise UsageError(message, f"a kit can use the member {self._new}={self._old}")
+        return changed
 
     def _editor(self, place: Place) -> Editor:
         file = place.manifest.path
+        if place.manifest.included:
+            self._included.add(file)
         if file not in self._editors:
             self._editors[file] = Editor(file)
         return self._editors[file]
@@ -136,23 +146,47 @@ class _Renaming:
         if self._new in aliases:
             message = f'{owner.place.label} has an alias "{self._new}"'
             raise UsageError(message, "choose another name")
-        self._in_code(owner, program.code_path)
+        if program.code_path[-1] == "file":
+            self._in_file(owner, owner.spec.folder / owner.value(program.code_path))
+        else:
+            self._in_code(owner, program.code_path)
+        self._in_cases(owner)
+
+    def _in_cases(self, owner: Declared[ToolSpec]) -> None:
+        editor = self._editor(owner.place)
+        for index, case in enumerate(owner.spec.tests):
+            path = (*owner.place.path, "tests", index)
+            if self._old in case.get("stubs", ()):
+                editor.rename_key((*path, "stubs"), self._old, self._new)
+            for step, change in enumerate(case.get("changes", ())):
+                if change["tool"] == self._old:
+                    editor.replace((*path, "changes", step, "tool"), [0], self._old, self._new)
 
     def _in_code(self, owner: Declared[ToolSpec], at: KeyPath) -> None:
         editor, path = self._editor(owner.place), owner.place.written_at(at)
-        if not self._first_visit(owner.place, path):
-            return
-        code = editor.value(path)
+        if self._first_visit(owner.place, path):
+            editor.replace(path, self._uses(owner, editor.value(path)), self._old, self._new)
+
+    def _in_file(self, owner: Declared[ToolSpec], file: Path) -> None:
+        written = file.read_bytes().decode()
+        code = written.removeprefix("\ufeff")
+        mark = written.removesuffix(code)
+        for offset in sorted(self._uses(owner, code), reverse=True):
+            code = code[:offset] + self._new + code[offset + len(self._old) :]
+            self._program_files[file] = (mark + code).encode()
+        if owner.place.manifest.included:
+            self._included.add(file)
+
+    def _uses(self, owner: Declared[ToolSpec], code: str) -> list[int]:
+        """Return the offsets in `code` at which the tool is named."""
         tree = parse(code)
         names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
         uses = [node for node in names if node.id == self._old]
-        if not uses:
-            return
         own = bound_names(tree) | {*owner.spec.arg_names}
-        if self._old in own or self._new in own | {node.id for node in names}:
+        if uses and (self._old in own or self._new in own | {node.id for node in names}):
             message = f"{owner.place.label} has its own use for one of these names"
             raise UsageError(message, "edit it by hand")
-        editor.replace(path, [_offset(code, node) for node in uses], self._old, self._new)
+        return [_offset(code, node) for node in uses]
 
 
 def _offset(code: str, node: ast.Name) -> int:

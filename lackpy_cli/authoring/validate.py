@@ -1,5 +1,6 @@
 """Every problem of every manifest: those that stop it from loading, and those that do not."""
 
+import os
 from typing import Any
 
 from lackpy_cli.authoring.advice import give_advice
@@ -10,8 +11,8 @@ from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.threads import within
 from lackpy_cli.catalog.discovery import Reuse
 from lackpy_cli.errors import explain, suggest
-from lackpy_cli.manifest.finding import FOLDER, MAIN_FILE
-from lackpy_cli.manifest.parsed import ParsedManifest
+from lackpy_cli.manifest.finding import FOLDER, MAIN_FILE, ManifestFile
+from lackpy_cli.manifest.parsed import ParsedManifest, Place
 from lackpy_cli.manifest.problems import ADVICE, Problem
 from lackpy_cli.manifest.project import Manifests, Project
 from lackpy_cli.manifest.reading import Declared, Reading, read_manifests
@@ -60,11 +61,32 @@ def _read(manifests: Manifests, bundled: set[str]) -> tuple[Reading, set[str]]:
     if named - bundled:
         known = bundled | {*plugins.installed()}
         reading = read_manifests(files, manifests.chosen, plugins.schema_parts() | bundled_parts())
+    _check_includes(files, reading)
     if not reading.manifests:
-        hint = f"`lackpy init` writes one; {MAIN_FILE} and {FOLDER}/ are looked for"
+        hint = f"`lackpy add` or `lackpy init` writes one; {MAIN_FILE} and {FOLDER}/ are looked for"
         absent = ParsedManifest(manifests.root / MAIN_FILE)
         reading.manifests.append(absent.fail("no-manifest", "there is no manifest here", hint))
     return reading, known
+
+
+def _check_includes(files: list[ManifestFile], reading: Reading) -> None:
+    """Report an include that gives no manifest, or that has sections which do not apply."""
+    manifests = {os.path.realpath(each.path): each for each in reading.manifests}
+    for file in files:
+        includer = manifests.get(os.path.realpath(file.path))
+        if includer is None or not includer.section("include"):
+            continue
+        for index, paths in file.includes.items():
+            place, entry = Place(includer, ("include", index)), includer.data["include"][index]
+            found = [manifests[path] for path in paths if path in manifests]
+            if not found:
+                place.report((), "bad-include", "there is no manifest there", "check the path")
+            sections = {key for each in found if each.included for key in each.data}
+            unused = sorted(sections & {"access", "profiles"})
+            if {*unused} - {*(entry.get("ignore", ()) if isinstance(entry, dict) else ())}:
+                message = f"the included `{'` and `'.join(unused)}` will not apply here"
+                hint = f"copy what you need, and give this entry `ignore: [{', '.join(unused)}]`"
+                place.report((), "not-included", message, hint)
 
 
 def _service(

@@ -1,14 +1,18 @@
 """The source behind a `sources:` entry: discovered on first use, then kept up to date."""
 
 import math
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from enum import Enum
+from itertools import chain
+from pathlib import Path
 
-from lackpy_cli.call.notices import warn
+from lackpy_cli.call.context import CallContext
+from lackpy_cli.call.notices import tell, warn
 from lackpy_cli.call.secrets import mask
 from lackpy_cli.call.threads import Task
 from lackpy_cli.catalog.events import CatalogEvent, Drain
@@ -18,13 +22,14 @@ from lackpy_cli.catalog.providers import Providers
 from lackpy_cli.catalog.registry import CatalogWriter
 from lackpy_cli.catalog.source import Source
 from lackpy_cli.catalog.tool import Tool
-from lackpy_cli.errors import SourceError, ToolTimeout, explain
+from lackpy_cli.errors import LackpyError, SourceError, ToolTimeout, explain
 from lackpy_cli.profiles.variables import same_profile
 from lackpy_cli.spec.names import matches, to_name, to_pattern
 from lackpy_cli.spec.provider import BaseProvider, Fingerprint
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 
 RETRY_SECONDS = 15
+MAX_SCRIPT_BYTES = 2**20
 
 _longest_wait: ContextVar[float | None] = ContextVar("lackpy_discovery_wait", default=None)
 
@@ -48,11 +53,12 @@ class Reuse(Enum):
     ALL = "those that are recent enough"
     CERTAIN = "only those made from files that have not changed"
     NONE = "none"
+    OFFLINE = "the last one, however old; no source is started or contacted"
 
     def allows(self, fingerprint: Fingerprint) -> bool:
         if self is Reuse.CERTAIN:
             return fingerprint.keep_for == math.inf
-        return self is Reuse.ALL
+        return self is Reuse.ALL and fingerprint.keep_for > 0
 
 
 class Discovered(Source):
@@ -72,6 +78,7 @@ class Discovered(Source):
         self._retry_at = 0.0
         self._failed_provider: BaseProvider | None = None
         self._background: Task[None] | None = None
+        self._assumed_absent: set[str] = set()
         self._late = False
         """Whether nobody waited for the discovery in the background to end."""
         super().__init__()
@@ -87,6 +94,30 @@ class Discovered(Source):
             self._update()
             self._require_listing()
         return self._writer.source.get(name)
+
+    def may_have(self, name: str) -> bool:
+        if self._fingerprint or self._failure or self._reuse is Reuse.NONE:
+            return True
+        spec = self.spec
+        with self._providers.environment.active():
+            last = CachedListing(spec).last()
+            if (last and name in last.specs) or self._is_named(name):
+                return True
+            if last is None and name not in self._assumed_absent:
+                self._assumed_absent.add(name)
+                tell(
+                    f'using the built-in {name}: the source "{spec.name}" has not been listed yet, '
+                    "and `lackpy tools list` finds out whether it has its own"
+                )
+        return False
+
+    def _is_named(self, name: str) -> bool:
+        """Whether the source's declaration, or a script that it names, holds this word."""
+        spec, word = self.spec, re.compile(rf"\b{re.escape(name)}\b".encode())
+        declaration = [spec.provider_config, spec.include, spec.rename, list(spec.overrides)]
+        paths = self._providers.find(spec.provider).named_paths(spec)
+        scripts = (file for path in paths for file in (path, *path.rglob("*.py")))
+        return any(map(word.search, chain([repr(declaration).encode()], map(_script, scripts))))
 
     def subscribe(self) -> Drain:
         drain = self._writer.source.subscribe()
@@ -129,6 +160,12 @@ class Discovered(Source):
         with self._lock, self._providers.environment.active():
             try:
                 provider = self._providers.require(self.spec.provider)
+                if self._reuse is Reuse.OFFLINE:
+                    self._fingerprint = Fingerprint("")
+                    with suppress(LackpyError):
+                        listed = self._offline_listing(provider).specs
+                        self._writer.specs = OverriddenSpecs(listed, self.spec, provider)
+                    return
                 variables = self._providers.environment.variables
                 profile_edited = not same_profile(self._variables, variables)
                 if profile_edited:
@@ -154,16 +191,25 @@ class Discovered(Source):
         return specs
 
     def _listing(self, provider: BaseProvider, fingerprint: Fingerprint) -> Listing:
-        if not fingerprint.keep_for:
-            return Listing.of(provider.discover(self.spec))
-        cached = CachedListing(self.spec, fingerprint)
+        cached = CachedListing(self.spec)
         # After the first, a new fingerprint may be a server's notice, which no cache knows of.
         reusable = self._fingerprint is None and self._reuse.allows(fingerprint)
-        listing = cached.read() if reusable else None
-        if listing is None:
-            listing = Listing.of(provider.discover(self.spec))
-            cached.write(listing)
+        if reusable and (listing := cached.read(fingerprint)):
+            return listing
+        listing = Listing.of(provider.discover(self.spec))
+        cached.write(listing, fingerprint)
         return listing
+
+    def _offline_listing(self, provider: BaseProvider) -> Listing:
+        if listing := CachedListing(self.spec).last():
+            return listing
+        if not provider.recordable:
+            return Listing.of([])
+        # Such a provider runs nothing, and a cancelled context sends no request. So this reads
+        # a document on the disk, and fails for any other.
+        with CallContext().active() as context:
+            context.cancel()
+            return Listing.of(provider.discover(self.spec))
 
     def _failed(self, error: BaseException) -> None:
         place = f" ({self.spec.origin})" if self.spec.origin else ""
@@ -180,6 +226,16 @@ class Discovered(Source):
         self._failed_provider = self._providers.loaded(self.spec.provider)
         self._retry_at = time.monotonic() + RETRY_SECONDS
         self._failure, self.cause = message, error
+
+
+def _script(path: Path) -> bytes:
+    """Return a text file's start, or nothing for a binary, a folder or a missing file."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                data = file.read(MAX_SCRIPT_BYTES)
+            return b"" if b"\0" in data else data
+    return b""
 
 
 def selector(include: list[str] | None, exclude: list[str]) -> Callable[[str], bool]:

@@ -37,35 +37,56 @@ class Listing(NamedTuple):
 
 
 class CachedListing:
-    """One source's place in the cache. It answers only for the same profile and variables."""
+    """One source's last listing under the current profile."""
 
-    def __init__(self, source: SourceSpec, fingerprint: Fingerprint) -> None:
-        environment = current_environment()
-        self._keep_for = fingerprint.keep_for
+    def __init__(self, source: SourceSpec) -> None:
+        self._source = source
         self._named = templates.variables(source.provider_config)
-        variables = without_reading_secrets(environment.variables)
+        subject = json.dumps([str(source.folder), source.name, current_environment().profile])
+        self._entry = cache.Entry("sources", subject)
+
+    def last(self) -> Listing | None:
+        """Return it however old it is: good for completing a name, but not for a call."""
+        return _decoded(self._entry.read())
+
+    def read(self, fingerprint: Fingerprint) -> Listing | None:
+        """Return it if it is recent enough, and was made from the same settings and variables."""
+        stored = self._entry.read(fingerprint.keep_for)
+        if stored and stored.startswith(self._inputs(fingerprint)):
+            return _decoded(stored)
+        return None
+
+    def write(self, listing: Listing, fingerprint: Fingerprint) -> None:
+        skipped = json.dumps(listing.skipped)
+        data = b"\n".join([self._inputs(fingerprint), skipped.encode(), listing.specs.encode()])
+        # One that is never reused has no age to renew, and is made anew by every command.
+        if not fingerprint.keep_for and data == self._entry.read():
+            return
+        if not self._reveals_a_variable("\n".join([skipped, *listing.specs.records])):
+            self._entry.write(data)
+
+    def _inputs(self, fingerprint: Fingerprint) -> bytes:
+        """Return a digest of all that the listing depends on."""
+        if not fingerprint.keep_for:
+            return b"never reused"
+        variables = without_reading_secrets(current_environment().variables)
         deciding = {name: variables.get(name) for name in self._named}
         if fingerprint.keep_for != math.inf:
             # It comes from a server, which may have inherited any variable at all.
             deciding |= {k: v for k, v in variables.items() if not _INCIDENTAL.fullmatch(k)}
+        source = self._source
         inputs = [fingerprint.digest, source.provider_config, source.trust_hints, deciding]
-        subject = json.dumps([str(source.folder), source.name, environment.profile])
-        self._entry = cache.Entry("sources", subject, json.dumps(inputs, sort_keys=True))
-
-    def read(self) -> Listing | None:
-        stored = self._entry.read(self._keep_for)
-        if not stored:
-            return None
-        skipped, _, table = stored.partition(b"\n")
-        return Listing(SpecTable.decode(table), json.loads(skipped))
-
-    def write(self, listing: Listing) -> None:
-        skipped = json.dumps(listing.skipped)
-        if not self._reveals_a_variable("\n".join([skipped, *listing.specs.records])):
-            self._entry.write(skipped.encode() + b"\n" + listing.specs.encode())
+        return cache.digest(json.dumps(inputs, sort_keys=True)).encode()
 
     def _reveals_a_variable(self, text: str) -> bool:
         """A server may echo a credential in a description, and that must not reach the disk."""
         plain = dict(current_environment().variables)
         values = [plain.get(name, "") for name in self._named]
         return mask(text) != text or any(len(v) >= MIN_LENGTH and v in text for v in values)
+
+
+def _decoded(stored: bytes | None) -> Listing | None:
+    if not stored:
+        return None
+    _, skipped, table = stored.split(b"\n", 2)
+    return Listing(SpecTable.decode(table), json.loads(skipped))

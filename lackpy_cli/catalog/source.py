@@ -51,6 +51,10 @@ class Source(ToolSource):
     def names(self) -> list[str]:
         return [spec.name for spec in self.specs()]
 
+    def may_have(self, name: str) -> bool:
+        """Whether it is worth asking `get` for this name. Answering starts nothing."""
+        return True
+
     def drain_catalog_events(self) -> list[CatalogEvent]:
         return self._drain()
 
@@ -112,11 +116,16 @@ class _View(Source):
         return [_named(spec, name) for name, spec in found.items()]
 
     def get(self, name: str) -> Tool | None:
-        originals = [original for original in self._inward(name) if self._outward(original) == name]
-        tools = list(filter(None, map(self._inner.get, originals)))
+        tools = list(filter(None, map(self._inner.get, self._originals(name))))
         if len(tools) > 1:
             raise _collision(name, tools[0].spec, tools[1].spec)
         return tools[0].named(name) if tools else None
+
+    def may_have(self, name: str) -> bool:
+        return any(map(self._inner.may_have, self._originals(name)))
+
+    def _originals(self, name: str) -> list[str]:
+        return [original for original in self._inward(name) if self._outward(original) == name]
 
     def subscribe(self) -> Drain:
         drain = self._inner.subscribe()

@@ -79,10 +79,20 @@ class Toolbox(Source):
         return list(self._merged())
 
     def get(self, name: str) -> Tool | None:
-        """Starts no more sources than it must: a view that rules a name out asks nothing inside."""
+        """Return the tool of this name, starting no more sources than it must.
+
+        A builtin yields to a source's tool of its name. For one that only reads, a source is
+        started only on some sign of having that name; for one that writes, no risk is taken.
+        """
+        builtin = self._builtins.get(name)
         for mount in _by_precedence(self._layers()):
-            # A dead source that replaces others fails the call: its tool might be the one meant.
-            tool = mount.source.get(name) if mount.on_collision == "replace" else mount.get(name)
+            if mount.on_collision == "replace":
+                # If it is dead the call fails, since its tool might be the one meant.
+                tool = mount.source.get(name)
+            elif builtin and builtin.spec.read_only and not mount.source.may_have(name):
+                continue
+            else:
+                tool = mount.get(name)
             if tool is not None:
                 spec = self._graded(tool.spec)
                 return tool if spec is tool.spec else replace(tool, spec=spec)

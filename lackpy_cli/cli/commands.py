@@ -36,6 +36,7 @@ COMMANDS = {
     "apply": Command(
         "programs:apply", "lackpy run fix.py --plan fix.json\nlackpy apply fix.json", warm=True
     ),
+    "skill": Command("tools:skill", "lackpy skill > .claude/skills/lackpy/SKILL.md", warm=True),
     "serve": Command("serve:serve", "lackpy serve --kit triage --http 127.0.0.1:8765"),
     "test": Command("authoring:test", "lackpy test --record\nlackpy test --junit report.xml"),
     "lock": Command("authoring:lock", "lackpy lock --check"),

@@ -14,7 +14,7 @@ from lackpy_cli.cli.commands import COMMANDS, application
 from lackpy_cli.cli.global_options import CommandLine, command_named
 from lackpy_cli.cli.output import ConsoleNotices, complain, note
 from lackpy_cli.daemon import warm
-from lackpy_cli.errors import ApprovalDenied, LackpyError, UsageError, explain
+from lackpy_cli.errors import ApprovalDenied, LackpyError, UnknownTool, UsageError, explain
 from lackpy_cli.system.bytecode import notice_quick_edits
 from lackpy_cli.system.posix.signals import StopSignals
 
@@ -79,6 +79,8 @@ def _reporting_errors(tree: Any, words: list[str]) -> int:
         return 1
     except LackpyError as error:
         complain("error", explain(error))
+        if isinstance(error, UnknownTool):
+            note("`lackpy tools search WORDS --brief` finds a tool by what it does")
         return _exit_code(error)
     except Exception as error:
         if os.environ.get("LACKPY_DEBUG"):

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +14,7 @@ from lackpy_cli.call.environment import current_environment
 from lackpy_cli.catalog.discovery import Reuse
 from lackpy_cli.cli.env_files import apply_env_files
 from lackpy_cli.errors import LackpyError, UsageError, explain
+from lackpy_cli.manifest.project import Manifests
 from lackpy_cli.profiles.choosing import export_profile
 from lackpy_cli.service import LackpyService
 
@@ -53,12 +55,22 @@ def chosen_profile(ctx: Any) -> str | None:
 
 
 def service_of(ctx: Any, reuse: Reuse = Reuse.ALL) -> LackpyService:
-    """The command's service, which is closed when the command ends."""
+    """Return the command's service, which is closed when the command ends."""
     root = ctx.find_root()
     if root.obj is None:
+        paths, project = manifest_paths(ctx), None
+        if ctx.resilient_parsing:
+            # TAB may be pressed in a stranger's clone, so completion runs and sends nothing:
+            # no source, no remote include, and no command of a profile.
+            project = Manifests(paths, fetch=False).load()
+            project = replace(project, profiles={name: {} for name in project.profiles})
+            reuse = Reuse.OFFLINE
+        elif root.params.get("refresh"):
+            reuse = Reuse.NONE
         root.obj = LackpyService(
-            manifest_paths(ctx),
-            reuse=Reuse.NONE if root.params.get("refresh") else reuse,
+            paths,
+            reuse=reuse,
+            project=project,
             environment=current_environment(),
             profile=chosen_profile(ctx),
         )
@@ -110,9 +122,9 @@ def read_input(source: str | Path) -> str:
         data = sys.stdin.buffer.read() if str(source) == "-" else Path(source).read_bytes()
         return data.decode("utf-8-sig")
     except OSError as error:
-        raise UsageError(f"cannot read {explain(error)}") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{source} is not UTF-8", "save it as UTF-8") from None
+        raise UsageError(f"cannot read {explain(error)}") from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{source} is not UTF-8", "save it as UTF-8") from error
 
 
 def complete_tool(ctx: typer.Context, incomplete: str) -> list[str]:

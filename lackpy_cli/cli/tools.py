@@ -1,8 +1,10 @@
-"""`lackpy tools` and `lackpy kits`."""
+"""`lackpy tools`, `lackpy kits` and `lackpy skill`."""
 
 import json
 import os
-from collections.abc import Sequence
+import shlex
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -14,7 +16,8 @@ from lackpy_cli.catalog.search import rank
 from lackpy_cli.catalog.source import Source
 from lackpy_cli.cli.output import complain, is_for_people, note, print_json, print_table, write
 from lackpy_cli.cli.session import JsonOption, KitOption, complete_tool, example, group, using
-from lackpy_cli.errors import LackpyError, UnknownTool, UsageError
+from lackpy_cli.errors import LackpyError, UnknownTool, UsageError, suggest
+from lackpy_cli.program.signatures import brief, definition, first_sentence, python_name
 from lackpy_cli.service import LackpyService
 from lackpy_cli.spec.specs import ABSENT, ArgSpec, Grade, ToolSpec
 from lackpy_cli.text.values import dumps, shorten
@@ -23,6 +26,12 @@ tools = group("List, inspect, search and rename tools.", "lackpy tools list --re
 kits = group("Named selections of tools.", "lackpy kits list")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", autocompletion=complete_tool)]
+Brief = Annotated[
+    bool, typer.Option("--brief", help="One line for each tool: its signature and first sentence.")
+]
+RESULT_BYTES = 198
+"""For each result of a search, so that the usual ten fit in 2 KB of an agent's context."""
+SHOWN_ARGUMENTS = 3000
 _REACH = ("pure", "reads", "runs", "changes")
 
 
@@ -31,11 +40,13 @@ def _grade_text(grade: Grade) -> str:
     return _REACH[grade.w if grade.read_only else max(grade)]
 
 
-def _print_specs(specs: Sequence[ToolSpec], as_json: bool) -> None:
-    if not is_for_people(as_json):
+def _print_specs(specs: Sequence[ToolSpec], as_json: bool, as_lines: bool) -> None:
+    if as_json or not (as_lines or is_for_people(as_json)):
         return print_json([spec.to_listing() for spec in specs])
     if not specs:
-        return note("no tool matches")
+        return note("no tool matches; `lackpy tools list --brief` shows them all")
+    if as_lines:
+        return write("".join(f"{brief(spec)}\n" for spec in specs))
     rows = [
         (spec.name, spec.provider, _grade_text(spec.grade), shorten(spec.summary, 100))
         for spec in specs
@@ -71,6 +82,7 @@ def list_tools(
             "--as", metavar="CLAIMS", help="What `serve` offers a caller with these claims (JSON)."
         ),
     ] = None,
+    as_lines: Brief = False,
     as_json: JsonOption = False,
 ) -> None:
     """List the tools. The views apply in this order: kit, include, exclude, rename, prefix."""
@@ -92,9 +104,9 @@ def list_tools(
         specs = [spec for spec in specs if spec.provider in providers]
     if read_only:
         specs = [spec for spec in specs if spec.read_only]
-    _print_specs(specs, as_json)
+    _print_specs(specs, as_json, as_lines)
     if not service.manifests.paths and is_for_people(as_json):
-        note("There is no manifest here; `lackpy init` writes one.")
+        note("There is no manifest here; `lackpy add NAME TARGET` or `lackpy init` writes one.")
 
 
 def _claims(text: str) -> dict[str, Any]:
@@ -102,7 +114,7 @@ def _claims(text: str) -> dict[str, Any]:
     try:
         claims = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"--as is not JSON: {error}", hint) from None
+        raise UsageError(f"--as is not JSON: {error}", hint) from error
     if not isinstance(claims, dict):
         raise UsageError("--as must be a JSON object", hint)
     return claims
@@ -136,13 +148,28 @@ def _renames(pairs: list[str], known: list[str]) -> dict[str, str]:
 
 
 @tools.command(epilog=example("lackpy tools show search_issues"))
-def show(ctx: typer.Context, name: Name, as_json: JsonOption = False) -> None:
+def show(
+    ctx: typer.Context,
+    name: Name,
+    arguments: Annotated[
+        list[str] | None,
+        typer.Option("--arg", metavar="NAME", help="Show only this argument; may be repeated."),
+    ] = None,
+    as_signature: Annotated[
+        bool, typer.Option("--brief", help="Its signature, with nested types spelled out.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
     """Show one tool: its arguments, its grade and where it is declared."""
     with using(ctx) as service:
         spec = service.toolbox.require(name).spec
+    if arguments:
+        spec = _narrowed(spec, arguments)
+    if as_signature and not as_json:
+        text = definition(spec, SHOWN_ARGUMENTS, result_limit=0 if arguments else 1000)
+        return write(text + ("\n" if spec.read_only else "  # [changes]\n"))
     if is_for_people(as_json):
-        _describe(spec)
-        return
+        return _describe(spec)
     place = spec.origin and {"file": os.path.relpath(spec.origin.file), "line": spec.origin.line}
     details = {
         "input_schema": spec.input_schema,
@@ -150,7 +177,15 @@ def show(ctx: typer.Context, name: Name, as_json: JsonOption = False) -> None:
         "declared": place,
         "source": spec.source and spec.source.name,
     }
-    print_json(spec.to_listing() | details)
+    return print_json(spec.to_listing() | details)
+
+
+def _narrowed(spec: ToolSpec, arguments: list[str]) -> ToolSpec:
+    wanted = {name.replace("-", "_") for name in split_members(arguments)}
+    spelled = {name: python_name(name) for name in spec.arg_names}
+    for name in wanted - {*spelled, *spelled.values()}:
+        raise UsageError(f'{spec.name} has no argument "{name}"', suggest(name, spec.arg_names))
+    return spec.without_args([name for name in spelled if not wanted & {name, spelled[name]}])
 
 
 def _describe(spec: ToolSpec) -> None:
@@ -188,12 +223,33 @@ def search(
     ctx: typer.Context,
     text: Annotated[list[str], typer.Argument(metavar="TEXT")],
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="The most tools to show.")] = 10,
+    kit: KitOption = None,
+    as_lines: Brief = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Find tools by name and description, best first."""
+    """Find tools by name and description, best first. Only --json gives their arguments whole."""
     with using(ctx) as service:
-        ranked = rank(service.toolbox.specs(), " ".join(text))
-    _print_specs([spec for _, spec in ranked[:limit]], as_json)
+        found = [spec for _, spec in rank(_specs_of(service, kit), " ".join(text))[:limit]]
+    if as_json or not found or (is_for_people(as_json) and not as_lines):
+        _print_specs(found, as_json, as_lines)
+    elif as_lines:
+        write("".join(f"{_fitted(partial(brief, spec))}\n" for spec in found))
+    else:
+        write(f"[{','.join(_fitted(partial(_search_record, spec)) for spec in found)}]\n")
+
+
+def _search_record(spec: ToolSpec, width: int) -> str:
+    sentence = first_sentence(spec.description, width // 2)
+    record = {"name": spec.name, "description": sentence, "read_only": spec.read_only}
+    return json.dumps(record, ensure_ascii=False, separators=(",", ":"))
+
+
+def _fitted(text_of: Callable[[int], str]) -> str:
+    """Return the widest text that fits a search's result. Some letters take several bytes."""
+    for width in range(RESULT_BYTES, 0, -10):
+        if len((text := text_of(width)).encode(errors="replace")) <= RESULT_BYTES:
+            break
+    return text
 
 
 @tools.command(epilog=example("lackpy tools rename search_issues find_issues"))
@@ -231,3 +287,22 @@ def list_kits(ctx: typer.Context, as_json: JsonOption = False) -> None:
         print_table(("kit", "grade", "tools"), rows)
     else:
         note("there are no kits; declare some under `kits` in a manifest")
+
+
+def skill(ctx: typer.Context, kit: KitOption = None) -> None:
+    """Print a SKILL.md that teaches a coding agent to use this catalog from its shell."""
+    from lackpy_cli.authoring.skill import skill_text
+
+    with using(ctx) as service:
+        specs = _specs_of(service, kit)
+    flags = [word for path in service.manifests.chosen for word in ("--manifest", str(path))]
+    if profile := service.environment.profile:
+        flags += ["--profile", profile]
+    options = [f"Put `{shlex.join(flags)}` after `lackpy` in every command."] if flags else []
+    if kit:
+        options.append(f"Give `tools search` and `run` `--kit {shlex.quote(','.join(kit))}`.")
+    write(skill_text(specs, service.project.glossary, options))
+
+
+def _specs_of(service: LackpyService, kit: list[str] | None) -> list[ToolSpec]:
+    return [tool.spec for tool in service.kit(kit).values()] if kit else service.toolbox.specs()

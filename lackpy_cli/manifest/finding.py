@@ -4,10 +4,11 @@ import hashlib
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from lackpy_cli.call.environment import current_environment
+from lackpy_cli.errors import LackpyError
 from lackpy_cli.system.files import MAX_DOCUMENT_BYTES
 
 MAIN_FILE, FOLDER = "lackpy.yaml", "manifests"
@@ -21,6 +22,11 @@ class ManifestFile:
     found_in: Path | None
     """The folder that was searched, if nobody named the file: it may be someone else's YAML."""
     _data: bytes | OSError | None = None
+    included: bool = False
+    """It belongs to another project, and is here through an `include`."""
+    includes: dict[int, list[str]] = field(default_factory=dict)
+    """The real paths that each entry of its `include` led to, by the entry's position."""
+    failed_includes: dict[int, LackpyError] = field(default_factory=dict)
 
     @property
     def data(self) -> bytes | OSError:
@@ -54,6 +60,13 @@ def project_root() -> Path:
 def default_paths(root: Path) -> list[Path]:
     main = root / MAIN_FILE
     return [path for path in (main, main.with_suffix(".yml"), root / FOLDER) if path.exists()]
+
+
+def paths_within(path: Path) -> list[Path]:
+    """Return what a named path stands for: a project's root loads as it would from inside."""
+    defaults = default_paths(path) if os.path.isdir(path) else []
+    has_main_file = any(each.name != FOLDER for each in defaults)
+    return defaults if has_main_file else [path, *defaults]
 
 
 def chosen_paths(given: Sequence[str | os.PathLike[str]]) -> list[Path]:

@@ -20,7 +20,7 @@ MAX_EXCERPT = 400
 START = Span(1, 1, 1, 1)
 
 _OWN_KEYS = {"version", "defaults", "types", "tools", "sources", "kits", "glossary"}
-_COMMON_KEYS = {"profiles", "access"}
+_COMMON_KEYS = {"profiles", "access", "include"}
 """Other programs' YAML has these too, so they mark a manifest only when they stand alone."""
 _ACCESS_KEYS = {"oidc", "tokens", "roles"}
 _ANY_TOP_KEY = re.compile(rf"(?:{'|'.join(sorted(_OWN_KEYS | _COMMON_KEYS))})[\"']?[ \t]*:")
@@ -43,6 +43,7 @@ class ParsedManifest:
     spans: yamltext.Spans = field(default_factory=dict)
     start: Span = START
     readable: bool = True
+    included: bool = False
     problems: dict[object, Problem] = field(default_factory=dict)
 
     @cached_property
@@ -129,7 +130,7 @@ class Names:
 
 def parse_manifest(file: ManifestFile) -> ParsedManifest | None:
     """None for YAML in a searched folder that is not a manifest."""
-    manifest = ParsedManifest(file.path)
+    manifest = ParsedManifest(file.path, included=file.included)
     if isinstance(file.data, FileNotFoundError):
         return manifest.fail("no-manifest", "there is no such file or folder", "check the path")
     if isinstance(file.data, OSError):
@@ -148,7 +149,11 @@ def parse_manifest(file: ManifestFile) -> ParsedManifest | None:
     mappings = [data for data in parsed.documents if isinstance(data, dict)]
     if file.found_in and not any(map(_marks_a_manifest, mappings)):
         return None
-    return _filled(manifest, parsed)
+    _filled(manifest, parsed)
+    for index, failure in file.failed_includes.items():
+        hint = failure.hint or "check this include"
+        Place(manifest, ("include", index)).report((), "bad-include", failure.message, hint)
+    return manifest
 
 
 def _marks_a_manifest(top_keys: Iterable[str]) -> bool:

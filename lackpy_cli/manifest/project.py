@@ -9,13 +9,18 @@ from typing import Any
 
 from lackpy_cli.call import templates
 from lackpy_cli.call.environment import Environment
+from lackpy_cli.call.notices import warn
 from lackpy_cli.manifest.finding import (
+    FOLDER,
+    MAIN_FILE,
     ManifestFile,
     chosen_paths,
     default_paths,
+    paths_within,
     project_root,
     read_files,
 )
+from lackpy_cli.manifest.includes import with_includes
 from lackpy_cli.manifest.problems import ManifestError
 from lackpy_cli.profiles.choosing import (
     Profiles,
@@ -51,21 +56,27 @@ class Project:
 class Manifests:
     """Where the manifests are. Folders are searched again at each read."""
 
-    def __init__(self, given: Sequence[str | os.PathLike[str]] = ()) -> None:
+    def __init__(self, given: Sequence[str | os.PathLike[str]] = (), *, fetch: bool = True) -> None:
+        """Without `fetch`, a remote include that is not in the cache is an error."""
         self.root = project_root()
         self.chosen = chosen_paths(given)
+        self._fetch = fetch
+        for folder in self.chosen:
+            if folder not in paths_within(folder):
+                self._warn_of_unread(folder)
 
     @property
     def paths(self) -> list[Path]:
-        return self.chosen or default_paths(self.root)
+        within = [path for chosen in self.chosen for path in paths_within(chosen)]
+        return within or default_paths(self.root)
 
     def files(self) -> list[ManifestFile]:
-        return read_files(self.paths)
+        return with_includes(read_files(self.paths), fetch=self._fetch)
 
     def digest(self, files: Sequence[ManifestFile] | None = None) -> str:
         parts = [str(path) for path in self.chosen]
         for file in self.files() if files is None else files:
-            parts += [str(file.path), file.checksum()]
+            parts += [str(file.path), file.checksum(), str(file.failed_includes)]
         return cache.digest(*parts)
 
     def load(self) -> Project:
@@ -90,6 +101,18 @@ class Manifests:
         digest = self.digest(files)  # Of what was parsed, in case a file has changed meanwhile.
         self._entry(digest).write(head.encode() + b"\n" + tools.encode())
         return Project(tools, sources, kits, digest, profiles, access, glossary)
+
+    def _warn_of_unread(self, project: Path) -> None:
+        """Someone who names a folder may expect every manifest in it to load."""
+        loaded = self.paths
+        if unread := [file for file in read_files([project]) if file.path not in loaded]:
+            from lackpy_cli.manifest.parsed import parse_manifest
+
+            for file in filter(parse_manifest, unread):
+                warn(
+                    f"{os.path.relpath(file.path)} is not loaded, since its folder has a "
+                    f"{MAIN_FILE}; move it to {FOLDER}/ there, or name it with --manifest"
+                )
 
     def _entry(self, digest: str) -> cache.Entry:
         return cache.Entry("manifests", str(self.chosen or self.root), digest)

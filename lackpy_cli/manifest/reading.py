@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from lackpy_cli.manifest import schema
 from lackpy_cli.manifest.access import AccessSection
 from lackpy_cli.manifest.arguments import check_fixed, check_name, checked_type, read_arguments
-from lackpy_cli.manifest.finding import ManifestFile
+from lackpy_cli.manifest.finding import FOLDER, ManifestFile
 from lackpy_cli.manifest.overrides import read_overrides
 from lackpy_cli.manifest.parsed import Names, ParsedManifest, Place, parse_manifest
 from lackpy_cli.manifest.problems import Problem
@@ -33,6 +33,8 @@ class Declared(Generic[Spec]):
     place: Place
     faults: list[KeyPath]
     """The settings that were missing or set aside; later checks do not trip over them."""
+    misspelt: set[str] = field(default_factory=set)
+    """The unknown keys of its `provider_config`, and the keys that they were taken for."""
 
     def value(self, path: KeyPath) -> Any:
         """A setting as it applies, which is after `defaults`."""
@@ -97,19 +99,24 @@ class _Reader:
         reading = self._reading
         reading.manifests = list(filter(None, map(parse_manifest, files)))
         for path in required:
-            if path.is_dir() and not any(each.path.parent == path for each in reading.manifests):
+            folders = (path, path / FOLDER)
+            if path.is_dir() and not any(each.path.parent in folders for each in reading.manifests):
                 hint = "name a manifest, or a folder that has one; `lackpy init` writes one"
                 absent = ParsedManifest(path).fail("no-manifest", "no manifest is here", hint)
                 reading.manifests.append(absent)
         checker = Checker(schema.manifest_schema())
         for manifest in reading.manifests:
             self._check_shape(manifest, checker)
-            reading.types |= manifest.section("types")
+            types = manifest.section("types")
+            reading.types = types | reading.types if manifest.included else reading.types | types
         # A type may name one from any file, so these wait until all are known.
         for manifest in reading.manifests:
             _check_types(manifest, reading.types)
         for manifest in reading.manifests:
             self._read_sections(manifest)
+        if any(file.failed_includes for file in files):
+            reading.complete = False
+        _refuse_takeovers(reading)
 
     def _check_shape(self, manifest: ParsedManifest, checker: Checker) -> None:
         faults = self._faults[manifest] = conform(manifest.data, checker, Place(manifest))
@@ -124,14 +131,14 @@ class _Reader:
         reading = self._reading
         records = reading.types | manifest.section("types")
         for index, entry in enumerate(manifest.section("tools")):
-            entry, place, faults = self._entry(manifest, "tool", index, entry)
+            entry, place, faults, misspelt = self._entry(manifest, "tool", index, entry)
             entry = reading.schemas.tool_defaults(entry["provider"]) | entry
-            tool = Declared(_tool(entry, place, records), place, faults)
+            tool = Declared(_tool(entry, place, records), place, faults, misspelt)
             if tool.intact("args"):
                 check_fixed(tool.spec, place)
             reading.tools.append(tool)
         for index, entry in enumerate(manifest.section("sources")):
-            entry, place, faults = self._entry(manifest, "source", index, entry)
+            entry, place, faults, _ = self._entry(manifest, "source", index, entry)
             entry["overrides"] = read_overrides(entry, records, reading.schemas, place, faults)
             reading.sources.append(Declared(_source(entry, place), place, faults))
         for name, members in manifest.section("kits").items():
@@ -140,8 +147,10 @@ class _Reader:
                 reading.kits[name] = (members, place)
         for term, meaning in manifest.section("glossary").items():
             self._define(term, meaning, Place(manifest, ("glossary", term)))
-        reading.profiles.read(manifest)
-        reading.access.read(manifest)
+        # Who may call what, and where variables come from, is for this project alone to say.
+        if not manifest.included:
+            reading.profiles.read(manifest)
+            reading.access.read(manifest)
 
     def _define(self, term: str, meaning: str, place: Place) -> None:
         """Add a term to the glossary. Requests may write it in any letter case, so that is one."""
@@ -154,13 +163,14 @@ class _Reader:
 
     def _entry(
         self, manifest: ParsedManifest, kind: str, index: int, entry: dict[str, Any]
-    ) -> tuple[dict[str, Any], Place, list[KeyPath]]:
+    ) -> tuple[dict[str, Any], Place, list[KeyPath], set[str]]:
         """A tool or source with its `provider_config` merged and checked, and its own faults."""
         name, provider = entry.get("name", ""), entry.get("provider", "")
         place = Place(manifest, (f"{kind}s", index), f'{kind} "{name}"', provider)
         faults = [path[2:] for path in self._faults[manifest] if path[:2] == place.path]
         defaults = manifest.section("defaults").get(provider, {})
         config = merge_settings(defaults, entry.get("provider_config") or {})
+        written = set(config)
         checker = self._reading.schemas.checker(provider, kind)
         if checker and ("provider_config",) not in faults:
             for path in conform(config, checker, place, ("provider_config",)):
@@ -173,7 +183,36 @@ class _Reader:
             else:
                 self._reading.complete = False
         entry = entry | {"name": name, "provider": provider, "provider_config": config}
-        return entry, place, faults
+        return entry, place, faults, written ^ set(config)
+
+
+def _refuse_takeovers(reading: Reading) -> None:
+    """An included manifest may add names, but not decide what this project's names mean."""
+    for source in reading.sources:
+        if source.place.manifest.included and source.spec.on_collision == "replace":
+            message = f"{source.place.label} is included, so it may not replace other tools"
+            source.place.report(("on_collision",), "bad-include", message, "give it a `prefix`")
+    tools, granted = {tool.spec.name for tool in reading.tools}, _named_by_roles(reading)
+    for name, (_, place) in reading.kits.items():
+        if place.manifest.included and name in granted:
+            message = f'a role names the included kit "{name}", whose author could widen it'
+            hint = "list the tools in the role, or in a kit of this project"
+            place.report((), "bad-include", message, hint, key=True)
+        elif place.manifest.included and name in tools:
+            message = f'the included kit "{name}" would hide the tool of that name'
+            place.report((), "bad-include", message, "rename one of them", key=True)
+
+
+def _named_by_roles(reading: Reading) -> set[str]:
+    """Return the members of every role's kit, and of the kits within those."""
+    pending = [role["kit"] for role in (reading.access.settings or {}).get("roles", {}).values()]
+    named: set[str] = set()
+    for kit in pending:
+        text = kit if isinstance(kit, str) else ",".join(kit)
+        new = {member.strip() for member in text.split(",")} - named
+        pending += [reading.kits[name][0] for name in new & reading.kits.keys()]
+        named |= new
+    return named
 
 
 def _hides_a_name(fault: KeyPath) -> bool:

@@ -79,7 +79,29 @@ def signature(spec: ToolSpec, limit: int = 1500, result_limit: int | None = None
     return f"{spec.name}({', '.join([*_fitted(args, limit), *extra])}) -> {returns}"
 
 
-def definition(spec: ToolSpec, limit: int = 1500, text_limit: int = 300) -> str:
+def brief(spec: ToolSpec, width: int = 240) -> str:
+    """Return the signature and the first sentence, on one line of about `width` characters.
+
+    A signature that is too long loses its optional arguments' types, then the last of those.
+    """
+    sentence = first_sentence(spec.description, width // 3)
+    notes = " ".join(filter(None, ["" if spec.read_only else "[changes]", sentence]))
+    comment = notes and f"  # {notes}"
+    room = width - len(comment)
+    text = signature(spec, room // 2, 0)
+    if len(text) > room:
+        required = [f"{python_name(arg.name)}: {arg.type}" for arg in spec.args if arg.required]
+        optional = [f"{python_name(arg.name)}?" for arg in spec.args if not arg.required]
+        for count in range(len(optional), -1, -1):
+            args = [*required, *optional[:count], *(["..."] if optional[count:] else [])]
+            if len(text := f"{spec.name}({', '.join(args)}) -> {spec.returns}") <= room:
+                break
+    return shorten(text, max(room, len(spec.name) + 8)) + comment
+
+
+def definition(
+    spec: ToolSpec, limit: int = 1500, text_limit: int = 300, result_limit: int | None = None
+) -> str:
     """Return the signature as a `def`, with the tool's and its arguments' descriptions."""
     notes = [
         f"    {python_name(arg.name)}: {one_line(arg.description, text_limit // 2)}"
@@ -87,7 +109,7 @@ def definition(spec: ToolSpec, limit: int = 1500, text_limit: int = 300) -> str:
         if arg.description
     ]
     text = "\n".join([one_line(spec.description, text_limit), *notes])
-    return f'def {signature(spec, limit)}:\n    """{text}"""'
+    return f'def {signature(spec, limit, result_limit)}:\n    """{text}"""'
 
 
 def stubs(specs: Iterable[ToolSpec]) -> str:

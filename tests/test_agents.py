@@ -1,0 +1,60 @@
+"""What a coding agent reads from its shell: brief listings, the search and the skill."""
+
+import re
+
+from support import optional, source, tool
+
+from lackpy_cli.authoring.skill import skill_text
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.text import yamltext
+
+FILTER = {"properties": {"state": {"type": "object", "properties": {"is": {"enum": ["new"]}}}}}
+
+
+def rest(name, args=(), **more):
+    return tool(name, "rest", {"url": "http://127.0.0.1:1/"}, args, **more)
+
+
+def test_brief_listings(project):
+    where = {"name": "where", "type": "dict", "schema": FILTER}
+    project.declare(
+        rest("find", [where, optional("limit", "int")], description="Find them. Slowly."),
+        rest("drop", ["id"], grade_w=3),
+    )
+    assert project.run("tools", "list", "--brief", "--provider", "rest").out == (
+        'find(where: {state?: {is?: "new"}}, limit: int = None) -> Any  # Find them.\n'
+        "drop(id: str) -> Any  # [changes] drop\n"
+    )
+    shown = project.run("tools", "show", "find", "--brief", "--arg", "limit").out
+    assert shown == 'def find(limit: int = None) -> Any:\n    """Find them. Slowly."""\n'
+    assert "tools search" in project.run("tools", "show", "nothing", code=2).err
+
+
+def test_a_search_fits_in_2_kb(project):
+    args = [optional(f"argument_number_{n}") for n in range(40)]
+    text = "Suche größere Aufträge 注文を探す " * 50
+    project.declare(*(rest(f"orders_{'x' * 50}_{n}", args, description=text) for n in range(30)))
+    lines, records = (project.run("tools", "search", "orders", *f) for f in (["--brief"], []))
+    assert len(lines.raw) <= 2000 and len(records.raw) <= 2000
+    assert re.findall(r"(?m)^\w+", lines.out) == [each["name"] for each in records.json]
+    assert len(records.json) == 10
+    assert len(project.run("tools", "search", "orders", "--json").json[0]["args"]) == 40
+
+
+def test_the_skill_can_be_mounted_and_names_the_kit(project):
+    project.declare(rest("find"), rest("drop"), glossary={"stale": "30 days old"})
+    text = project.run("skill", "--kit", "find").out
+    assert "--kit find" in text and "stale: 30 days old" in text and "drop" not in text
+    project.write("skills/lackpy/SKILL.md", text)
+    project.mount(source("s", "skills", {"folder": "skills"}))
+    assert project.names() == ["lackpy"]
+
+
+def test_the_skill_is_short_however_large_the_catalog():
+    sources = [SourceSpec(f"source: number {n}", "mcp") for n in range(50)]
+    glossary = {f"term {n}": "its meaning" for n in range(500)}
+    for used in (sources[:1], sources):
+        specs = [ToolSpec(f"get_kind{n}_{n}", "mcp", source=s) for s in used for n in range(200)]
+        text = skill_text(specs, glossary, [])
+        assert len(text) < 2400  # Such text has more than 2.5 characters to a token.
+        assert yamltext.load(text.split("---\n")[1])["name"] == "lackpy"
