@@ -53,7 +53,8 @@ def url_findings(url: str, declared: tuple[str, ...]) -> Iterator[Finding]:
 
 
 def expression_findings(config: Config) -> Iterator[Finding]:
-    paginate = config.get("paginate", {})
+    paginate = config.get("paginate")
+    paginate = paginate if isinstance(paginate, dict) else {}
     expressions = {
         _at("select"): config.get("select"),
         _at("fail_if"): config.get("fail_if"),

@@ -15,7 +15,7 @@ from lackpy_cli.providers.rest.bodies import to_request
 from lackpy_cli.providers.rest.parts import request_parts
 from lackpy_cli.providers.rest.replies import to_value
 from lackpy_cli.providers.rest.retry import Retry
-from lackpy_cli.providers.rest.settings import Args, Config, search
+from lackpy_cli.providers.rest.settings import SAFE_METHODS, Args, Config, search
 from lackpy_cli.spec.specs import ToolSpec
 from lackpy_cli.text.values import dumps
 
@@ -26,6 +26,8 @@ class Exchange:
     def __init__(self, spec: ToolSpec, config: Config, args: Args) -> None:
         self.spec = spec
         self.config = config
+        self.args = args
+        self.fixed = {*spec.fixed, *current_call().settings.get("fixed", ())}
         self.parts = request_parts(config, spec.arg_names, args)
         self.first = to_request(self.parts)
         self._limit: int = config.get("max_bytes", http.MAX_REPLY_BYTES)
@@ -87,8 +89,10 @@ class Exchange:
             return None  # `value_of` knows more ways to read it, and says what is wrong.
         return shape if isinstance(shape, list | dict) else None
 
-    def selected(self, value: Any) -> Any:
-        return search(self.config["select"], value) if "select" in self.config else value
+    @property
+    def is_safe(self) -> bool:
+        """Whether the request changes nothing."""
+        return self.parts.method in SAFE_METHODS or bool(self.config.get("safe"))
 
     def is_home(self, url: http.URL) -> bool:
         """Whether credentials may go there."""

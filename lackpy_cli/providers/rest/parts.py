@@ -14,6 +14,7 @@ from lackpy_cli.providers.rest.settings import (
     WITHOUT_BODY,
     Args,
     Config,
+    is_graphql,
     method_of,
     multipart_files,
     wire_name,
@@ -44,6 +45,17 @@ class RequestParts:
     @property
     def url(self) -> str:
         return f"{self.address}?{'&'.join(self.query)}" if self.query else self.address
+
+    @property
+    def graphql(self) -> str:
+        """The GraphQL document that the body carries; empty if it has none."""
+        document = self.parameter("query", "body")
+        return document if is_graphql(document) else ""
+
+    def parameter_names(self) -> list[tuple[str, str]]:
+        """The place and the name of each parameter in the query, and each field of the body."""
+        fields = self.body if isinstance(self.body, dict) else ()
+        return [("query", _name_of(pair)) for pair in self.query] + [("body", n) for n in fields]
 
     def parameter(self, name: str, place: str = "query") -> Any:
         """Its value, or None. In a body, dots in the name lead into mappings."""

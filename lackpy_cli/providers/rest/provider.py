@@ -25,7 +25,7 @@ class RestProvider(BaseProvider):
 
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
         from lackpy_cli.providers.rest.exchange import Exchange
-        from lackpy_cli.providers.rest.paging import Pages, read_one
+        from lackpy_cli.providers.rest.paging import HttpPages
 
         config = self._checked_config(spec)
 
@@ -34,7 +34,7 @@ class RestProvider(BaseProvider):
             for argument, caveat in config.get("caveats", ()):
                 if argument is None or argument in args:
                     warn(f"{spec.name}: {caveat}")
-            return Pages(exchange).read() if "paginate" in config else read_one(exchange)
+            return HttpPages(exchange).result()
 
         return call
 
@@ -44,7 +44,7 @@ class RestProvider(BaseProvider):
         return Exchange(spec, self._checked_config(spec), args).preview()
 
     def pages(self, spec: ToolSpec) -> bool:
-        return "paginate" in self.config(spec)
+        return True
 
     def file_arguments(self, spec: ToolSpec) -> Collection[str]:
         return file_arguments(spec.provider_config, spec.arg_names)

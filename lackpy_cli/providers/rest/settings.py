@@ -1,5 +1,6 @@
 """What can be read off a `rest` tool's settings without a call, and so without httpx."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -13,6 +14,11 @@ IDEMPOTENT_METHODS = (*SAFE_METHODS, "PUT", "DELETE")
 
 def method_of(config: Config) -> str:
     return str(config.get("method", "GET")).upper()
+
+
+def is_graphql(document: Any) -> bool:
+    start = r"(\s|#.*)*+((query|mutation|subscription|fragment)\b[^{]*)?\{\s*[\w.#][^\"]"
+    return isinstance(document, str) and re.match(start, document) is not None
 
 
 def wire_name(config: Config, argument: str) -> str:

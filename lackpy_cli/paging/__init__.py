@@ -1,0 +1,37 @@
+"""Lists that come in pages, from any tool: read them whole, or say that they are not.
+
+- `records` finds the list in a reply, or in a declared type.
+- `page` reads what one reply says about the rest of its list.
+- `parameters` knows the arguments by which a tool hands out its pages.
+- `steps` works out the request for the next page, and `pager` reads and joins the pages.
+- `calls` does this for a call of any tool. `rest` brings its own `Endpoint`, since it can also
+  read headers and follow links.
+"""
+
+from lackpy_cli.paging.calls import ARGUMENT, EVERY, call
+from lackpy_cli.paging.page import is_paging_header
+from lackpy_cli.paging.pager import is_cut_as_asked, is_cut_short
+from lackpy_cli.paging.parameters import Role, roles
+from lackpy_cli.paging.records import (
+    declared_records,
+    expected,
+    is_paging_name,
+    records_at,
+    records_path,
+)
+
+__all__ = [
+    "ARGUMENT",
+    "EVERY",
+    "Role",
+    "call",
+    "declared_records",
+    "expected",
+    "is_cut_as_asked",
+    "is_cut_short",
+    "is_paging_header",
+    "is_paging_name",
+    "records_at",
+    "records_path",
+    "roles",
+]

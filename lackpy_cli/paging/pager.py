@@ -1,0 +1,481 @@
+"""Read the pages of a list and join them, or say why some may be missing."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.secrets import excerpt
+from lackpy_cli.errors import ToolError, UsageError
+from lackpy_cli.paging.page import Page, Reply, is_marker_name, sign_in_other_lists
+from lackpy_cli.paging.parameters import Parameter, Role, stated_maximum
+from lackpy_cli.paging.records import (
+    Expectation,
+    Path,
+    describes_reply,
+    is_envelope,
+    lists_in,
+    main_list,
+    records_at,
+    records_path,
+)
+from lackpy_cli.paging.steps import Paginate, Step, Steps, search
+from lackpy_cli.spec.specs import ToolSpec
+from lackpy_cli.text.values import dumps
+
+MAX_PAGES = 100
+MAX_PAGES_WHEN_AUTO = 1000
+USUAL_PAGE_SIZES = (20, 25, 30, 50, 100, 200, 250, 500, 1000)
+NO_SUCH_PAGE = (404, 416)
+REFUSED_PAGE = (400, 409, 410, 422)
+"""APIs answer so past the last page, but also past the last that they are willing to give."""
+
+# Warnings travel as text, through the daemon and MCP, so these words are what marks them.
+_MAY_BE_MORE = "there may be more"
+_AS_ASKED = "as many items as were asked for"
+
+
+def is_cut_short(warning: str) -> bool:
+    """Whether a warning says that a list may not be whole."""
+    return _MAY_BE_MORE in warning or "cut short" in warning
+
+
+def is_cut_as_asked(warning: str) -> bool:
+    """Whether it says so of a list that ends at the caller's own limit."""
+    return is_cut_short(warning) and _AS_ASKED in warning
+
+
+class Wanted(NamedTuple):
+    """How much of a list the caller asks for."""
+
+    all: bool = False
+    max_items: int | None = None
+    records: bool = False
+    """The result must be the records alone and all of them; anything else is an error."""
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """One call of a tool, which can be made again for another page."""
+
+    spec: ToolSpec
+    fetch: Callable[[Step], Reply]
+    parameters: Sequence[Parameter]
+    may_repeat: bool
+    """Whether the call changes nothing."""
+    paginate: Paginate | None = None
+    open_place: str | None = None
+    """For HTTP, which can follow an address too: where an undeclared parameter goes."""
+    select: str | None = None
+    expectation: Expectation | None = None
+
+    def parameter(self, role: Role) -> Parameter | None:
+        return next((each for each in self.parameters if each.role is role), None)
+
+    def selected(self, value: Any) -> Any:
+        return value if self.select is None else search(self.select, value)
+
+
+def is_one_request(endpoint: Endpoint, wanted: Wanted) -> bool:
+    """Whether a call is for one reply as it comes."""
+    if wanted.all or wanted.max_items:
+        return False
+    if endpoint.paginate is None:
+        return True
+    chose_page = any(parameter.is_chosen for parameter in endpoint.parameters)
+    return endpoint.paginate.is_auto and (chose_page or not endpoint.may_repeat)
+
+
+def read(endpoint: Endpoint, wanted: Wanted) -> Any:
+    """The result of a call: one reply, or as many pages as the caller or `paginate` asks for."""
+    if not is_one_request(endpoint, wanted):
+        return _Pager(endpoint, wanted).read()
+    reply = endpoint.fetch({})
+    warn_if_partial(endpoint, reply)
+    if endpoint.paginate and endpoint.may_repeat:
+        # The caller's own limit or page must not change the shape that `paginate: auto` gives.
+        return _Listing(endpoint, endpoint.paginate, reply, Wanted()).alone()
+    return endpoint.selected(reply.value)
+
+
+def warn_if_partial(endpoint: Endpoint, reply: Reply) -> None:
+    sign, count = sign_of_part(endpoint, reply)
+    if not sign:
+        return
+    size = endpoint.parameter(Role.SIZE)
+    is_as_asked = size and size.is_chosen and size.value == count
+    what = f"has {_AS_ASKED}" if is_as_asked else "is only one page"
+    hint = "`lackpy call --all`, every() in a program, or `paginate` in the manifest reads them all"
+    warn(f"{endpoint.spec.name}: the reply {what}, and {_MAY_BE_MORE}: {sign}; {hint}")
+
+
+def sign_of_part(endpoint: Endpoint | None, reply: Reply) -> tuple[str, int]:
+    """What shows that one reply is not its whole list, if anything; and how many items it has."""
+    value = reply.value
+    path = main_list(value)
+    if path is None:  # Of several lists, a total can only be set against the longest.
+        path = max(lists_in(value), key=lambda each: len(records_at(value, each)), default=None)
+    page = Page(reply, path)
+    count = len(page.items)
+    sign = page.sign_of_more or sign_in_other_lists(value, path)
+    if not sign and count and count < (page.total or 0):
+        sign = f"it has {count} of {page.total} items"
+    if not sign and page.total is None and not page.is_last and (page.page_count or 0) > 1:
+        sign = f"the server counts {page.page_count} pages"
+    if not sign and endpoint and records_path(value) is not None:
+        sign = _sign_of_full_page(endpoint, page, endpoint.parameter(Role.SIZE))
+    return sign, count
+
+
+def _sign_of_full_page(endpoint: Endpoint, page: Page, size: Parameter | None) -> str:
+    count = len(page.items)
+    if not count or page.marks_its_end or page.total is not None or page.page_count is not None:
+        return ""
+    limits = [stated_maximum(endpoint.spec.description), size and size.maximum]
+    if size and not size.is_chosen:
+        limits.append(size.default if size.value is None else size.value)
+    if str(count) in map(str, limits):
+        return f"it has exactly {count} items, which is the tool's limit"
+    # A server may have a limit that it does not state, or cap the one that is asked for.
+    has_pages = any(each.role is not Role.SIZE for each in endpoint.parameters)
+    is_explained = size and (size.value == count or (size.value is None and size.default))
+    if has_pages and count in USUAL_PAGE_SIZES and not is_explained:
+        return f"it has exactly {count} items, and the tool gives its list in pages"
+    return ""
+
+
+class _Listing:
+    """The shape of one call's pages: where the items are, and how they join into a result."""
+
+    def __init__(
+        self, endpoint: Endpoint, settings: Paginate, first: Reply, wanted: Wanted
+    ) -> None:
+        self._endpoint = endpoint
+        self._settings = settings
+        self._first = first
+        # Whoever gives one tool a page parameter or a cursor says that its reply is a list.
+        unaided = Expectation(is_paged=True, is_list=settings.style not in ("link", "auto"))
+        expected = endpoint.expectation or unaided
+        self._unwrap = expected.is_list or endpoint.spec.returns.startswith("list")
+        self._is_paged = expected.is_paged or self._unwrap or bool(first.link)
+        self._wants_records = wanted.records or wanted.max_items is not None
+        self.path: Path | None = None
+        if expected.layout:
+            self.path, self._unwrap = (expected.layout[0],), expected.layout[1] or self._unwrap
+        else:
+            self._find_path(first.value)
+
+    def _find_path(self, value: Any) -> None:
+        if (path := main_list(value)) is not None:
+            self.path = path
+            beside = self._settings.next and search(self._settings.next, value) is not None
+            self._unwrap |= bool(beside) or is_envelope(value, path, is_paged=self._is_paged)
+
+    def page(self, reply: Reply) -> Page | None:
+        """None if the reply is no page of this list."""
+        value = reply.value
+        if value is None or (reply is not self._first and not value):
+            # No content, or Go's way of writing an empty list.
+            return Page(reply, None, []) if self._is_paged else None
+        if self.path is None:
+            self._find_path(value)  # The pages so far had no list.
+        items = self._items_in(value)
+        if isinstance(items, list):
+            path = self.path if isinstance(value, dict) else ()
+            return Page(reply, path, items)
+        if items is None and isinstance(value, dict) and self._omits_its_list(reply):
+            return Page(reply, self.path, [])
+        return None
+
+    def _items_in(self, value: Any) -> Any:
+        """What the server put on a page, before `select` filters it."""
+        if self._settings.items:
+            named = search(self._settings.items, value)
+            # Settings for a whole source may name a wrapper that some of its lists lack.
+            return value if named is None and isinstance(value, list) else named
+        if not isinstance(value, dict):
+            return value
+        items = None if self.path is None else records_at(value, self.path)
+        if items or not self._endpoint.select:
+            return items
+        # A filter that empties one page must not look like the end of the list.
+        before_filter, has_filter, _ = self._endpoint.select.partition("[?")
+        selected = self._endpoint.selected(value)
+        if has_filter:
+            with suppress(ValueError):  # The filter is inside a function or a mapping.
+                selected = search(before_filter, value)
+        return selected if isinstance(selected, list) else items
+
+    def _omits_its_list(self, reply: Reply) -> bool:
+        """Many APIs leave an empty list out, and send the rest of the object as always."""
+        value, first = reply.value, self._first.value
+        if reply is not self._first and isinstance(first, dict) and value.keys() <= first.keys():
+            return True
+        if any(records_at(value, path) for path in lists_in(value)):
+            return False  # With a list somewhere else, `items` is more likely wrong.
+        is_bare = all(map(describes_reply, value))
+        if self._settings.next and search(self._settings.next, value):
+            return True
+        if is_bare and Page(reply, None).marker:
+            return True
+        if reply is not self._first:
+            return False
+        return self.path is not None or (self._is_paged and bool(self._settings.items))
+
+    def alone(self) -> Any:
+        page = self.page(self._first)
+        return self.joined([page]) if page else self._endpoint.selected(self._first.value)
+
+    def part_of(self, page: Page) -> list[Any]:
+        """What a page adds to a result that is a list."""
+        if not self._endpoint.select or page.reply.value is None:
+            return page.items
+        part = self._endpoint.selected(page.reply.value)
+        if isinstance(part, list):
+            return part
+        return page.items if self._joins_in_place() else [] if part is None else [part]
+
+    def joined(self, pages: Sequence[Page], max_items: int | None = None) -> Any:
+        if not self._joins_in_place():
+            return [item for page in pages for item in self.part_of(page)][:max_items]
+        assert self.path is not None
+        items = [item for page in pages for item in page.items][:max_items]
+        if not self.path:
+            return self._endpoint.selected(items)
+        record = self._first.value
+        holder, last = (records_at(p.reply.value, self.path[:-1]) for p in (pages[0], pages[-1]))
+        if items and isinstance(holder, dict):
+            holder[self.path[-1]] = items
+            for name in filter(is_marker_name, holder):
+                holder[name] = records_at(last, (name,))
+        return self._endpoint.selected(record)
+
+    def _joins_in_place(self) -> bool:
+        """Whether the result is the first reply, with the further items added to its list."""
+        if self.path is None or self._settings.items:
+            return False
+        if self._endpoint.select:
+            if isinstance(self._endpoint.selected(self._first.value), list):
+                return False
+            return self._settings.is_auto or not self._unwrap
+        if self._wants_records:
+            is_page = self._first.link or Page(self._first, self.path).sign_of_more
+            return not (self._unwrap or is_page or records_path(self._first.value) is not None)
+        return not self._unwrap
+
+
+class _End(Exception):
+    """No further page can be read. `looks_whole` if that is how lists normally end."""
+
+    def __init__(self, reason: str, *, looks_whole: bool = False) -> None:
+        self.reason = reason
+        self.looks_whole = looks_whole
+
+
+class _Pager:
+    def __init__(self, endpoint: Endpoint, wanted: Wanted) -> None:
+        self._endpoint = endpoint
+        self._wanted = wanted
+        self._settings = endpoint.paginate or Paginate()
+        if self._settings.is_auto and not endpoint.may_repeat:
+            raise UsageError(
+                "it may change things, so it is not called again for further pages",
+                "if it only reads, give it `grade_w: 1`",
+            )
+        self._steps = Steps(self._settings, endpoint.parameters, endpoint.open_place)
+        self._size = endpoint.parameter(Role.SIZE)
+        self._sized: dict[Parameter, Any] = {}
+        self._pages: list[Page] = []
+        self._count = 0
+        self._kept = 0
+        self._asked: set[str] = set()
+        self._seen: set[str] = set()
+        self._from_start = not any(each.skips_items for each in endpoint.parameters)
+
+    def read(self) -> Any:
+        self._choose_size()
+        first = self._fetch(self._steps.first())
+        self._listing = _Listing(self._endpoint, self._settings, first, self._wanted)
+        page = self._listing.page(first)
+        if page is None:
+            return self._lone(first)
+        self._keep(page)
+        try:
+            while self._kept < (self._wanted.max_items or float("inf")):
+                self._read_page(self._next_step())
+        except _End as end:
+            self._report(self._doubt(end))
+        return self._as_wanted(self._listing.joined(self._pages, self._wanted.max_items))
+
+    def _choose_size(self) -> None:
+        """Ask for pages as large as the docs allow, and no larger than is needed."""
+        size, most = self._size, self._wanted.max_items
+        is_free = size and size.place == "argument" and not (size.is_chosen or size.is_fixed)
+        if size and is_free and self._settings.is_auto:
+            allowed = size.maximum or size.default or 0
+            if size.maximum or (most and most <= allowed and not self._endpoint.select):
+                needed = most if most and not self._endpoint.select else allowed
+                self._sized = {size: min(needed, allowed)}
+
+    def _fetch(self, step: Step) -> Reply:
+        self._asked.add(repr(step))
+        return self._endpoint.fetch(step if isinstance(step, str) else {**self._sized, **step})
+
+    def _keep(self, page: Page) -> None:
+        self._pages.append(page)
+        self._count += len(page.items)
+        self._kept += len(self._listing.part_of(page)) if self._wanted.max_items else 0
+        self._seen.add(_fingerprint(page.items))
+
+    def _next_step(self) -> Step:
+        last, count = self._pages[-1], len(self._pages)
+        is_guessing = self._settings.style in ("auto", "link") and not self._steps.marker_of(last)
+        if is_guessing and not last.sign_of_more and self._is_plainly_whole():
+            raise _End("no page follows", looks_whole=True)
+        is_short = bool(last.items) and self._shortfall() != ""
+        step = self._steps.after(last, is_short_of_count=is_short)
+        sign = last.sign_of_more or (self._sign_of_full_page() if count == 1 else "")
+        if step is None and (sign or is_short) and count == 1 and self._settings.is_auto:
+            step = self._larger_page()
+        if step is None:
+            if sign and (last.items or not self._steps.probes):
+                raise _End(f"no way to the next page was found, though {sign}")
+            raise _End("no page follows", looks_whole=True)
+        if repr(step) in self._asked:
+            # A feed that may still grow ends with an empty page and the same cursor.
+            raise _End(f"page {count} leads back to an earlier one", looks_whole=not last.items)
+        usual = MAX_PAGES_WHEN_AUTO if self._settings.is_auto else MAX_PAGES
+        most = current_call().settings.get("max_pages") or self._settings.max_pages or usual
+        if count >= most:
+            pages = "1 page" if most == 1 else f"{most} pages"
+            raise _End(f"the cap of {pages} was hit (`max_pages`)")
+        if progress := current_call().progress:
+            progress(self._count, self._pages[0].total, f"reading page {count + 1}")
+        return step
+
+    def _is_plainly_whole(self) -> bool:
+        """Whether to spare the request for a page that would be empty."""
+        total = self._pages[0].total
+        if total is not None:
+            return self._from_start and self._count >= total
+        count, size = len(self._pages[-1].items), self._size_in_use()
+        usual = size and size.default
+        is_capped = size and size.value is not None and str(count) == str(size.value)
+        return bool(usual and count < usual and count not in USUAL_PAGE_SIZES and not is_capped)
+
+    def _size_in_use(self) -> Parameter | None:
+        size = self._size
+        return size and replace(size, value=self._sized.get(size, size.value), is_chosen=False)
+
+    def _sign_of_full_page(self) -> str:
+        if not self._settings.is_auto:
+            return ""
+        return _sign_of_full_page(self._endpoint, self._pages[-1], self._size_in_use())
+
+    def _larger_page(self) -> Step | None:
+        """A tool that has a limit and no pages gives the rest only in a larger reply."""
+        size = self._size
+        if size is None or size.is_fixed:
+            return None
+        larger = self._wanted.max_items or self._pages[0].total or 10 * max(self._count, 100)
+        larger = min(larger, size.maximum or larger)
+        if larger <= max(self._count, self._sized.get(size, 0)):
+            return None
+        self._sized = {size: larger}
+        return {size: larger}
+
+    def _read_page(self, step: Step) -> None:
+        number, probing = len(self._pages) + 1, self._steps.probes
+        # An API fills every page but the last.
+        past_the_end = probing and len(self._pages[-1].items) < len(self._pages[0].items)
+        if probing and number == 2 and self._settings.is_auto:
+            past_the_end = not (self._pages[0].sign_of_more or self._sign_of_full_page())
+        try:
+            reply = self._fetch(step)
+        except ToolError as error:
+            # A count may be stale, so one more page is asked for. But its failure loses nothing.
+            if probing and (error.status or 0) >= 400 and self._has_all_that_is_counted():
+                raise _End(f"page {number} was refused", looks_whole=True) from error
+            if error.status not in NO_SUCH_PAGE + REFUSED_PAGE:
+                raise
+            is_end = past_the_end or (probing and error.status in NO_SUCH_PAGE)
+            raise _End(f"page {number} was refused: {error.message}", looks_whole=is_end) from error
+        page = self._listing.page(reply)
+        if page is None:
+            said = excerpt(dumps(reply.value), 200)
+            raise _End(f"page {number} is not a list: {said}", looks_whole=past_the_end)
+        if step == self._sized:
+            self._start_again_with(page)
+        elif self._steps.tries_page_one and any(i in self._pages[0].items for i in page.items[-1:]):
+            return
+        elif page.items and _fingerprint(page.items) in self._seen:
+            raise _End(f"page {number} repeats an earlier one", looks_whole=past_the_end)
+        else:
+            self._keep(page)
+
+    def _start_again_with(self, page: Page) -> None:
+        has_grown = len(page.items) > self._count
+        self._pages, self._count, self._kept = [], 0, 0
+        self._keep(page)
+        is_capped = self._count in USUAL_PAGE_SIZES and self._count not in self._sized.values()
+        if has_grown and is_capped and page.total is None and not page.marks_its_end:
+            raise _End(
+                f"the reply has exactly {self._count} items, which may be the server's limit"
+            )
+
+    def _shortfall(self) -> str:
+        """How the server's own count of items or pages differs from what came."""
+        total, pages = self._pages[0].total, self._pages[0].page_count
+        if self._from_start and total is not None and self._count < total:
+            return f"the server counts {total} items, and {self._count} came"
+        if self._from_start and total is None and len(self._pages) < (pages or 0):
+            return f"the server counts {pages} pages, and {len(self._pages)} came"
+        return ""
+
+    def _has_all_that_is_counted(self) -> bool:
+        first = self._pages[0]
+        # A total that equals the first page's length may count that page alone.
+        is_counted = (first.total or 0) > len(first.items) or first.page_count is not None
+        return self._from_start and is_counted and not self._shortfall()
+
+    def _doubt(self, end: _End) -> str:
+        """Why the list may be incomplete. The server's own count, if it gives one, decides."""
+        if shortfall := self._shortfall():
+            return f"{end.reason}; {shortfall}"
+        if not end.looks_whole and not self._has_all_that_is_counted():
+            return end.reason
+        signs = (sign_in_other_lists(page.reply.value, self._listing.path) for page in self._pages)
+        return next(filter(None, signs), "")
+
+    def _lone(self, reply: Reply) -> Any:
+        """A reply in which no page is found is the result as it is. But it may be a page."""
+        hint = "say where its items are with `paginate.items` or `select`"
+        if self._settings.next and self._steps.marker_of(Page(reply, None)):
+            raise ToolError("a page is not a list", hint)
+        value = reply.value
+        sign = sign_of_part(self._endpoint, reply)[0]
+        if self._steps.probes and any(records_at(value, path) for path in lists_in(value)):
+            sign = "it is no list"
+        self._report(sign and f"only one page was read: {sign}; {hint}")
+        return self._as_wanted(self._endpoint.selected(value))
+
+    def _report(self, doubt: str) -> None:
+        if doubt and self._wanted.records:
+            raise ToolError(f"the list was cut short after {self._count} records: {doubt}")
+        if doubt:
+            warn(f"{self._endpoint.spec.name}: stopped, and {_MAY_BE_MORE}: {doubt}")
+
+    def _as_wanted(self, result: Any) -> Any:
+        if not self._wanted.records or isinstance(result, list):
+            return result
+        if (path := records_path(result)) is not None:
+            return records_at(result, path)
+        if isinstance(result, dict) and not any(result.values()) and not any(lists_in(result)):
+            return []  # An envelope that leaves its empty list out.
+        raise ToolError("the reply is no list of records", "call the tool without every()")
+
+
+def _fingerprint(items: list[Any]) -> str:
+    return dumps([len(items), items[:1], items[-1:]])

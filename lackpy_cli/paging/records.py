@@ -1,0 +1,201 @@
+"""Find the list in a reply, and tell an envelope around a page from a record that has a list.
+
+No standard says which is which, so this goes by the names that APIs commonly use.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from lackpy_cli.spec.types import Records, Type, parse_type
+
+Path = tuple[str, ...]
+"""The keys that lead to a list. Empty for a reply that is the list itself."""
+
+MAX_FIELDS = 60
+"""An object with more is data, such as records by their ids, and is not searched."""
+MAX_DEPTH = 6
+
+_PAGING_WORDS = {
+    "count", "total", "size", "page", "pages", "paging", "pagination", "offset", "limit", "start",
+    "skip", "max", "cursor", "cursors", "marker", "continuation", "continue", "next", "prev",
+    "previous", "more", "truncated", "incomplete", "evaluated",
+}  # fmt: skip
+_COMPANION_WORDS = {
+    "has", "is", "per", "num", "number", "current", "first", "last", "at", "index", "token", "url",
+    "uri", "link", "id", "info", "key", "odata", "end", "after", "before", "result", "results",
+    "item", "items", "records", "entries", "elements", "rows", "hits", "search", "scanned",
+}  # fmt: skip
+"""These go with a paging word, as in `has_more` and `nextPageToken`."""
+_ABOUT_THE_REPLY = {
+    "ok", "success", "code", "status", "message", "messages", "msg", "error", "errors", "warning",
+    "warnings", "meta", "metadata", "links", "link", "self", "href", "url", "object", "kind",
+    "etag", "took", "timed_out", "shards", "max_score", "api_version", "request_id", "first",
+    "last", "first_id", "last_id", "is_last", "response_metadata", "result_info", "odata_context",
+    "schemas", "included", "jsonapi", "extensions", "sort", "facets", "aggregations", "columns",
+    "typename", "num_found", "nb_hits",
+}  # fmt: skip
+_USUAL_LISTS = (
+    *("nodes", "edges", "items", "data", "results", "result", "records", "value", "values"),
+    *("rows", "hits", "entries", "content", "resources", "docs"),
+)
+_IDENTITY = {"id", "name", "key", "title", "uuid"}
+_POSITION = {"page", "per_page", "page_size", "offset", "skip", "start_at", "total_elements"}
+_CONTINUATION = re.compile(r"has_more|page_info|(odata_)?next_(page|cursor|token|link|url)\w*")
+
+
+@lru_cache(maxsize=4096)
+def snake_case(name: str) -> str:
+    """One spelling for `next_page`, `nextPage` and `Next-Page`."""
+    return "_".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+", name)).lower()
+
+
+def is_paging_name(name: str) -> bool:
+    """`total_count` and `nextPageToken` are; `stars_count` is not."""
+    words = set(snake_case(name).split("_"))
+    return bool(words & _PAGING_WORDS) and words - _PAGING_WORDS <= _COMPANION_WORDS
+
+
+def describes_reply(name: str) -> bool:
+    """Whether a field is about the reply or its paging, and not about a thing."""
+    return snake_case(name) in _ABOUT_THE_REPLY or is_paging_name(name)
+
+
+def records_at(reply: Any, path: Path) -> Any:
+    """The value at a path; None where the path leads nowhere."""
+    for key in path:
+        reply = reply.get(key) if isinstance(reply, dict) else None
+    return reply
+
+
+def lists_in(value: Any, path: Path = ()) -> Iterator[Path]:
+    """The path of each list that is not inside another list."""
+    if isinstance(value, list):
+        yield path
+    elif isinstance(value, dict) and len(value) <= MAX_FIELDS and len(path) < MAX_DEPTH:
+        for key, inner in value.items():
+            yield from lists_in(inner, (*path, key))
+
+
+def main_list(reply: Any) -> Path | None:
+    """The one list that stands out in a reply, be that an envelope or a record."""
+    paths = list(lists_in(reply))
+    if len(paths) > 1:
+        # Such as `errors` and `included`. But an API may call its records `messages`.
+        paths = [path for path in paths if not any(map(describes_reply, path))] or paths
+    for is_preferred in (
+        lambda path: snake_case(path[-1]) in _USUAL_LISTS,
+        lambda path: _has_records(records_at(reply, path)),
+        lambda path: bool(records_at(reply, path)),
+        lambda path: len(path) == 1,
+        lambda path: path[-1] == "nodes",  # GraphQL gives the same records again as `edges`.
+    ):
+        if len(paths) > 1:
+            paths = list(filter(is_preferred, paths)) or paths
+    return paths[0] if len(paths) == 1 else None
+
+
+def levels(reply: Any, path: Path) -> list[dict[str, Any]]:
+    """The other fields of each object on the way to a list, outermost first."""
+    found = []
+    for key in path:
+        if not isinstance(reply, dict):
+            break
+        found.append({name: value for name, value in reply.items() if name != key})
+        reply = reply.get(key)
+    return found
+
+
+def has_identity(fields: dict[str, Any]) -> bool:
+    return not _IDENTITY.isdisjoint(map(snake_case, fields))
+
+
+def is_envelope(reply: Any, path: Path, *, is_paged: bool) -> bool:
+    """Whether a reply only wraps its list, so that nothing is lost by giving the list alone.
+
+    `is_paged` says that something else, such as a `page` parameter, shows that it is a page.
+    """
+    if not path:
+        return True
+    *outer, holder = levels(reply, path) or [{}]
+    if has_identity(holder) or not all(describes_reply(name) for level in outer for name in level):
+        return False
+    if all(map(describes_reply, holder)):
+        return is_paged or any(is_paging_name(name) for each in (*outer, holder) for name in each)
+    if is_paged and snake_case(path[-1]) in _USUAL_LISTS:
+        return True
+    return any(
+        _CONTINUATION.fullmatch(snake_case(name))
+        or (snake_case(name) in _POSITION and type(value) is int)
+        for name, value in holder.items()
+    )
+
+
+def records_path(reply: Any) -> Path | None:
+    """Where a reply keeps its records. None if it is one record, which may have lists, or text."""
+    path = main_list(reply)
+    if path is None or is_envelope(reply, path, is_paged=True):
+        return path
+    for level in levels(reply, path):
+        amounts = [name for name, value in level.items() if type(value) in (int, float)]
+        if has_identity(level) or not all(map(describes_reply, amounts)):
+            return None
+    return path if all(isinstance(item, dict) for item in records_at(reply, path)) else None
+
+
+def declared_records(returns: str, types: Records) -> tuple[Path, str] | None:
+    """As `records_path`, for a declared result: the path, and the type of one record."""
+    path = records_path(example_of(returns, types))
+    if path is None:
+        return None
+    params = type_at(returns, types, path).params
+    return path, str(params[0]) if params else "Any"
+
+
+class Expectation(NamedTuple):
+    """What a document says of an operation's replies, before the first one comes."""
+
+    is_paged: bool
+    """Something, such as a `page` parameter, shows that they come in pages."""
+    is_list: bool
+    """The result is a list, whatever object is around each page."""
+    layout: tuple[str, bool] | None = None
+    """The field that holds each page, and whether the result is that list alone."""
+
+
+def expected(
+    returns: str, types: Records, *, is_paged: bool, is_list: bool
+) -> tuple[Expectation, str]:
+    """For an operation whose pages are joined: what to expect, and the type of its result."""
+    example = example_of(returns, types)
+    path = main_list(example)
+    if not path:
+        return Expectation(is_paged, is_list), returns
+    unwrap = is_envelope(example, path, is_paged=is_paged)
+    layout = (path[0], unwrap) if len(path) == 1 else None
+    joined = str(type_at(returns, types, path)) if unwrap or is_list else returns
+    return Expectation(is_paged, is_list, layout), joined
+
+
+def type_at(returns: str, types: Records, path: Path) -> Type:
+    kind = parse_type(returns).present
+    for key in path:
+        kind = parse_type(types.get(kind.name, {}).get(key, "Any")).present
+    return kind
+
+
+def example_of(text: str, types: Records, depth: int = 4) -> Any:
+    """A value of a declared type, so that the rules for replies can judge the type too."""
+    kind = parse_type(text).present
+    if kind.name == "list":
+        item = kind.params[0].present.name if kind.params else "dict"
+        return [{} if item in types or item in ("dict", "Any") else ""]
+    if kind.name in types and depth:
+        fields = types[kind.name].items()
+        return {name: example_of(inner, types, depth - 1) for name, inner in fields}
+    return {"int": 0, "float": 0.0, "bool": False, "str": ""}.get(kind.name)
+
+
+def _has_records(items: list[Any]) -> bool:
+    return bool(items) and isinstance(items[0], dict)

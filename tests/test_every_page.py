@@ -1,0 +1,331 @@
+"""Paging with no settings: the signs of a part, and the way to the next page, for any tool."""
+
+import json
+import random
+
+import pytest
+from support import Answer, optional, tool
+
+from lackpy_cli import ToolError, paging
+from lackpy_cli.call.context import CallContext
+from lackpy_cli.errors import UsageError
+from lackpy_cli.spec.specs import ArgSpec, ToolSpec
+
+ROWS = [{"id": n} for n in range(1, 8)]
+TEN = [{"id": n} for n in range(10)]
+
+
+def outcome(call):
+    with CallContext().active() as context:
+        return call(), " ".join(context.warnings)
+
+
+@pytest.fixture
+def rest(project, web):
+    def declare(answer, args=(), **config):
+        web.answer = answer
+        project.declare(tool("t", "rest", {"url": web.url, **config}, args))
+        return project.service().toolbox.require("t")
+
+    return declare
+
+
+def at(seen, name, usual=0):
+    return int(seen.query.get(name, [usual])[0])
+
+
+def part(start):
+    """Three rows, and where the next three start."""
+    return ROWS[start : start + 3], start + 3 if start + 3 < len(ROWS) else None
+
+
+def github(seen):
+    rows, after = part(3 * at(seen, "page", 1) - 3)
+    return Answer(rows, headers={"Link": f'</?page={after // 3 + 1}>; rel="next"'} if after else {})
+
+
+def gitlab(seen):
+    rows, after = part(3 * at(seen, "page", 1) - 3)
+    return Answer(rows, headers={"X-Next-Page": after // 3 + 1 if after else ""})
+
+
+def kinto(seen):
+    rows, after = part(at(seen, "_token"))
+    return Answer({"data": rows}, headers={"Next-Page": f"/?_token={after}"} if after else {})
+
+
+def stripe(seen):
+    rows, after = part(at(seen, "starting_after"))
+    return {"object": "list", "url": "/v1/charges", "data": rows, "has_more": bool(after)}
+
+
+def openai(seen):
+    rows, after = part(at(seen, "after"))
+    return {"data": rows, "last_id": rows[-1]["id"], "has_more": bool(after)}
+
+
+def slack(seen):
+    rows, after = part(at(seen, "cursor"))
+    return {"ok": True, "messages": rows, "response_metadata": {"next_cursor": str(after or "")}}
+
+
+def jira(seen):
+    start = at(seen, "startAt")
+    return {"expand": "x", "startAt": start, "maxResults": 3, "total": 7, "issues": part(start)[0]}
+
+
+def google(seen):
+    if "pageToken" not in seen.query:  # Any page may be empty, and an empty list is left out.
+        return {"nextPageToken": "t0"}
+    rows, after = part(int(seen.query["pageToken"][0][1:]))
+    return {"files": rows} | ({"nextPageToken": f"t{after}"} if after else {})
+
+
+def graph(seen):
+    rows, after = part(at(seen, "$skiptoken"))
+    link = {"@odata.nextLink": f"/?$skiptoken={after}"} if after else {}
+    return {"@odata.context": "x", "value": rows} | link
+
+
+def kubernetes(seen):
+    rows, after = part(at(seen, "continue"))
+    metadata = {"resourceVersion": "9"} | ({"continue": str(after)} if after else {})
+    return {"kind": "PodList", "apiVersion": "v1", "metadata": metadata, "items": rows}
+
+
+def spring(seen):
+    number = at(seen, "page")
+    rows, after = part(3 * number)
+    return {
+        "content": rows,
+        "number": number,
+        "totalElements": 7,
+        "last": not after,
+        "empty": False,
+    }
+
+
+def scim(seen):
+    start = at(seen, "startIndex", 1)
+    rows = part(start - 1)[0]
+    return {"schemas": ["x"], "totalResults": 7, "startIndex": start, "Resources": rows}
+
+
+def nested(seen):
+    rows, after = part(at(seen, "pageToken"))
+    return {"code": 0, "data": {"items": rows, "nextPageToken": after and str(after)}}
+
+
+def hubspot(seen):
+    rows, after = part(at(seen, "after"))
+    return {"results": rows} | ({"paging": {"next": {"after": str(after)}}} if after else {})
+
+
+def counted_from_zero(seen):
+    return Answer(part(3 * at(seen, "page"))[0], headers={"X-Total-Count": 7})
+
+
+def counted_from_one(seen):
+    return Answer(part(3 * at(seen, "page", 1) - 3)[0], headers={"X-Total-Count": 7})
+
+
+STYLES = [
+    *(github, gitlab, kinto, stripe, openai, slack, jira, google, graph, kubernetes, spring),
+    *(scim, nested, hubspot, counted_from_zero, counted_from_one),
+]
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_each_style_is_followed_or_named_a_part(rest, style):
+    assert outcome(rest(style, paginate="auto")) == (ROWS, "")
+    assert paging.is_cut_short(outcome(rest(style))[1])
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "query($c: String) { repo { issues(first: 3, after: $c) { nodes { id } } } }",
+        "{ repo { issues(first: 3) { nodes { id } } } }",
+    ],
+)
+def test_a_graphql_connection_is_followed(rest, query):
+    def answer(seen):
+        sent = json.loads(seen.body)
+        written = sent["query"].partition('after: "')[2].partition('"')[0]
+        rows, after = part(int(sent.get("variables", {}).get("c") or written or 0))
+        info = {"hasNextPage": bool(after), "endCursor": str(after or 7)}
+        return {"data": {"repo": {"issues": {"nodes": rows, "pageInfo": info}}}}
+
+    call = rest(answer, method="POST", body={"query": query}, paginate="auto")
+    assert outcome(call) == (ROWS, "")
+
+
+def test_an_offset_in_a_body_needs_no_stated_limit(rest):
+    def answer(seen):
+        return ROWS[json.loads(seen.body).get("offset", 0) :][:3]
+
+    call = rest(answer, [optional("offset", "int")], method="POST", paginate="auto")
+    assert outcome(call) == (ROWS, "")
+
+
+def test_the_callers_own_page_is_honoured_in_the_same_shape(rest, web):
+    call = rest(slack, [optional("cursor")], paginate="auto")
+    result, warnings = outcome(lambda: call(cursor="3"))
+    assert result == ROWS[3:6] and "may be more" in warnings and len(web.seen) == 1
+
+
+def test_a_guess_that_the_server_ignores_is_reported(rest):
+    result, warnings = outcome(rest(lambda _: {"data": TEN, "has_more": True}, paginate="auto"))
+    assert result == TEN and "page 2 repeats" in warnings and "may be more" in warnings
+
+
+@pytest.mark.parametrize("paginate", [{"param": "from"}, {"style": "cursor", "param": "from"}])
+def test_a_header_may_hold_the_cursor(rest, paginate):
+    def answer(seen):
+        rows, after = part(at(seen, "from"))
+        return Answer(rows, headers={"X-Resume": after} if after else {})
+
+    assert outcome(rest(answer, paginate=paginate | {"next_header": "x-resume"})) == (ROWS, "")
+
+
+def call_of(function, *args, pages=None, grade=1, description="", **given):
+    """A call of a tool that is no HTTP request, as the end of the chain makes it."""
+    spec = ToolSpec("t", "python", args=list(args), grade_w=grade, description=description)
+    defaults = {arg.name: arg.default for arg in args if isinstance(arg.default, int)}
+    sent = defaults | given | ({paging.ARGUMENT: pages} if pages else {})
+    return outcome(
+        lambda: paging.call(spec, spec, sent, lambda a: function(**a), by_provider=False)
+    )
+
+
+def number(name, **more):
+    return ArgSpec(name, "int", required=False, **more)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"code": 0, "data": {"total": 500, "has_more": True, "items": TEN}},
+        {"took": 3, "hits": {"total": {"value": 500, "relation": "eq"}, "hits": TEN}},
+        {"errors": [], "messages": [], "result": TEN, "result_info": {"total_count": 500}},
+        {"droplets": TEN, "links": {"pages": {"next": "/?page=2"}}},
+        {"values": TEN, "isLast": False},
+        {"Items": TEN, "Count": 10, "LastEvaluatedKey": {"id": {"N": "9"}}},
+        {"query": "bug", "total": "500", "issues": TEN},
+        {"sha": "a", "tree": TEN, "truncated": True},
+        {"users": TEN, "groups": TEN, "has_more": True},
+        {"users": TEN, "groups": TEN[:2], "total_count": 500},
+        {"id": "in_1", "taxes": TEN, "lines": {"data": TEN, "has_more": True}},
+        {"entry": TEN, "link": [{"relation": "next", "url": "https://example.com/2"}]},
+        {"response": {"numFound": 500, "start": 0, "docs": TEN}},
+        {"status": "success", "data": ["a"], "warnings": ["results truncated due to limit"]},
+        {"data": {"a": {"nodes": [{"b": {"pageInfo": {"hasNextPage": True}}}]}}},
+    ],
+    ids=lambda reply: "-".join(reply),
+)
+def test_a_sign_counts_wherever_it_stands(reply):
+    assert paging.is_cut_short(call_of(lambda: reply)[1])
+    with pytest.raises(ToolError, match="cut short"):
+        call_of(lambda: reply, pages=paging.EVERY)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"total": 42, "groups": [{"state": "open", "n": 30}, {"state": "done", "n": 12}]},
+        {"order_id": 1, "lines": TEN, "total": 950},
+        {"items": TEN, "total": 950, "currency": "EUR"},
+        {"_shards": {"total": 50}, "hits": {"total": {"value": 10}, "hits": TEN}},
+        {"data": TEN, "has_more": False, "next_cursor": "abc"},
+        {"name": "nightly", "next_run": "noon", "tags": ["a"]},
+        {"id": 1, "title": "Chapter 1", "next_page": 12},
+    ],
+    ids=lambda reply: "-".join(reply),
+)
+def test_what_only_looks_like_a_sign_is_none(reply):
+    assert call_of(lambda: reply) == (reply, "")
+
+
+def test_a_page_as_long_as_the_limit_may_be_a_part():
+    def rows(limit=None, offset=0):
+        return list(range(340))[offset:][: limit or 200]
+
+    assert "exactly 7 items" in call_of(rows, number("limit", default=7))[1]
+    assert "exactly 200" in call_of(rows, description="Gives at most 200 rows")[1]
+    assert "exactly 200" in call_of(rows, number("limit"), number("offset"))[1]
+    assert call_of(rows, number("limit"), number("offset"), limit=20)[1] == ""
+
+
+def test_a_list_that_ends_at_the_callers_limit_is_told_apart():
+    warning = call_of(lambda limit: {"data": ROWS[:limit], "total": 7}, number("limit"), limit=2)[1]
+    assert paging.is_cut_short(warning) and paging.is_cut_as_asked(warning)
+
+
+def test_a_tool_with_only_a_limit_is_asked_for_more():
+    for count in (3, 5, 6, 1500):
+        rows = list(range(count))
+        limit = number("limit", default=5)
+        assert call_of(lambda limit, r=rows: r[:limit], limit, pages=paging.EVERY) == (rows, "")
+    capped = number("limit", default=5, schema={"maximum": 6})
+    with pytest.raises(ToolError, match="cut short after 6"):
+        call_of(lambda limit: ROWS[:limit], capped, pages=paging.EVERY)
+
+
+def test_an_address_gives_the_arguments_for_the_next_page():
+    def rows(skip_token="0"):
+        found, after = part(int(skip_token))
+        return {"value": found, "@odata.nextLink": after and f"https://x.test/?$skiptoken={after}"}
+
+    assert call_of(rows, ArgSpec("skip_token", required=False), pages=paging.EVERY) == (ROWS, "")
+
+
+def test_the_first_items_take_as_few_pages_as_they_can():
+    asked = []
+
+    def rows(offset=0, limit=3):
+        asked.append((offset, limit))
+        return ROWS[offset:][:limit]
+
+    assert call_of(rows, number("offset"), pages={"max_items": 4}) == (ROWS[:4], "")
+    size = number("limit", schema={"maximum": 50})
+    assert call_of(rows, number("offset"), size, pages={"max_items": 5}) == (ROWS[:5], "")
+    assert asked == [(0, 3), (3, 3), (0, 5)]
+
+
+def test_a_change_is_never_repeated_for_its_pages():
+    with pytest.raises(UsageError, match="may change things"):
+        call_of(pytest.fail, number("page"), pages={"all": True}, grade=3)
+
+
+def test_one_record_is_no_list():
+    with pytest.raises(ToolError, match="no list"):
+        call_of(lambda: {"id": 1, "labels": TEN}, pages=paging.EVERY)
+
+
+def test_any_counting_tool_gives_every_record():
+    chance = random.Random(5)
+    for _ in range(200):
+        rows, size = [{"id": n} for n in range(chance.randrange(60))], chance.randint(1, 25)
+        first, name = chance.randint(0, 1), chance.choice(["page", "offset"])
+        wrap = chance.choice([list, lambda found: {"items": found}])
+
+        def listed(page=first, offset=0, rows=rows, size=size, first=first, wrap=wrap):
+            return wrap(rows[offset + (page - first) * size :][:size])
+
+        assert call_of(listed, number(name), pages=paging.EVERY) == (rows, "")
+
+
+def test_records_are_found_in_a_declared_type():
+    types = {
+        "Page": {"total": "int", "data": "list[Bug] | None"},
+        "Bug": {"id": "int", "tags": "list[dict]"},
+    }
+    assert paging.declared_records("Page", types) == (("data",), "Bug")
+    assert paging.declared_records("list[Bug]", types) == ((), "Bug")
+    assert paging.declared_records("Bug", types) is None
+
+
+def test_paging_arguments_are_told_from_filters():
+    names = ["state", "perPage", "page_token", "start", "token", "size"]
+    spec = ToolSpec("t", "python", args=[ArgSpec(name, required=False) for name in names])
+    assert paging.roles(spec) == {"perPage": "size", "page_token": "cursor"}
