@@ -4,11 +4,11 @@ from functools import cached_property
 from typing import Any
 
 from lackpy_cli import http
+from lackpy_cli.auth import Auth, Target, auth_for
 from lackpy_cli.call import secrets
 from lackpy_cli.call.context import current_call
 from lackpy_cli.call.templates import falls_back_to_nothing
 from lackpy_cli.errors import ToolError
-from lackpy_cli.http.auth import Auth, Target, auth_for
 from lackpy_cli.http.tls import Tls
 from lackpy_cli.providers.jsontext import outline
 from lackpy_cli.providers.rest.bodies import to_request
