@@ -82,7 +82,8 @@ class LackpyService:
         return CatalogWriter(name, self._providers)
 
     async def call(self, name: str, /, **args: Any) -> Any:
-        return await off_loop(lambda: self.toolbox.require(name)(**args), share_loop=True)
+        with self.environment.active():
+            return await off_loop(lambda: self.toolbox.require(name)(**args), share_loop=True)
 
     async def delegate(
         self,

@@ -5,6 +5,7 @@ import base64
 import html
 import json
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from urllib.parse import quote
@@ -157,3 +158,58 @@ def test_a_secret_is_masked_in_the_webs_encodings(encode):
 def test_a_variable_whose_name_only_resembles_a_secrets_is_left():
     variables = {"KEYCLOAK_URL": "https://id.example.com", "SECRETKEYBASE": "0123456789"}
     assert Secrets(variables).mask(list(variables.values())) == ["https://id.example.com", "***"]
+
+
+@pytest.mark.parametrize(
+    ("escape", "cause"),
+    [
+        (lambda call, change: call.gate(change, {}), "graded read-only"),
+        (lambda call, change: current_call().gate(change, {}), "outside the context"),
+        (lambda call, change: change(), "outside the context"),
+    ],
+)
+def test_a_tools_own_thread_cannot_get_round_approval(project, escape, cause):
+    service, made = project.service(), []
+
+    def pooled():
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(escape, current_call(), service.toolbox.get("change")).result()
+
+    Functions(service, pooled=pooled, change=lambda: made.append(1))
+    service.toolbox.register_tool(ToolSpec("change", "functions", grade_w=3))
+    assert cause in str(service.execute("pooled()").error) and made == []
+
+
+def test_a_context_that_is_handed_to_a_thread_works_there(project):
+    service = project.service(variables={"PLACE": "staging"})
+
+    def there(call):
+        call.warn("from a thread")
+        return call.variables["PLACE"], call.gate(service.toolbox.get("echo"), {"x": 1})
+
+    def pooled():
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(there, current_call()).result()
+
+    Functions(service, pooled=pooled, echo=lambda x: x)
+    outcome = service.execute("pooled()")
+    assert (outcome.output, outcome.warnings) == (["staging", 1], ["from a thread"])
+
+
+def test_a_context_cannot_be_changed():
+    with pytest.raises(AttributeError):
+        CallContext().interceptors = ()
+
+
+def test_a_warning_names_the_tool_as_it_was_called(project):
+    service = project.service()
+    Functions(service, runs=lambda: warn("runs: there may be more"))
+    assert service.execute("jobs()", "jobs=runs").warnings == ["jobs: there may be more"]
+
+
+def test_the_time_that_a_person_takes_counts_toward_no_deadline(project):
+    service = project.service()
+    service.environment.notices.confirm = lambda question: time.sleep(1.2) or True
+    Functions(service, ask=lambda: current_call().confirm("Go on?"))
+    with CallContext(settings={"timeout": 1}).active():
+        assert service.toolbox.get("ask")() is True

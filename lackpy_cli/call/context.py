@@ -1,16 +1,16 @@
-"""What a running call knows of its caller, and what it hands back beside its result."""
+"""The context of a call: who asked, until when, and through which chain of links."""
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.call.environment import current_environment
-from lackpy_cli.errors import ToolError
+from lackpy_cli.call.environment import Environment, active_environment, current_environment
+from lackpy_cli.errors import AccessDenied, ToolError
 
 MAX_WARNINGS = 100
 
@@ -34,8 +34,65 @@ class Caller:
         return None if subject is None else str(subject)
 
 
+class MissingContext(AccessDenied):
+    """Work on a tool's own thread, where the caller, the roles and the approval are unknown."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"{what} outside the context of the call in progress",
+            "take `call = current_call()` on the tool's own thread and hand it to the others, "
+            "which call tools with `call.gate(tool, args)`; an application uses `service.call`",
+        )
+
+
+class _Clock:
+    """The time by which deadlines are measured. It stops while a person reads a question."""
+
+    def __init__(self) -> None:
+        self._lost = 0.0
+        self._stopped_at: float | None = None
+        self._one_question = threading.Lock()
+
+    def now(self) -> float:
+        return (self._stopped_at or time.monotonic()) - self._lost
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        with self._one_question:
+            self._stopped_at = began = time.monotonic()
+            try:
+                yield
+            finally:
+                self._lost += time.monotonic() - began
+                self._stopped_at = None
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
 class CallContext:
-    """A context inherits from the one in which it is made, and reports back to it."""
+    """What a call runs under. It never changes: other terms take a new context.
+
+    A new one inherits from the one that is active, and reports its warnings and files back to it.
+    """
+
+    deadline: float | None
+    caller: Caller | None
+    interceptors: tuple[Interceptor, ...]
+    """The chain, outermost link first. New links go before those that are inherited."""
+    settings: Mapping[str, Any]
+    """Values that win over `provider_config` for this run, such as `max_pages`."""
+    headers: Mapping[str, str]
+    """To be added to upstream requests, such as `traceparent`."""
+    progress: Progress | None
+    tool_call: Any
+    """The `ToolCall` whose provider is running, if one is."""
+    warnings: list[str]
+    files: dict[str, list[str]]
+    _quiet: bool
+    _parent: "CallContext | None"
+    _made_in: Environment
+    _clock: _Clock
+    _cancelled: threading.Event
+    _callbacks: list[Callable[[], object]]
 
     def __init__(
         self,
@@ -43,109 +100,114 @@ class CallContext:
         *,
         caller: Caller | None = None,
         interceptors: Iterable[Interceptor] = (),
+        without: Collection[Interceptor] = (),
         settings: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
         progress: Progress | None = None,
         tool_call: Any = None,
         quiet: bool = False,
     ) -> None:
-        """A `quiet` context keeps its warnings to itself, for work that may come to nothing."""
-        self._quiet = quiet
-        self.deadline: float | None = time.monotonic() + timeout if timeout else None
-        self.caller = caller
-        self.interceptors = tuple(interceptors)
-        """The chain, outermost link first. New links go before those that are inherited."""
-        self.settings = dict(settings or {})
-        """Values that win over `provider_config` for this run, such as `max_pages`."""
-        self.headers = dict(headers or {})
-        """To be added to upstream requests, such as `traceparent`."""
-        self.progress = progress
-        self.tool_call = tool_call
-        """The `ToolCall` whose provider is running, if one is."""
-        self.warnings: list[str] = []
-        self.files: dict[str, list[str]] = {"read": [], "modified": []}
-        self._cancelled = threading.Event()
-        self._callbacks: list[Callable[[], object]] = []
-        self._parent = _current.get()
-        if self._parent:
-            self._inherit(self._parent)
+        """`without` names links that are not inherited.
 
-    def _inherit(self, parent: "CallContext") -> None:
-        self.deadline = min(filter(None, (self.deadline, parent.deadline)), default=None)
-        self.caller = self.caller or parent.caller
-        self.interceptors += parent.interceptors
-        self.settings = parent.settings | self.settings
-        self.headers = parent.headers | self.headers
-        self.progress = self.progress or parent.progress
-        self.tool_call = self.tool_call or parent.tool_call
+        A `quiet` context keeps its warnings to itself, for work that may come to nothing.
+        """
+        parent = _current.get()
+        clock = parent._clock if parent else _Clock()
+        deadline = clock.now() + timeout if timeout else None
+        if parent:
+            deadline = min(filter(None, (deadline, parent.deadline)), default=None)
+            caller = caller or parent.caller
+            interceptors = [*interceptors, *(i for i in parent.interceptors if i not in without)]
+            settings = {**parent.settings, **(settings or {})}
+            headers = {**parent.headers, **(headers or {})}
+            progress = progress or parent.progress
+            tool_call = tool_call or parent.tool_call
+        vars(self).update(  # The way in which a frozen class is given its values.
+            deadline=deadline,
+            caller=caller,
+            interceptors=tuple(interceptors),
+            settings=dict(settings or {}),
+            headers=dict(headers or {}),
+            progress=progress,
+            tool_call=tool_call,
+            warnings=[],
+            files={"read": [], "modified": []},
+            _quiet=quiet,
+            _parent=parent,
+            _made_in=current_environment(),
+            _clock=clock,
+            _cancelled=threading.Event(),
+            _callbacks=[],
+        )
+
+    @contextmanager
+    def active(self) -> Iterator["CallContext"]:
+        """Make it this thread's context. Cancelling its parent cancels it too."""
+        token = _current.set(self)
+        try:
+            if self._parent is None:
+                yield self
+            else:
+                with self._parent.on_cancel(self.cancel):
+                    yield self
+        finally:
+            _current.reset(token)
+
+    @contextmanager
+    def in_progress(self) -> Iterator[None]:
+        """Mark the time for which a provider runs under this context."""
+        _in_progress.add(self)
+        try:
+            yield
+        finally:
+            _in_progress.discard(self)
+
+    def gate(self, tool: Any, args: Mapping[str, Any]) -> Any:
+        """Call another tool through this context's chain, from any thread."""
+        with ExitStack() as stack:
+            if not self._encloses(_current.get()):
+                stack.callback(_current.reset, _current.set(self))
+            return tool(**args)
+
+    def _encloses(self, inner: "CallContext | None") -> bool:
+        while inner and inner is not self:
+            inner = inner._parent
+        return inner is self
+
+    @property
+    def _environment(self) -> Environment:
+        """A tool may have handed this context to a thread that has none."""
+        return active_environment() or self._made_in
 
     @property
     def variables(self) -> Mapping[str, str]:
-        return current_environment().variables
+        return self._environment.variables
 
     @property
     def directory(self) -> Path:
-        return current_environment().directory
+        return self._environment.directory
+
+    @property
+    def overdue(self) -> bool:
+        # An event loop's timer may fire a little early.
+        return self.deadline is not None and self._clock.now() > self.deadline - 0.005
+
+    def remaining(self) -> float | None:
+        """Seconds until the deadline, or None when there is none."""
+        return None if self.deadline is None else max(self.deadline - self._clock.now(), 0.001)
 
     @property
     def cancelled(self) -> bool:
         return self._cancelled.is_set()
 
-    @property
-    def overdue(self) -> bool:
-        # An event loop's timer may fire a little early.
-        return self.deadline is not None and time.monotonic() > self.deadline - 0.005
-
-    def remaining(self) -> float | None:
-        """Seconds until the deadline, or None when there is none."""
-        return None if self.deadline is None else max(self.deadline - time.monotonic(), 0.001)
-
     def check(self) -> None:
+        """Raises ToolError if the call was cancelled."""
         if self.cancelled:
             raise ToolError("the call was cancelled")
 
     def sleep(self, seconds: float) -> None:
         self._cancelled.wait(seconds)
         self.check()
-
-    def gate(self, tool: Any, args: Mapping[str, Any]) -> Any:
-        """Call another tool. Like every call, it passes through this context's chain."""
-        return tool(**args)
-
-    def add_secret(self, value: str) -> None:
-        """Mask a credential that the call obtained, such as an access token."""
-        current_environment().secrets.remember(value)
-
-    def warn(self, message: str) -> None:
-        """Tell the person, and have the call pass it on to its program or agent."""
-        environment = current_environment()
-        message = environment.secrets.mask(message)
-        if self.add_warning(message):
-            environment.notices.warn(message)
-
-    def add_warning(self, message: str) -> bool:
-        """Note it here and in each enclosing context. Returns whether it is new to them all."""
-        is_new = message not in self.warnings
-        if is_new and len(self.warnings) < MAX_WARNINGS:
-            self.warnings.append(message)
-        if self._quiet:
-            return False
-        if self._parent:
-            return self._parent.add_warning(message) and is_new
-        return is_new
-
-    def keep_native(self, protocol: str, reply: Any) -> None:
-        """Keep a reply in its protocol's own terms, for a caller that speaks that protocol."""
-        if self.tool_call:
-            self.tool_call.native[protocol] = reply
-
-    def note_file(self, path: str, *, modified: bool = False) -> None:
-        """Have the run's record list a file that the call read or changed."""
-        noted = self.files["modified" if modified else "read"]
-        if path not in noted:
-            noted.append(path)
-        if self._parent:
-            self._parent.note_file(path, modified=modified)
 
     def cancel(self) -> bool:
         """Returns whether anything was listening, and so is now winding down."""
@@ -165,22 +227,86 @@ class CallContext:
         finally:
             self._callbacks.remove(callback)
 
+    def confirm(self, question: str) -> bool:
+        """Ask the person at the terminal. Raises ApprovalDenied where there is none."""
+        with self.waiting_for_person():
+            return self._environment.notices.confirm(question)
+
     @contextmanager
-    def active(self) -> Iterator["CallContext"]:
-        token = _current.set(self)
-        try:
-            if self._parent is None:
-                yield self
-            else:
-                with self._parent.on_cancel(self.cancel):
-                    yield self
-        finally:
-            _current.reset(token)
+    def waiting_for_person(self) -> Iterator[None]:
+        """The time in this block counts toward no deadline."""
+        with self._clock.stopped():
+            yield
+
+    def add_secret(self, value: str) -> None:
+        """Mask a credential that the call obtained, such as an access token."""
+        self._environment.secrets.remember(value)
+
+    def warn(self, message: str) -> None:
+        """Tell the person, and have the call pass it on to its program or agent."""
+        message = self._with_public_name(self._environment.secrets.mask(message))
+        if self._note_warning(message):
+            self._environment.notices.warn(message)
+
+    def add_warning(self, message: str) -> None:
+        """Pass on a warning that the person has been told of."""
+        self._note_warning(self._with_public_name(message))
+
+    def _with_public_name(self, message: str) -> str:
+        """A provider knows a tool by its declared name, which a prefix or an alias may hide."""
+        tool = getattr(self.tool_call, "tool", None)
+        name, colon, rest = message.partition(": ")
+        if tool and colon and name == tool.binding.spec.name:
+            return f"{tool.spec.name}: {rest}"
+        return message
+
+    def _note_warning(self, message: str) -> bool:
+        """Note it here and in each enclosing context. Returns whether it is new to them all."""
+        is_new = message not in self.warnings
+        if is_new and len(self.warnings) < MAX_WARNINGS:
+            self.warnings.append(message)
+        if self._quiet:
+            return False
+        if self._parent:
+            return self._parent._note_warning(message) and is_new
+        return is_new
+
+    def keep_native(self, protocol: str, reply: Any) -> None:
+        """Keep a reply in its protocol's own terms, for a caller that speaks that protocol."""
+        if self.tool_call:
+            self.tool_call.native[protocol] = reply
+
+    def note_file(self, path: str, *, modified: bool = False) -> None:
+        """Have the run's record list a file that the call read or changed."""
+        noted = self.files["modified" if modified else "read"]
+        if path not in noted:
+            noted.append(path)
+        if self._parent:
+            self._parent.note_file(path, modified=modified)
 
 
 _current: ContextVar[CallContext | None] = ContextVar("lackpy_call", default=None)
+_in_progress: set[CallContext] = set()
+
+
+def active_call() -> CallContext | None:
+    """This thread's context, if it has one."""
+    return _current.get()
+
+
+def calls_in_progress(environment: Environment) -> list[CallContext]:
+    """The contexts of one service's providers that are running now, on any thread."""
+    return [each for each in list(_in_progress) if each._made_in.links is environment.links]
 
 
 def current_call() -> CallContext:
-    """The context of the call in progress; outside a call, one with no deadline."""
-    return _current.get() or CallContext()
+    """The context of the call in progress; outside any call, one with no caller and no deadline.
+
+    Raises MissingContext on a thread that a running tool may have started. An empty context there
+    would give that tool the process's variables in place of the service's, and no caller.
+    """
+    if context := _current.get():
+        return context
+    if _in_progress and active_environment() is None:
+        raise MissingContext("current_call() was used on a thread")
+    return CallContext()

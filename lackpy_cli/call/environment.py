@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lackpy_cli.call.masking import Secrets
+from lackpy_cli.errors import ApprovalDenied
 
 T = TypeVar("T")
 
@@ -27,6 +28,10 @@ class Notices:
 
     def tell(self, message: str) -> None:
         self.warn(message)
+
+    def confirm(self, question: str) -> bool:
+        """Put a yes-or-no question to a person."""
+        raise ApprovalDenied(f"a person must answer this, in a terminal: {question}")
 
     @contextmanager
     def working(self, label: str) -> Iterator[Advance]:
@@ -48,6 +53,8 @@ class Environment:
         self.profile: str | None = None
         self.private: set[str] = {"LACKPY_TOKEN"}
         """The names of variables that no child process inherits."""
+        self.links: list[Callable[[Any, Any], Any]] = []
+        """The links that end every call's chain, whatever its context: the audit, and approval."""
         self._directory = None if directory is None else Path(directory).resolve()
         self._shared: dict[Callable[[], Any], Any] = {}
         self._lock = threading.RLock()
@@ -104,9 +111,13 @@ class _Layered(Mapping[str, str]):
 
 
 _OUTSIDE_ANY_SERVICE = Environment()
-_current: ContextVar[Environment] = ContextVar("lackpy_environment", default=_OUTSIDE_ANY_SERVICE)
+_current: ContextVar[Environment | None] = ContextVar("lackpy_environment", default=None)
+
+
+def active_environment() -> Environment | None:
+    return _current.get()
 
 
 def current_environment() -> Environment:
     """That of the service whose work is in progress, else the process's own."""
-    return _current.get()
+    return _current.get() or _OUTSIDE_ANY_SERVICE

@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 
-from lackpy_cli.call.context import current_call
+from lackpy_cli.call.context import CallContext, active_call
 from lackpy_cli.call.environment import Advance, Notices, current_environment
 from lackpy_cli.call.secrets import mask
 
@@ -12,7 +12,7 @@ def send_notices_to(notices: Notices) -> None:
 
 
 def warn(message: str) -> None:
-    current_call().warn(message)
+    (active_call() or CallContext()).warn(message)
 
 
 def tell(message: str) -> None:

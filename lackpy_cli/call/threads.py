@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from lackpy_cli.call.context import CallContext, current_call
+from lackpy_cli.call.context import CallContext, active_call
 from lackpy_cli.errors import ToolTimeout
 
 if TYPE_CHECKING:
@@ -119,13 +119,16 @@ def _serve(inbox: "queue.SimpleQueue[Task[Any]]") -> None:
 
 def within(timeout: float | None, work: Callable[[], T]) -> T:
     """Run `work`; with a timeout, on another thread, since only so can every wait be cut short."""
-    outer = current_call().deadline
+    outer = active_call()
     with CallContext(timeout).active() as context:
-        if timeout is None or context.deadline == outer:  # Whoever set that one is waiting.
+        # Whoever set an earlier deadline is waiting already.
+        if timeout is None or (outer and context.deadline == outer.deadline):
             return work()
         task = Task(work)
         try:
-            if task.wait(context.remaining()):
+            while not task.wait(context.remaining()) and not context.overdue:
+                pass  # A question to a person has put the deadline off.
+            if task.wait(0):
                 return task.result()
         except Exception:
             # A provider's own timer may fire first; that is still this timeout.
@@ -164,7 +167,7 @@ def wait_for(awaitable: Awaitable[T], loop: "asyncio.AbstractEventLoop | None" =
     loop = loop or _callers_loop.get(None) or background_loop()
     future = asyncio.run_coroutine_threadsafe(awaited(), loop)
     try:
-        with current_call().on_cancel(future.cancel):
+        with (active_call() or CallContext()).on_cancel(future.cancel):
             return future.result()
     finally:
         future.cancel()

@@ -8,7 +8,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from lackpy_cli.call.context import CallContext, Interceptor, current_call
+from lackpy_cli.call.context import (
+    CallContext,
+    Interceptor,
+    MissingContext,
+    active_call,
+    calls_in_progress,
+    current_call,
+)
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.secrets import mask
 from lackpy_cli.call.templates import fill
@@ -51,6 +58,7 @@ class Binding:
     def timeout(self) -> float | None:
         config = (self.spec.source or self.spec).provider_config
         seconds = config.get("timeout", self.provider.timeout)
+        seconds = current_call().settings.get("timeout", seconds)
         return seconds if isinstance(seconds, int | float) else None
 
     @cached_property
@@ -124,9 +132,22 @@ Proceed = Callable[[ToolCall], Any]
 
 def invoke(tool: Tool, args: Mapping[str, Any]) -> Any:
     """Send a call through the chain to its provider. Gives JSON values, or a masked error."""
-    context = current_call()
-    with tool.binding.environment.active():
-        return _proceed(context.interceptors, ToolCall(tool, args, context.tool_call))
+    environment = tool.binding.environment
+    with environment.active():
+        context = active_call() or _new_context(tool)
+        links = (*context.interceptors, *environment.links)
+        return _proceed(links, ToolCall(tool, args, context.tool_call))
+
+
+def _new_context(tool: Tool) -> CallContext:
+    """A call with no context is an application's own, or has come from a running tool's thread.
+
+    The two cannot be told apart, so it is refused wherever it would get round a link.
+    """
+    for running in calls_in_progress(tool.binding.environment):
+        if running.caller or (running.interceptors and not tool.spec.read_only):
+            raise MissingContext(f"{tool.spec.name} was not called, since the call came from")
+    return CallContext()
 
 
 def _proceed(links: Sequence[Interceptor], call: ToolCall) -> Any:
@@ -166,7 +187,8 @@ def check_arguments(tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:
 
 def _under_deadline(call: ToolCall, work: Callable[[dict[str, Any]], Any]) -> Any:
     args = call.checked_args
-    with _errors_explained(call.tool), CallContext(tool_call=call).active():
+    context = CallContext(tool_call=call)
+    with _errors_explained(call.tool), context.active(), context.in_progress():
         all_args = args | _fixed_arguments(call.tool)
         return within(call.tool.binding.timeout(), lambda: work(all_args))
 
@@ -180,7 +202,10 @@ def _fixed_arguments(tool: Tool) -> dict[str, Any]:
 
 @contextmanager
 def _errors_explained(tool: Tool) -> Iterator[None]:
-    """Whatever a provider raises leaves as a masked error that names the tool."""
+    """Whatever a provider raises leaves as a masked error that names the tool.
+
+    None keeps its cause, whose text is not masked.
+    """
     try:
         yield
     except ArgumentError as error:

@@ -143,9 +143,8 @@ class _Host:
 
     def _fetch(self, reads: Sequence[Read]) -> bool:
         """Our own links see these reads later, in the program's order. All others see them now."""
-        context = CallContext()
         is_ours = partial(_belongs_to, self.execution)
-        context.interceptors = tuple(link for link in context.interceptors if not is_ours(link))
+        context = CallContext(without=list(filter(is_ours, current_call().interceptors)))
         catches = any(isinstance(node, ast.Try) for node in ast.walk(parse(self.program.code)))
         with context.active():
             return self.execution.reads.fetch(reads, past_failures=catches)

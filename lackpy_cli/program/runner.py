@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 
-from lackpy_cli.call.context import CallContext, current_call
+from lackpy_cli.call.context import CallContext
 from lackpy_cli.call.notices import tell, warn
 from lackpy_cli.catalog.kits import kit_grade
 from lackpy_cli.errors import ApprovalDenied, LackpyError, ProgramError
@@ -63,7 +63,7 @@ class _Run:
         self._approval = Approval(approve, self._plan_from)
         self._trace = Trace(reads, past)
         self._replayed = 0
-        self._outside = current_call().interceptors, current_call().tool_call
+        self._outside = CallContext()
 
     def start(self, dry_run: bool, expect: Callable[[Plan], object] | None) -> None:
         if self._program.read_only:
@@ -120,9 +120,7 @@ class _Run:
         if self._nobody_is_asked or replayed > FREE_REPLAYS + REPLAYS_PER_STEP * len(steps):
             return Plan([call], partial=True)
         self._replayed = replayed
-        context = CallContext()
-        context.interceptors, context.tool_call = self._outside
-        with context.active():
+        with self._outside.active():
             plan = rehearse(self._program, ReadCache(), steps).plan
         if plan.calls and plan.calls[0].key == call.key:
             return plan
