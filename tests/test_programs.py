@@ -192,3 +192,22 @@ def test_saved_programs_call_each_other_but_not_in_a_cycle(project):
         tool("b", "program", {"code": "a()", "kit": ["a"]}),
     )
     assert "a -> b -> a" in project.run("call", "a", code=None).err
+
+
+def test_every_gives_the_records_of_all_pages(project):
+    project.write(
+        "m.py",
+        """
+        def rows(state, page=1):
+            return {"items": [{"id": page, "state": state}], "has_more": page < 3}
+        """,
+    )
+    page = {"name": "page", "type": "int", "default": 1}
+    project.declare(tool("rows", "python", {"module": "m", "function": "rows"}, ["state", page]))
+    service = project.service()
+    for name in ("rows", '"rows"'):
+        outcome = service.execute(f'[row["id"] for row in every({name}, "open")]')
+        assert (outcome.error, outcome.output) == (None, [1, 2, 3])
+    assert str(outcome.steps[0].call) == 'every(rows, state="open", page=1)'
+    assert '"stat"' in str(service.execute("every(rows, stat=1)").error)
+    assert "takes a tool" in str(service.execute("every([1])").error)

@@ -1,10 +1,12 @@
 """Check a call's arguments against its tool."""
 
+import base64
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from lackpy_cli import paging
 from lackpy_cli.errors import ArgumentError, suggest
-from lackpy_cli.spec.names import to_name
 from lackpy_cli.spec.specs import ABSENT, ToolSpec
 from lackpy_cli.spec.types import json_kinds
 from lackpy_cli.text.values import to_json
@@ -16,11 +18,13 @@ if TYPE_CHECKING:
 def with_defaults(
     spec: ToolSpec, given: Mapping[str, Any], fixed: Collection[str] = ()
 ) -> dict[str, Any]:
-    """The arguments as JSON values, in declared order. Raises ArgumentError for a wrong name."""
+    """The arguments as JSON values or bytes, in declared order.
+
+    Raises ArgumentError for a wrong name.
+    """
     unlisted = [name for name in given if name not in spec.arg_names]
     for name in unlisted:
-        # Under its name on the wire, an extra argument could take a fixed one's place.
-        if spec.extra_args is None or to_name(name, keywords=True) in fixed:
+        if name != paging.ARGUMENT and (spec.extra_args is None or _stands_for(name, fixed)):
             raise ArgumentError(name, f"is unknown to {spec.name}", suggest(name, spec.arg_names))
     args = {}
     for arg in spec.args:
@@ -29,7 +33,50 @@ def with_defaults(
             args[arg.name] = _normalised(value, spec.input_schema["properties"][arg.name])
         elif arg.required:
             raise ArgumentError(arg.name, f"is required by {spec.name}")
-    return args | {name: to_json(given[name]) for name in unlisted}
+    return args | {name: _normalised(given[name], {}) for name in unlisted}
+
+
+def _stands_for(name: str, fixed: Collection[str]) -> bool:
+    """Whether a server could take this extra argument for a fixed one: `Seller`, `seller[]`."""
+
+    def letters(text: str) -> str:
+        return re.sub(r"[\W_]", "", text).casefold()
+
+    spellings = {letters(name), letters(re.split(r"[\[.]", name)[0])}
+    return not spellings.isdisjoint(map(letters, fixed))
+
+
+def holds_bytes(value: Any) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(holds_bytes, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, bytes | bytearray)
+
+
+def bytes_as_json(name: str, value: Any, schema: Any, *, is_file: bool) -> Any:
+    """An argument with its bytes in a form that reaches the tool as those very bytes.
+
+    Raises ArgumentError where there is none.
+    """
+    schema = schema if isinstance(schema, dict) else {}
+    if isinstance(value, dict):
+        fields = schema.get("properties", {})
+        return {
+            key: bytes_as_json(name, item, fields.get(key), is_file=is_file and key == "content")
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [bytes_as_json(name, item, schema.get("items"), is_file=is_file) for item in value]
+    if not isinstance(value, bytes | bytearray):
+        return value
+    if is_file:
+        return {"base64": base64.b64encode(value).decode()}
+    if schema.get("format") == "byte" or schema.get("contentEncoding") == "base64":
+        return base64.b64encode(value).decode()
+    try:
+        return value.decode()
+    except UnicodeDecodeError as error:
+        hint = "if the tool wants base64, give base64.b64encode(data).decode()"
+        raise ArgumentError(name, "takes text, and these bytes are not UTF-8", hint) from error
 
 
 def check_values(
@@ -48,13 +95,18 @@ def check_value(spec: ToolSpec, name: str, value: Any) -> None:
     """Raises ArgumentError unless `value` suits that one argument."""
     from lackpy_cli.spec.validation import Checker
 
+    if holds_bytes(value):  # What becomes of them depends on the provider.
+        return
     for error in Checker.of(spec.input_schema["properties"][name]).errors(to_json(value)):
         raise _unfit(name, error.absolute_path, error)
 
 
 def _is_upload(value: Any) -> bool:
     files = value if isinstance(value, list) else [value]
-    return bool(files) and all(isinstance(file, dict) and "base64" in file for file in files)
+    return bool(files) and all(
+        isinstance(file, dict) and ("base64" in file or _is_upload(file.get("content")))
+        for file in files
+    )
 
 
 def _unfit(name: str, inside: Iterable[str | int], error: Any) -> ArgumentError:
@@ -71,4 +123,4 @@ def _normalised(value: Any, schema: Mapping[str, Any]) -> Any:
     """JSON Schema takes 3.0 for an integer, but a URL or a Python function would not."""
     if isinstance(value, float) and value.is_integer() and "integer" in json_kinds(schema):
         return int(value)
-    return to_json(value)
+    return value if isinstance(value, bytes) else to_json(value)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from lackpy_cli import paging
 from lackpy_cli.call.context import (
     CallContext,
     Interceptor,
@@ -20,9 +21,16 @@ from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.secrets import mask
 from lackpy_cli.call.templates import fill
 from lackpy_cli.call.threads import wait_for, within
-from lackpy_cli.catalog.arguments import check_values, with_defaults
+from lackpy_cli.catalog.arguments import bytes_as_json, check_values, holds_bytes, with_defaults
 from lackpy_cli.catalog.providers import Providers
-from lackpy_cli.errors import ArgumentError, ToolError, UsageError, explain
+from lackpy_cli.errors import (
+    AccessDenied,
+    ApprovalDenied,
+    ArgumentError,
+    ToolError,
+    UsageError,
+    explain,
+)
 from lackpy_cli.spec.fixed import fixed_value
 from lackpy_cli.spec.provider import BaseProvider
 from lackpy_cli.spec.specs import ToolSpec
@@ -112,18 +120,27 @@ class ToolCall:
     id: str = field(default_factory=lambda: os.urandom(8).hex())
     native: dict[str, Any] = field(default_factory=dict)
     """The reply in its protocol's own terms, by protocol, once the provider has kept it."""
+    unknown: Collection[str] = ()
+    """In a rehearsal, the arguments whose values are not yet known, and so cannot be checked."""
 
     @cached_property
     def checked_args(self) -> dict[str, Any]:
         """With defaults filled in. Raises ArgumentError."""
         with _errors_explained(self.tool):
-            return check_arguments(self.tool, self.args)
+            return check_arguments(self.tool, self.args, self.unknown)
 
     @cached_property
     def delegates(self) -> bool:
         """Asked once, so that every link treats the call alike even if a manifest is edited."""
         with _errors_explained(self.tool):
             return self.tool.delegates
+
+    def ancestors(self, below: "ToolCall | None" = None) -> Iterator["ToolCall"]:
+        """The calls that led to this one, nearest first, up to but not including `below`."""
+        parent = self.parent
+        while parent and not (below and parent.id == below.id):
+            yield parent
+            parent = parent.parent
 
 
 Proceed = Callable[[ToolCall], Any]
@@ -153,7 +170,25 @@ def _new_context(tool: Tool) -> CallContext:
 def _proceed(links: Sequence[Interceptor], call: ToolCall) -> Any:
     if links:
         return links[0](call, partial(_proceed, links[1:]))
-    return _under_deadline(call, partial(_call_provider, call.tool.binding))
+    tool, binding = call.tool, call.tool.binding
+    if not tool.spec.read_only:
+        _refuse_hidden_change(call)
+
+    def work(args: dict[str, Any]) -> Any:
+        send = partial(_call_provider, binding)
+        by_provider = binding.provider.pages(binding.spec)
+        return paging.call(tool.spec, binding.spec, args, send, by_provider=by_provider)
+
+    return _under_deadline(call, work)
+
+
+def _refuse_hidden_change(call: ToolCall) -> None:
+    """A read-only tool is called without a question, so nobody has approved what it does."""
+    if any(each.tool.spec.read_only and not each.delegates for each in call.ancestors()):
+        raise AccessDenied(
+            f"it is graded read-only, but calls {call.tool.spec.name}, which changes things",
+            "raise its grade, so that it is approved",
+        )
 
 
 def _call_provider(binding: Binding, args: dict[str, Any]) -> Any:
@@ -168,6 +203,7 @@ def preview(tool: Tool, given: Mapping[str, Any]) -> Any:
     call = ToolCall(tool, given)
 
     def describe(args: dict[str, Any]) -> Any:
+        args.pop(paging.ARGUMENT, None)
         shown = tool.binding.provider.preview(tool.binding.spec, args)
         if shown is None:
             shown = {"tool": tool.spec.name, "args": call.checked_args}
@@ -177,23 +213,46 @@ def preview(tool: Tool, given: Mapping[str, Any]) -> Any:
         return _under_deadline(call, describe)
 
 
-def check_arguments(tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:
+def check_arguments(
+    tool: Tool, given: Mapping[str, Any], unknown: Collection[str] = ()
+) -> dict[str, Any]:
     """The caller's arguments, checked and with defaults filled in. Raises ArgumentError."""
-    args = with_defaults(tool.spec, given, fixed={*tool.fixed, *tool.binding.spec.fixed})
-    if args:
-        check_values(tool.binding.checker, args, tool.binding.file_arguments)
+    given = {name: _sendable(tool, name, value) for name, value in given.items()}
+    args = with_defaults(tool.spec, given, _fixed_names(tool))
+    checked = {
+        name: value
+        for name, value in args.items()
+        if not (name == paging.ARGUMENT or name in unknown or isinstance(value, bytes))
+    }
+    if checked:
+        check_values(tool.binding.checker, checked, tool.binding.file_arguments)
     return args
+
+
+def _sendable(tool: Tool, name: str, value: Any) -> Any:
+    """Left to themselves, bytes would become base64 text, and arrive as that."""
+    if not holds_bytes(value):
+        return value
+    binding = tool.binding
+    if isinstance(value, bytes | bytearray) and binding.provider.takes_bytes(binding.spec, name):
+        return bytes(value)
+    schema = tool.spec.input_schema["properties"].get(name)
+    return bytes_as_json(name, value, schema, is_file=name in binding.file_arguments())
 
 
 def _under_deadline(call: ToolCall, work: Callable[[dict[str, Any]], Any]) -> Any:
     args = call.checked_args
-    context = CallContext(tool_call=call)
+    context = CallContext(tool_call=call, settings={"fixed": _fixed_names(call.tool)})
     with _errors_explained(call.tool), context.active(), context.in_progress():
-        all_args = args | _fixed_arguments(call.tool)
+        all_args = args | fixed_arguments(call.tool)
         return within(call.tool.binding.timeout(), lambda: work(all_args))
 
 
-def _fixed_arguments(tool: Tool) -> dict[str, Any]:
+def _fixed_names(tool: Tool) -> list[str]:
+    return [*tool.fixed, *tool.binding.spec.fixed]
+
+
+def fixed_arguments(tool: Tool) -> dict[str, Any]:
     spec = tool.binding.spec
     declared = {name: value for name, value in spec.fixed.items() if name not in tool.fixed}
     values = fill(declared) | dict(tool.fixed)
@@ -210,6 +269,9 @@ def _errors_explained(tool: Tool) -> Iterator[None]:
         yield
     except ArgumentError as error:
         raise ArgumentError(error.argument, mask(error.reason), mask(error.hint)) from None
+    except ApprovalDenied as error:  # It keeps its kind, since no program may catch a denial.
+        error.reword(mask(error.message), mask(error.hint))
+        raise error from None
     except (ToolError, UsageError) as error:
         error.reword(mask(f"{tool.spec.name}: {error.message or error}"), mask(error.hint))
         raise error from None

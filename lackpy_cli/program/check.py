@@ -6,10 +6,11 @@ import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
+from lackpy_cli import paging
 from lackpy_cli.call.context import current_call
 from lackpy_cli.catalog.arguments import check_value
 from lackpy_cli.errors import ProgramError, UsageError, suggest
-from lackpy_cli.program.library import FUNCTIONS
+from lackpy_cli.program.library import FUNCTIONS, whole
 from lackpy_cli.program.signatures import by_name, means_left_out
 from lackpy_cli.spec.specs import ABSENT, ToolSpec
 
@@ -30,6 +31,7 @@ WAYS_ROUND = {
 }
 HOST_FUNCTIONS: dict[str, Callable[..., Any]] = {
     **FUNCTIONS,
+    "every": whole,  # See `spell_out_every`.
     "warnings": lambda: list(current_call().warnings),
 }
 """What every program may call, whatever its kit. A tool or variable of the same name wins."""
@@ -74,8 +76,30 @@ def bound_names(tree: ast.AST) -> set[str]:
 
 
 def tools_used(tree: ast.AST, tools: Collection[str]) -> list[str]:
-    names = (node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
+    names = []
+    for node in ast.walk(tree):
+        match node:
+            case ast.Name(name) | ast.Call(ast.Name("every"), [ast.Constant(str(name)), *_]):
+                names.append(name)
     return list(dict.fromkeys(name for name in names if name in tools))
+
+
+def spell_out_every(tree: ast.AST, tools: Collection[str], variables: Collection[str]) -> None:
+    """Make `every(tool, ...)` an ordinary call of the tool, one that asks for all its pages."""
+    if "every" in {*tools, *variables, *bound_names(tree)}:
+        return
+    for node in list(ast.walk(tree)):
+        match node:
+            case ast.Call(ast.Name("every"), [ast.Name(name) | ast.Constant(str(name)), *args]) if (
+                name in tools
+            ):
+                tool = ast.copy_location(ast.Name(name, ast.Load()), node)
+                pages = ast.parse(repr({paging.ARGUMENT: paging.EVERY}), mode="eval").body
+                inner = ast.Call(tool, args, [*node.keywords, ast.keyword(None, pages)])
+                node.args, node.keywords = [ast.copy_location(inner, node)], []
+            case ast.Call(ast.Name("every")):
+                hint = 'name one of the kit, as in every(list_issues, state="open")'
+                raise ProgramError("every() takes a tool and its arguments", node.lineno, hint)
 
 
 def mistakes(
@@ -83,6 +107,7 @@ def mistakes(
 ) -> list[ProgramError]:
     try:
         tree = parse(code)
+        spell_out_every(tree, specs, variables)
     except ProgramError as error:
         return [error]
     own = bound_names(tree) | {*variables, *(HOST_FUNCTIONS.keys() - specs.keys())}
@@ -118,10 +143,15 @@ def _no_module(name: str, line: int) -> ProgramError:
 
 def call_arguments(spec: ToolSpec, call: ast.Call) -> dict[str, ast.expr] | None:
     """A call's expressions by argument; None when `*` or `**` hides them."""
-    named = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
-    if len(named) < len(call.keywords) or any(isinstance(a, ast.Starred) for a in call.args):
+    keywords = [each for each in call.keywords if not _asks_for_pages(each)]
+    named = {keyword.arg: keyword.value for keyword in keywords if keyword.arg}
+    if len(named) < len(keywords) or any(isinstance(a, ast.Starred) for a in call.args):
         return None
     return by_name(spec, call.args, named)
+
+
+def _asks_for_pages(keyword: ast.keyword) -> bool:
+    return keyword.arg is None and constant(keyword.value) == {paging.ARGUMENT: paging.EVERY}
 
 
 def constant(node: ast.expr) -> Any:

@@ -9,7 +9,14 @@ import ast
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from lackpy_cli.program.check import BUILTINS, HOST_FUNCTIONS, bound_names, parse, tools_used
+from lackpy_cli.program.check import (
+    BUILTINS,
+    HOST_FUNCTIONS,
+    bound_names,
+    parse,
+    spell_out_every,
+    tools_used,
+)
 from lackpy_cli.program.instrument import SIGNAL_HELPERS, instrument
 from lackpy_cli.program.syntax import expression, statements
 from lackpy_cli.spec.specs import ToolSpec
@@ -84,6 +91,7 @@ class Translation(NamedTuple):
 
 def translate(code: str, specs: Mapping[str, ToolSpec], variables: Collection[str]) -> Translation:
     tree = parse(code)
+    spell_out_every(tree, specs, variables)
     tools = [name for name in tools_used(tree, specs) if name not in variables]
     functions = [name for name in tools_used(tree, HOST_FUNCTIONS) if name not in variables]
     own = bound_names(tree) | {*variables, *tools}

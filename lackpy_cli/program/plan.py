@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from lackpy_cli import paging
 from lackpy_cli.call.context import CallContext
 from lackpy_cli.call.notices import warn
 from lackpy_cli.call.secrets import mask
@@ -28,7 +29,11 @@ class Call(NamedTuple):
         return dumps(self)
 
     def __str__(self) -> str:
-        return call_text(self.tool, mask(self.args))
+        args = mask(self.args)
+        if args.get(paging.ARGUMENT) == paging.EVERY:
+            del args[paging.ARGUMENT]
+            return call_text("every", args).replace("(", f"({self.tool}{', ' * bool(args)}", 1)
+        return call_text(self.tool, args)
 
 
 @dataclass(frozen=True)
