@@ -24,6 +24,7 @@ class Replica(str):
 
 def start(project, *flags, **env):
     log, port = project.folder / f"{len(project.children)}.log", free_port()
+    env = {"LACKPY_ALLOW_ANONYMOUS": "1"} | env
     with open(log, "w") as file:
         process = project.start("serve", "--http", port, *flags, env=env, stderr=file)
     replica = Replica(f"http://127.0.0.1:{port}/mcp")

@@ -101,12 +101,9 @@ def connect(request, serve):
 
 
 async def names(client):
-    found, cursor = [], None
-    while True:
-        page = await client.list_tools(cursor=cursor)
-        found += [each.name for each in page.tools]
-        if not (cursor := page.next_cursor):
-            return found
+    page = await client.list_tools()
+    assert page.next_cursor is None  # Some clients read only the first.
+    return [each.name for each in page.tools]
 
 
 def test_calls(project, connect):

@@ -57,7 +57,7 @@ def test_calls_that_outlive_their_timeout_count_against_the_cap(project):
 
 def test_a_log_that_nobody_reads_stops_neither_answers_nor_the_exit(project):
     port = free_port()
-    server = project.start("serve", "--http", port)
+    server = project.start("serve", "--http", port, "--allow-anonymous")
     url = f"http://127.0.0.1:{port}/mcp"
     eventually(lambda: is_listening(port), 90)
     with httpx.Client() as client:
@@ -74,6 +74,7 @@ def test_a_low_limit_on_open_files_is_raised(project):
         "serve",
         "--http",
         port,
+        "--allow-anonymous",
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, hard)),
     )
     eventually(lambda: is_listening(port), 90)

@@ -13,8 +13,6 @@ from lackpy_cli.call.templates import fill
 from lackpy_cli.errors import LackpyError, UsageError
 
 WELL_KNOWN = "/.well-known/oauth-protected-resource"
-METADATA_PATHS = (f"{WELL_KNOWN}/mcp", WELL_KNOWN)
-"""Where RFC 9728 puts the metadata of /mcp, and where older clients look."""
 
 
 class Authenticator:

@@ -30,6 +30,14 @@ def serve(
         Changes | None,
         typer.Option(help="With `ask`, offer those tools, and have a person approve each change."),
     ] = None,
+    allow_anonymous: Annotated[
+        bool,
+        typer.Option(
+            "--allow-anonymous",
+            envvar="LACKPY_ALLOW_ANONYMOUS",
+            help="Serve loopback with no token: any user of this machine can then call.",
+        ),
+    ] = False,
     allow_host: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Accept this Host header; may be repeated."),
@@ -65,6 +73,8 @@ def serve(
             http=http,
             code_mode=code_mode,
             changes=changes or ("allow" if allow_changes else "deny"),
+            token=service.environment.variables.get("LACKPY_TOKEN", "").strip(),
+            allow_anonymous=allow_anonymous,
             allow_hosts=allow_host or [],
             allow_origins=allow_origin or [],
             max_calls=max_calls,

@@ -7,15 +7,26 @@ all of them take. Arguments are still checked against the tool's own schema.
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from typing import Any
+from copy import deepcopy
+from typing import Any, NoReturn
+
+import jsonschema_rs
 
 from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.catalog.tool import Tool
+from lackpy_cli.errors import ToolError
+from lackpy_cli.providers.jsonschemas import SchemaReader
+from lackpy_cli.providers.mcp.provider import McpProvider
+from lackpy_cli.providers.mcp.results import WARNINGS_KEY
+from lackpy_cli.providers.mcp.tools import branches_of
 from lackpy_cli.spec.names import MAX_NAME
 from lackpy_cli.spec.specs import ToolSpec
 from lackpy_cli.system.cache import digest
 
-_PORTABLE_NAME = re.compile(rf"[A-Za-z0-9_.-]{{1,{MAX_NAME}}}")
+MAX_TOOL_NAME = 60 - len("mcp__lackpy__")
+"""Clients put the server's name before a tool's. Cursor allows 60 characters in all, others 64."""
+
+_WARNINGS_SCHEMA = {"type": "array", "items": {"type": "string"}}
 _HOLDS_ONE = ("items", "additionalProperties", "contains", "not", "if", "then", "else")
 _HOLDS_LIST = ("anyOf", "oneOf", "allOf", "prefixItems")
 _HOLDS_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
@@ -27,15 +38,15 @@ class Listing:
 
     def __init__(self, kit: Kit) -> None:
         self._kit = kit
-        self.tools = {listed: kit[name] for listed, name in sorted(portable_names(kit).items())}
+        names = sorted(portable_names(kit, MAX_TOOL_NAME).items())
+        self.tools = {listed: kit[name] for listed, name in names}
 
     def find(self, name: str) -> Tool | None:
         return self.tools.get(name) or self._kit.get(name)
 
-    def page(self, after: str = "", size: int | None = None) -> list[dict[str, Any]]:
-        """What `tools/list` gives for the names that follow `after`."""
-        names = [name for name in self.tools if name > after][:size]
-        return [_entry(name, self.tools[name].spec) for name in names]
+    def entries(self) -> list[dict[str, Any]]:
+        """What `tools/list` gives."""
+        return [_entry(name, tool) for name, tool in self.tools.items()]
 
 
 def own_arguments(spec: ToolSpec, args: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -46,17 +57,18 @@ def own_arguments(spec: ToolSpec, args: Mapping[str, Any]) -> Mapping[str, Any]:
     return {own_names.get(name, name): value for name, value in args.items()}
 
 
-def portable_names(names: Iterable[str]) -> dict[str, str]:
-    """Each name, by the ASCII name that it is listed under. Most are the same."""
+def portable_names(names: Iterable[str], longest: int = MAX_NAME) -> dict[str, str]:
+    """Each name, by the short ASCII name that it is listed under. Most are the same."""
+    is_portable = re.compile(rf"[A-Za-z0-9_.-]{{1,{longest}}}").fullmatch
     names = sorted(names)
-    by_listed = {name: name for name in names if _PORTABLE_NAME.fullmatch(name)}
+    by_listed = {name: name for name in names if is_portable(name)}
     for name in names:
         if name in by_listed:
             continue
         listed = _without_accents(name)
-        if listed in by_listed or not _PORTABLE_NAME.fullmatch(listed):
+        if listed in by_listed or not is_portable(listed):
             # The tag comes from the name alone, so that every replica makes the same one.
-            stem = re.sub(r"[^A-Za-z0-9_]", "", listed)[: MAX_NAME - 7]
+            stem = re.sub(r"[^A-Za-z0-9_]", "", listed)[: longest - 7]
             listed = f"{stem}_{digest(name)[:6]}"
         by_listed[listed] = name
     return by_listed
@@ -67,21 +79,47 @@ def _without_accents(name: str) -> str:
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
-def _entry(name: str, spec: ToolSpec) -> dict[str, Any]:
-    hints = {
-        "readOnlyHint": spec.read_only,
-        "destructiveHint": spec.grade.d > 1,
-        "openWorldHint": spec.grade.w > 0,
-    }
+def _entry(name: str, tool: Tool) -> dict[str, Any]:
+    spec = tool.spec
+    metadata: dict[str, Any] = {}
+    if spec.provider == McpProvider.name and isinstance(tool.binding.provider, McpProvider):
+        metadata = tool.binding.provider.metadata(tool.binding.spec)
+    if output_schema := metadata.pop("outputSchema", None):
+        metadata |= _output_schema(output_schema)
+    graded = {"destructiveHint": spec.grade.d > 1, "openWorldHint": spec.grade.w > 0}
     description = spec.description or spec.name
     if name != spec.name and spec.description:
         description = f"{spec.name}: {description}"
-    return {
+    return metadata | {
         "name": name,
         "description": description.encode(errors="replace").decode(),
         "inputSchema": _input_schema(spec),
-        "annotations": hints,
+        "annotations": graded | metadata.get("annotations", {}) | {"readOnlyHint": spec.read_only},
     }
+
+
+def _output_schema(given: dict[str, Any]) -> dict[str, Any]:
+    """The member of a tool's entry, or none where it would make a client refuse the list."""
+    schema = deepcopy(given)
+    if schema.get("type") != "object":
+        return {}
+    try:
+        # It compiles only if it is valid, and each `$ref` in it leads somewhere within it.
+        jsonschema_rs.validator_for(schema, retriever=_refuse_to_fetch)
+        reader = SchemaReader(schema)
+        parts = [reader.follow(part) for part in (schema, *branches_of(reader, schema))]
+    except (ValueError, jsonschema_rs.ReferencingError, ToolError):
+        return {}
+    # Clients check results against it, so where it forbids other keys it must allow our warnings.
+    for part in parts:
+        rules = part.get("additionalProperties"), part.get("unevaluatedProperties")
+        if any(rule not in (None, True, {}) for rule in rules):
+            part.setdefault("properties", {})[WARNINGS_KEY] = _WARNINGS_SCHEMA
+    return {"outputSchema": schema}
+
+
+def _refuse_to_fetch(address: str) -> NoReturn:
+    raise ValueError(address)
 
 
 def _input_schema(spec: ToolSpec) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from lackpy_cli.call.threads import Task
 from lackpy_cli.catalog.discovery import Discovered, waiting_at_most
 from lackpy_cli.errors import LackpyError, SourceError, explain
 from lackpy_cli.providers.builtin import FileProvider
+from lackpy_cli.server.codemode import code_mode_tools
 from lackpy_cli.server.files import FileGuard
 from lackpy_cli.server.log import log
 from lackpy_cli.server.settings import Settings
@@ -79,7 +80,7 @@ class LiveCatalog:
 
     def _as_clients_see_it(self) -> object:
         project = self._service.project
-        listing = self.snapshot.everything.listing.page()
+        listing = self.snapshot.everything.listing.entries()
         proxied = [source for source, _ in self.snapshot.proxied]
         roles = self.snapshot.roles and (project.access, project.kits)
         return listing, proxied, roles
@@ -106,7 +107,8 @@ class LiveCatalog:
                 Task(source.close)
 
     def _new_snapshot(self, missing: Callable[[LackpyError], object]) -> Snapshot:
-        snapshot = Snapshot(self._service, self._settings, missing)
+        present = code_mode_tools if self._settings.code_mode else dict
+        snapshot = Snapshot(self._service, self._settings, missing, present)
         access = self._service.project.access
         # On stdio there is no caller to identify: whoever starts the server has the manifests.
         if self._settings.http is not None and (access or self.authenticator):

@@ -1,12 +1,13 @@
 """The MCP server: a handler for each method, whatever the transport."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import mcp_types as types
-from mcp.server.context import ServerRequestContext
+from mcp.server.context import CallNext, ServerRequestContext
 from mcp.server.lowlevel import NotificationOptions, Server
 from mcp.server.subscriptions import (
     InMemorySubscriptionBus,
@@ -20,6 +21,7 @@ from mcp.shared.exceptions import MCPError
 from lackpy_cli.call.context import current_call
 from lackpy_cli.catalog.tool import Tool, invoke
 from lackpy_cli.errors import LackpyError
+from lackpy_cli.providers.mcp.results import ASKS_FOR_APPROVAL, WARNINGS_KEY
 from lackpy_cli.server import proxy
 from lackpy_cli.server.approval.asking import Asker
 from lackpy_cli.server.approval.ledger import Ledger
@@ -29,14 +31,13 @@ from lackpy_cli.server.live import LiveCatalog
 from lackpy_cli.server.log import NotOffered
 from lackpy_cli.server.observers import Observers
 from lackpy_cli.server.progress import relaying_progress
-from lackpy_cli.server.results import WARNINGS_KEY
 from lackpy_cli.server.settings import Settings
 from lackpy_cli.system.cache import cache_dir
+from lackpy_cli.system.posix.serving import on_stop_signal
 from lackpy_cli.version import __version__
 
 Context = ServerRequestContext[Any, Any]
 
-PAGE_SIZE = 200
 CALLER = "lackpy.caller"
 """Where an HTTP request's scope has the caller that was identified."""
 NOTICES: dict[type, str] = {
@@ -44,9 +45,21 @@ NOTICES: dict[type, str] = {
     ResourcesListChanged: "notifications/resources/list_changed",
     PromptsListChanged: "notifications/prompts/list_changed",
 }
-_CURSOR = "after:"
 # A list depends on who asks and on the manifests of the moment, so no client may keep one.
 _UNCACHED = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+
+
+def stop_event() -> asyncio.Event:
+    """An event that SIGINT or SIGTERM sets. A second signal does not wait for calls to end."""
+    stop = asyncio.Event()
+
+    def stop_or_hurry() -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    on_stop_signal(stop_or_hurry)
+    return stop
 
 
 class ToolServer(Server[Any]):
@@ -58,6 +71,7 @@ class ToolServer(Server[Any]):
         self._gateway = Gateway(catalog, settings.max_calls, observers.links)
         self._observers = observers
         self._max_result = settings.max_result
+        self._changes = settings.changes
         super().__init__(
             "lackpy",
             version=__version__,
@@ -65,6 +79,7 @@ class ToolServer(Server[Any]):
             # No argument travels in a header, so the SDK need not list the tools for each call.
             get_tool_input_schema=lambda name: None,
         )
+        self.middleware.append(self._add_instructions)
         page = types.PaginatedRequestParams
         add = self.add_request_handler
         add("tools/list", page, self._list_tools)
@@ -82,6 +97,9 @@ class ToolServer(Server[Any]):
             tools_changed=True, resources_changed=True, prompts_changed=True
         )
         capabilities = super().get_capabilities(announced, *args, **options)
+        has_roles = self.catalog.authenticator is not None
+        if self._changes == "ask" or (self._changes == "allow" and has_roles):
+            capabilities.experimental = {ASKS_FOR_APPROVAL: {}}
         if not self.catalog.snapshot.proxied:
             capabilities.resources = capabilities.prompts = None
         elif capabilities.resources:
@@ -94,6 +112,17 @@ class ToolServer(Server[Any]):
             await self.changes.publish(ResourcesListChanged())
             await self.changes.publish(PromptsListChanged())
 
+    async def _add_instructions(self, ctx: Context, call_next: CallNext) -> Any:
+        """A middleware. Those of the mounted servers depend on who asks, as their tools do."""
+        result = await call_next(ctx)
+        # The sessions that HTTP clients share are opened by no caller, and nobody reads the reply.
+        has_reader = ctx.request is not None or self.catalog.authenticator is None
+        if ctx.method in ("initialize", "server/discover") and has_reader:
+            text = proxy.instructions(self._request(ctx).view)
+            if text and isinstance(result, dict):
+                return result | {"instructions": text}
+        return result
+
     def _request(self, ctx: Context) -> Request:
         caller, headers = None, None
         if ctx.request is not None:
@@ -102,16 +131,10 @@ class ToolServer(Server[Any]):
         return Request(self.catalog.snapshot.view(caller), caller, trace)
 
     async def _list_tools(self, ctx: Context, params: types.PaginatedRequestParams) -> Any:
-        """A cursor is the last name sent, so any replica can give the next page."""
-        cursor = params.cursor or _CURSOR
-        if not cursor.startswith(_CURSOR):
-            reason = "this cursor is not one of ours; list again without one"
-            raise MCPError(types.INVALID_PARAMS, reason)
-        tools = self._request(ctx).view.listing.page(cursor.removeprefix(_CURSOR), PAGE_SIZE + 1)
-        result = {"tools": tools[:PAGE_SIZE], **_UNCACHED}
-        if len(tools) > PAGE_SIZE:
-            result["nextCursor"] = _CURSOR + tools[PAGE_SIZE - 1]["name"]
-        return result
+        """All on one page, since Codex and claude.ai ask for no second one."""
+        if params.cursor:
+            raise MCPError(types.INVALID_PARAMS, "there is one page; list again without a cursor")
+        return {"tools": self._request(ctx).view.listing.entries(), **_UNCACHED}
 
     async def _call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> Any:
         request = self._request(ctx)
@@ -137,7 +160,7 @@ class ToolServer(Server[Any]):
         try:
             return await self._gateway.run(request, listed)
         except LackpyError as error:
-            raise MCPError(types.INTERNAL_ERROR, str(error)) from None
+            raise MCPError(types.INTERNAL_ERROR, str(error)) from error
 
     async def _read_resource(self, ctx: Context, params: types.ReadResourceRequestParams) -> Any:
         request = self._request(ctx)
@@ -154,7 +177,7 @@ class ToolServer(Server[Any]):
         try:
             result = await self._gateway.call(request, tool, args, partial(invoke, tool, args))
         except NotOffered as error:
-            raise MCPError(types.INVALID_PARAMS, str(error)) from None
+            raise MCPError(types.INVALID_PARAMS, str(error)) from error
         except LackpyError as error:
-            raise MCPError(types.INTERNAL_ERROR, str(error)) from None
+            raise MCPError(types.INTERNAL_ERROR, str(error)) from error
         return result | _UNCACHED

@@ -1,4 +1,4 @@
-"""The resources and prompts of mounted MCP servers, passed on under the caller's roles."""
+"""The instructions, resources and prompts of mounted MCP servers, under the caller's roles."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -13,12 +13,14 @@ from lackpy_cli.call.secrets import excerpt
 from lackpy_cli.call.threads import Task
 from lackpy_cli.catalog.tool import Tool
 from lackpy_cli.errors import LackpyError, ToolError
+from lackpy_cli.providers.mcp.provider import McpProvider
 from lackpy_cli.server.log import NotOffered
 from lackpy_cli.server.own import PROVIDER, own_tool
 from lackpy_cli.server.results import cut_notice, parts_within, size_of
 from lackpy_cli.server.snapshot import View
 from lackpy_cli.spec.provider import BaseProvider
 from lackpy_cli.spec.specs import ArgSpec, SourceSpec, ToolSpec
+from lackpy_cli.text.values import shorten
 
 Item = dict[str, Any]
 """A resource, a template or a prompt, as MCP describes it."""
@@ -52,6 +54,25 @@ class _Owned(NamedTuple):
     source: SourceSpec
     provider: BaseProvider
     item: Item
+
+
+def instructions(view: View) -> str:
+    """What the servers that the caller has tools of say about using them."""
+    tools: dict[str, list[Tool]] = {}
+    for tool in view.tools.values():
+        if tool.spec.provider == McpProvider.name and tool.spec.source:
+            tools.setdefault(tool.spec.source.name, []).append(tool)
+    sections = []
+    for name, its_tools in tools.items():
+        provider, source = its_tools[0].binding.provider, its_tools[0].spec.source
+        if source and isinstance(provider, McpProvider) and provider.instructions(source):
+            # A server writes as if it were the only one, and under its own names for its tools.
+            which = f"named {source.prefix}_*"
+            if not source.prefix:
+                which = shorten(", ".join(tool.spec.name for tool in its_tools), 200)
+            heading = f'About the tools of "{name}" ({which}):'
+            sections.append(f"{heading}\n{provider.instructions(source)}")
+    return "\n\n".join(sections)
 
 
 class Proxy:

@@ -8,12 +8,16 @@ import mcp_types as types
 from pydantic import TypeAdapter, ValidationError
 
 from lackpy_cli.call.secrets import excerpt, mask
+from lackpy_cli.errors import LackpyError, ToolError
+from lackpy_cli.providers.mcp.results import MEDIA_LEFT_OUT, STATUS_KEY, WARNINGS_KEY
 from lackpy_cli.text.values import dumps, to_text
 
 Result = dict[str, Any]
 """A `tools/call` result, as it is sent."""
 
-WARNINGS_KEY = "lackpy/warnings"
+Native = Mapping[str, Any]
+"""What the provider kept of a reply in its protocol's own terms."""
+
 ERROR_KEY = "lackpy/error"
 MAX_ERROR_CHARACTERS = 10_000
 _HOW_TO_NARROW = (
@@ -22,6 +26,28 @@ _HOW_TO_NARROW = (
 )
 _PICTURES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
 _PART: TypeAdapter[types.ContentBlock] = TypeAdapter(types.ContentBlock)
+
+
+def call_result(value: Any, native: Native, limit: int) -> Result:
+    """The result of a call that succeeded. That of a mounted server is passed on as it came."""
+    if "mcp" in native:
+        return relayed_result(native["mcp"], limit, typed="mcp-typed" in native)
+    return value_result(value, limit)
+
+
+def failure_result(
+    error: LackpyError, native: Native | None = None, limit: int = MAX_ERROR_CHARACTERS
+) -> Result:
+    """The result of a call that failed or was refused."""
+    native = native or {}
+    if native.get("mcp", {}).get("isError"):
+        return relayed_result(native["mcp"], limit)
+    result = error_result(str(error))
+    if upstream := native.get("mcp-error"):
+        result["_meta"] = {ERROR_KEY: mask(upstream)}
+    if isinstance(error, ToolError) and error.status:
+        result.setdefault("_meta", {})[STATUS_KEY] = error.status
+    return result
 
 
 def value_result(value: Any, limit: int) -> Result:
@@ -45,8 +71,8 @@ def error_result(message: str) -> Result:
     return _result([_text(text)]) | {"isError": True}
 
 
-def relayed_result(upstream: Mapping[str, Any], limit: int) -> Result:
-    """A mounted server's result, as it came."""
+def relayed_result(upstream: Mapping[str, Any], limit: int, typed: bool = False) -> Result:
+    """A mounted server's result, as it came. It is `typed` if its tool has an `outputSchema`."""
     if upstream.get("isError"):
         upstream = mask(dict(upstream))
     result = _result([_known_part(part) for part in upstream.get("content") or ()])
@@ -58,7 +84,10 @@ def relayed_result(upstream: Mapping[str, Any], limit: int) -> Result:
     warnings = []
     if (structured := upstream.get("structuredContent")) is not None:
         if size_of(structured) > limit:
-            warnings.append(cut_notice(limit, "its structured content was left out"))
+            left_out = "the call was made, but its structured content is left out"
+            warnings.append(cut_notice(limit, left_out))
+            # Clients discard a success that lacks the content which the listing promised.
+            result["isError"] |= typed
         elif isinstance(structured, dict):
             result["structuredContent"] = structured
         else:
@@ -70,11 +99,18 @@ def relayed_result(upstream: Mapping[str, Any], limit: int) -> Result:
 
 
 def with_warnings(result: Result, warnings: Sequence[str]) -> Result:
-    """A model reads them as the last text parts, and a program finds them in `_meta`."""
+    """Clients show a model either the text or the structured content, so both get the warnings."""
     for warning in warnings:
+        if MEDIA_LEFT_OUT in warning and any(part["type"] != "text" for part in result["content"]):
+            continue  # This client does get them.
         text = warning.encode(errors="replace").decode()
         result["content"].append(_text(f"warning: {text}"))
-        result.setdefault("_meta", {}).setdefault(WARNINGS_KEY, []).append(text)
+        noted = result.setdefault("_meta", {}).setdefault(WARNINGS_KEY, [])
+        noted.append(text)
+        if "structuredContent" in result:
+            # First, since a client may show only the start of a long result.
+            result["structuredContent"] = {WARNINGS_KEY: noted} | result["structuredContent"]
+            result["structuredContent"][WARNINGS_KEY] = noted
     return result
 
 

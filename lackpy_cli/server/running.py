@@ -4,57 +4,110 @@ import asyncio
 import gc
 import io
 import os
+import secrets
 import socket
 import sys
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
-from lackpy_cli.call.threads import Task
+from lackpy_cli.call.threads import Task, forget_idle_threads
+from lackpy_cli.errors import LackpyError, UsageError, explain
+from lackpy_cli.server.http.serving import listen, serve_http
 from lackpy_cli.server.limits import MAX_WAITING
 from lackpy_cli.server.live import LiveCatalog
 from lackpy_cli.server.log import log, logging_to_stderr
 from lackpy_cli.server.observers import Observers
 from lackpy_cli.server.protocol import ToolServer
-from lackpy_cli.server.settings import Settings
+from lackpy_cli.server.settings import LOOPBACK, Settings, is_loopback
+from lackpy_cli.server.stdio import serve_stdio
 from lackpy_cli.service import LackpyService
-from lackpy_cli.system.posix.serving import allow_open_files, on_stop_signal
+from lackpy_cli.system.posix.serving import Workers, allow_open_files
 
 OPEN_FILES = 16 * MAX_WAITING
 """For the calls that wait, the clients that listen or idle, and the running calls' own needs."""
 
-Transport = Callable[[ToolServer, asyncio.Event], Awaitable[None]]
-"""Serves until the event is set, or sets it."""
+CANNOT_START = 3
+RESTART_SECONDS = 1
+
+Transport = Callable[[ToolServer], Awaitable[None]]
+"""Serves until a signal comes, or its client leaves."""
 
 
 def serve_until_stopped(service: LackpyService, settings: Settings) -> None:
-    settings.check_exposure(has_access=bool(service.project.access))
     streams = _claim_streams()
     open_files = allow_open_files(OPEN_FILES)
     if settings.http is None:
-        from lackpy_cli.server.stdio import serve_stdio
-
         return _run(service, settings, partial(serve_stdio, *streams))
-    from lackpy_cli.server.http.listener import listen
-    from lackpy_cli.server.workers import run_workers
-
     if open_files < 2 * MAX_WAITING:
         message = f"only {open_files} files may be open, so calls can fail under load"
         log("warning", message=f"{message}; raise the hard limit (ulimit -Hn)")
+    if not settings.token and not service.project.access:
+        settings = _with_own_token(settings)
     listening = listen(settings)
-    work = partial(_run_http, service, settings, listening)
+
+    def work(worker: int) -> None:
+        _run(service, settings, partial(serve_http, settings, listening, worker))
+
     if settings.workers == 1:
         return work(0)
-    return run_workers(service, settings.workers, work, listening)
+    return _run_workers(service, settings.workers, work, listening)
 
 
-def _run_http(
-    service: LackpyService, settings: Settings, listening: socket.socket, worker: int
+def _with_own_token(settings: Settings) -> Settings:
+    """Loopback is open to every user of the machine, and tools run with the owner's credentials."""
+    host = settings.address[0]
+    if not is_loopback(host):
+        # A token made here would differ in each replica, and be kept wherever its log is.
+        raise UsageError(
+            f"others could reach {host}",
+            "set LACKPY_TOKEN to the token that clients must send, declare `access` in a "
+            f"manifest, or serve on {LOOPBACK}",
+        )
+    if settings.allow_anonymous:
+        return settings
+    token = secrets.token_hex(24)
+    log(
+        "token",
+        token=token,
+        message="clients send this as a bearer token, in the Authorization header. "
+        "Set LACKPY_TOKEN for one that lasts, or give --allow-anonymous for none",
+    )
+    return replace(settings, token=token)
+
+
+def _run_workers(
+    service: LackpyService, count: int, work: Callable[[int], None], listening: socket.socket
 ) -> None:
-    from lackpy_cli.server.http.serving import serve_http
+    """Several processes on one socket. This one replaces any that dies."""
 
-    _run(service, settings, partial(serve_http, settings, listening, worker))
+    def be_worker(number: int) -> int:
+        forget_idle_threads()
+        try:
+            with service:
+                service.reload()  # One that replaces another must not start from older manifests.
+                work(number)
+        except Exception as error:
+            log("error", message=explain(error))
+            return CANNOT_START
+        return 0
+
+    workers = Workers(be_worker, on_stop=listening.close)
+    for number in range(count):
+        workers.start(number)
+    while len(workers):
+        number, status = workers.wait()
+        if workers.stopping:
+            continue
+        if status != CANNOT_START:
+            log("warning", message=f"worker {number} ended with status {status}; starting another")
+            time.sleep(RESTART_SECONDS)
+            workers.start(number)
+        elif not len(workers):
+            raise LackpyError("no worker could start", "the lines above say why")
 
 
 def _run(service: LackpyService, settings: Settings, transport: Transport) -> None:
@@ -70,17 +123,10 @@ def _run(service: LackpyService, settings: Settings, transport: Transport) -> No
 async def _serve(
     catalog: LiveCatalog, settings: Settings, observers: Observers, transport: Transport
 ) -> None:
-    loop, stop = asyncio.get_running_loop(), asyncio.Event()
-
-    def stop_or_hurry() -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        stop.set()
-
-    on_stop_signal(stop_or_hurry)
+    loop = asyncio.get_running_loop()
     server = ToolServer(catalog, settings, observers)
     Task(lambda: catalog.watch(lambda: asyncio.run_coroutine_threadsafe(server.announce(), loop)))
-    await transport(server, stop)
+    await transport(server)
 
 
 def _claim_streams() -> tuple[BinaryIO, BinaryIO]:

@@ -6,7 +6,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
-from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.secrets import remember
 from lackpy_cli.errors import UsageError
 
@@ -29,10 +28,6 @@ def is_loopback(host: str) -> bool:
     return address.is_loopback if address else host == "localhost"
 
 
-def _shared_token() -> str:
-    return current_environment().variables.get("LACKPY_TOKEN", "").strip()
-
-
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     kit: list[str] | None = None
@@ -48,24 +43,14 @@ class Settings:
     audit: Path | None = None
     approvals: Path | None = None
     env_files: list[Path] = field(default_factory=list)
-    token: str = field(default_factory=_shared_token, repr=False)
+    token: str = field(default="", repr=False)
+    """What all clients send over HTTP, where the manifests have no `access`."""
+    allow_anonymous: bool = False
 
     def __post_init__(self) -> None:
         remember(self.token)
         if self.workers > 1 and self.http is None:
             raise UsageError("--workers is for --http", "one client on stdio needs one process")
-
-    def check_exposure(self, has_access: bool) -> None:
-        """Beyond loopback, callers must prove who they are."""
-        if self.http is None:
-            return
-        host = self.address[0]
-        if not (is_loopback(host) or self.token or has_access):
-            raise UsageError(
-                f"others could reach {host}",
-                "set LACKPY_TOKEN to the token that clients must send, declare `access` in a "
-                f"manifest, or serve on {LOOPBACK}",
-            )
 
     @property
     def address(self) -> tuple[str, int]:

@@ -32,8 +32,14 @@ class Snapshot:
     """The catalog at one moment, within the server's flags."""
 
     def __init__(
-        self, service: LackpyService, settings: Settings, missing: Callable[[LackpyError], object]
+        self,
+        service: LackpyService,
+        settings: Settings,
+        missing: Callable[[LackpyError], object],
+        present: Callable[[Kit], Kit],
     ) -> None:
+        """`present` makes the tools that a caller has into those that are listed."""
+        self.present = present
         self.settings = settings
         self.toolbox = service.toolbox
         self.tools: Kit = {}
@@ -41,6 +47,7 @@ class Snapshot:
         """Names, by the reason."""
         self.roles: Roles | None = None
         self._select_tools(service, missing)
+        self.sources_down = [mount.name for mount in self.toolbox.mounts if mount.failure]
         self.proxied = self._select_proxied(service)
         self.everything = View(self, None)
         self._view_for = lru_cache(MAX_VIEWS)(partial(View, self))
@@ -100,11 +107,7 @@ class View:
     @cached_property
     def listing(self) -> Listing:
         has_no_role = self.permit is not None and not self.tools
-        if has_no_role or not self._settings.code_mode:
-            return Listing(self.tools)
-        from lackpy_cli.server.codemode import code_mode_tools
-
-        return Listing(code_mode_tools(self.tools))
+        return Listing({} if has_no_role else self._snapshot.present(self.tools))
 
     @cached_property
     def proxied(self) -> Proxied:

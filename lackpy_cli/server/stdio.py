@@ -9,7 +9,7 @@ from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import PromptsListChanged, ResourcesListChanged, ToolsListChanged
 
 from lackpy_cli.call.threads import off_loop
-from lackpy_cli.server.protocol import Context, ToolServer
+from lackpy_cli.server.protocol import Context, ToolServer, stop_event
 
 LAST_ANSWERS_SECONDS = 5
 POLL_SECONDS = 0.05
@@ -42,9 +42,8 @@ class _Streams:
         """The writer has no buffer."""
 
 
-async def serve_stdio(
-    reader: BinaryIO, writer: BinaryIO, server: ToolServer, stop: asyncio.Event
-) -> None:
+async def serve_stdio(reader: BinaryIO, writer: BinaryIO, server: ToolServer) -> None:
+    stop = stop_event()
     notices: set[asyncio.Task[None]] = set()
 
     async def initialized(ctx: Context, params: object) -> None:

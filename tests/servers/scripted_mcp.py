@@ -16,7 +16,8 @@ for line in sys.stdin:
     reply = {"error": {"code": -32601, "message": "no such method"}}
     if method == "initialize":
         started = True
-        reply = {"result": {"protocolVersion": "2024-11-05", "serverInfo": {"name": "scripted"}}}
+        hello = {"protocolVersion": "2024-11-05", "serverInfo": {"name": "scripted"}}
+        reply = {"result": hello | script.get("hello", {})}
     elif method == "tools/list":
         reply = {"result": {"tools": script["tools"]}}
     elif method == "tools/call":

@@ -21,6 +21,7 @@ from mcp.client import MCPMessage, SendNext
 from mcp_types.version import LATEST_HANDSHAKE_VERSION
 from pydantic import ValidationError
 
+from lackpy_cli import verbose
 from lackpy_cli.call.context import CallContext, Caller, current_call
 from lackpy_cli.call.environment import Environment, current_environment
 from lackpy_cli.call.notices import warn
@@ -28,9 +29,11 @@ from lackpy_cli.call.secrets import excerpt
 from lackpy_cli.call.threads import background_loop, wait_for
 from lackpy_cli.errors import LackpyError, ToolError, explain
 from lackpy_cli.providers.jsonschemas import listed, mapping
+from lackpy_cli.providers.mcp.approvals import with_approvals
+from lackpy_cli.providers.mcp.results import ASKS_FOR_APPROVAL
 from lackpy_cli.providers.mcp.wire import Attempt, Exchange, Transport, current_exchange, is_answer
 from lackpy_cli.providers.processes import GRACE_SECONDS
-from lackpy_cli.text.values import to_text
+from lackpy_cli.text.values import dumps, to_text
 from lackpy_cli.version import __version__
 
 Json = dict[str, Any]
@@ -62,12 +65,19 @@ class SessionExpired(ToolError):
 
 class Connection:
     def __init__(
-        self, transport: Transport, tools_changed: Callable[[], object], owner: Caller | None
+        self,
+        name: str,
+        transport: Transport,
+        tools_changed: Callable[[], object],
+        owner: Caller | None,
     ) -> None:
         """Returns at once; the first request waits for the handshake."""
+        self._name = name
         self._transport = transport
         self._tools_changed = tools_changed
         self._expired = False
+        self._asks_for_approval = False
+        """The server is a lackpy gateway that does."""
         self._closing = asyncio.Event()
         self._requests: set[asyncio.Task[Any]] = set()
         self._handshake = Exchange("initialize")
@@ -81,6 +91,11 @@ class Connection:
     @property
     def alive(self) -> bool:
         return self._transport.alive and not (self._expired or self._session.done())
+
+    @property
+    def instructions(self) -> str:
+        """Known once a request has been answered."""
+        return (self._client.result().instructions or "").strip()
 
     def items(self, kind: str) -> list[Any]:
         """Every page of the server's `tools`, `prompts`, `resources` or `resourceTemplates`."""
@@ -100,7 +115,8 @@ class Connection:
         found: list[Any] = []
         cursors: list[str | None] = [None]
         while len(cursors) <= MAX_PAGES:
-            page = self._request(method, partial(send, cursors[-1]))
+            shown = {"cursor": cursors[-1]} if cursors[-1] else {}
+            page = self._request(method, shown, partial(send, cursors[-1]))
             found += listed(page.get(kind))
             cursor = page.get("nextCursor")
             if not cursor or str(cursor) in cursors:  # Some last pages name themselves as next.
@@ -116,16 +132,29 @@ class Connection:
             if report:
                 report(progress, total, message)
 
-        wanted = progress if report else None
-        return self._request(
-            "tools/call", lambda client: client.call_tool(name, arguments, progress_callback=wanted)
+        async def send(answer: Json, client: Client) -> object:
+            options = {"progress_callback": progress if report else None, **answer}
+            if self._asks_for_approval:  # The question is to come back here, as a result.
+                return await client.session.call_tool(
+                    name, arguments, allow_input_required=True, **options
+                )
+            return await client.call_tool(name, arguments, **options)
+
+        shown = {"name": name, "arguments": arguments}
+        return with_approvals(
+            lambda answer: self._request("tools/call", shown, partial(send, answer))
         )
 
     def read_resource(self, uri: str) -> Json:
-        return self._request("resources/read", lambda client: client.read_resource(uri))
+        return self._request(
+            "resources/read", {"uri": uri}, lambda client: client.read_resource(uri)
+        )
 
     def get_prompt(self, name: str, arguments: dict[str, str]) -> Json:
-        return self._request("prompts/get", lambda client: client.get_prompt(name, arguments))
+        shown = {"name": name, "arguments": arguments}
+        return self._request(
+            "prompts/get", shown, lambda client: client.get_prompt(name, arguments)
+        )
 
     def close(self) -> None:
         background_loop().call_soon_threadsafe(self._closing.set)
@@ -137,14 +166,21 @@ class Connection:
 
     # Requests
 
-    def _request(self, method: str, send: Send) -> Json:
+    def _request(self, method: str, shown: Json, send: Send) -> Json:
+        """`shown` is what `--verbose` shows of the request's parameters."""
         exchange = Exchange(method, dict(current_call().headers))
+        if verbose.is_on():
+            verbose.sent(f"{self._name}: {method} {dumps(shown) if shown else ''}".strip())
         try:
             wait_for(self._exchange(exchange, send), background_loop())
         except Exception as error:
             opened = self._client.done() and not self._client.exception()
-            raise self._explained(error, exchange if opened else self._handshake) from None
-        return exchange.result or {}
+            failure = self._explained(error, exchange if opened else self._handshake)
+            verbose.received(f"{self._name}: {failure.message}")
+            raise failure from error
+        result = exchange.result or {}
+        verbose.received(f"{self._name}: {'an error result' if result.get('isError') else 'ok'}")
+        return result
 
     async def _exchange(self, exchange: Exchange, send: Send) -> None:
         # Shielded, since one caller that gives up must not cancel the handshake for the others.
@@ -158,12 +194,12 @@ class Connection:
         except ValidationError:
             if exchange.result is None:
                 raise
-        except MCPError:
+        except MCPError as error:
             if await self._session_is_gone(client, exchange):
                 self._expired = True
                 # After a 500 the request may have run, so it must not be sent again.
                 if exchange.status != HTTPStatus.INTERNAL_SERVER_ERROR:
-                    raise SessionExpired from None
+                    raise SessionExpired from error
             raise
 
     async def _session_is_gone(self, client: Client, exchange: Exchange) -> bool:
@@ -207,30 +243,42 @@ class Connection:
                     exchange = Exchange("initialize")
                     current_exchange.set(exchange)
                     try:
-                        return await self._hold(attempt)
+                        await self._hold(attempt)
+                        if self._client.done():
+                            return
                     except Exception as error:
                         if self._client.done():
-                            return None
+                            return
                         if failure is None or not _may_try_another_way(error, exchange):
                             failure, self._handshake = error, exchange
                         if not _may_try_another_way(error, exchange):
-                            return None
+                            return
             finally:
                 if not self._client.done():
                     self._client.set_exception(failure or ToolError("the connection was closed"))
 
     async def _hold(self, attempt: Attempt) -> None:
-        """Open a session, and keep it until the connection is closed."""
+        """Open a session, and keep it until the connection is closed.
+
+        Other servers ask for things that lackpy cannot give, and do without if a client shows no
+        forms. So only a gateway that asks for approval is told that this one does. That takes a
+        second session, in the newest revision, where a question is the result of its own call.
+        """
         client = Client(
             attempt.streams,
             mode=attempt.mode,
             client_info=types.Implementation(name="lackpy", version=__version__),
             message_handler=self._on_notification,
+            elicitation_callback=_decline if self._asks_for_approval else None,
             middleware=[_keep_result],
             validate_tool_results=False,
             cache=None,
         )
         async with client, anyio.create_task_group() as group:
+            announced = client.server_capabilities.experimental or {}
+            if ASKS_FOR_APPROVAL in announced and attempt.mode == "legacy":
+                self._asks_for_approval = True
+                return
             await self._upgrade(client)
             group.start_soon(self._listen, client)
             self._client.set_result(client)
@@ -256,6 +304,11 @@ class Connection:
             async with client.listen(tools_list_changed=True) as events:
                 async for _ in events:
                     self._tools_changed()
+
+
+async def _decline(context: object, params: object) -> types.ElicitResult:
+    """For a question that comes outside any call. The SDK declares forms only with a callback."""
+    return types.ElicitResult(action="decline")
 
 
 async def _keep_result(message: MCPMessage[Any], call_next: SendNext) -> Json:

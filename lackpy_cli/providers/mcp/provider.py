@@ -4,20 +4,23 @@ import os
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from lackpy_cli.call.context import Caller, current_call
 from lackpy_cli.call.templates import fill
 from lackpy_cli.call.threads import within
 from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.connections import Connections
+from lackpy_cli.providers.jsonschemas import mapping
 from lackpy_cli.providers.mcp.results import take_warnings, to_value
-from lackpy_cli.providers.mcp.tools import on_the_wire, to_specs
-from lackpy_cli.providers.processes import Child, Launch
+from lackpy_cli.providers.mcp.tools import ToolSettings, metadata_of, on_the_wire, to_specs
+from lackpy_cli.providers.processes import Child, Launch, ServerSettings
 from lackpy_cli.providers.scripts import files_of_server, filled_texts
+from lackpy_cli.spec.names import to_name
 from lackpy_cli.spec.provider import BaseProvider, Finding, Fingerprint
+from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.system.cache import digest
 
@@ -38,6 +41,28 @@ _NOT_WITH = {"command": ("auth", "tls"), "url": ("inherit_env",)}
 _importing_sdk = threading.Lock()
 
 
+@dataclass(frozen=True, kw_only=True)
+class McpSettings(ServerSettings):
+    """A source's `provider_config`. `headers`, `auth` and `tls` are read as for any HTTP API."""
+
+    url: str | None = None
+    cwd: str | None = None
+    parse: Literal["text", "json"] = "text"
+    timeout: float | None = None
+    auth: dict[str, str] | None = None
+
+    @classmethod
+    def of(cls, spec: ToolSpec | SourceSpec) -> "McpSettings":
+        return read_settings(cls, spec.provider_config)
+
+
+class _Listed(NamedTuple):
+    """What a server said when its tools were last listed."""
+
+    instructions: str
+    tools: dict[str, Json]
+
+
 class McpProvider(BaseProvider):
     name = "mcp"
     timeout = 30
@@ -53,25 +78,27 @@ class McpProvider(BaseProvider):
         """For each server, the digest of its scripts when it was last started."""
         self._named: dict[str, list[Path]] = {}
         """For each server, the files that its command names. A server asks for them often."""
+        self._listed: dict[str, _Listed] = {}
 
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
         if (source := spec.source) is None:
             raise ToolError("`mcp` gives a whole catalog", "declare it under `sources`")
 
+        returns_record = read_settings(ToolSettings, spec.provider_config).returns_record
+        parse = McpSettings.of(source).parse
+
         def call(**args: Any) -> Any:
             name, arguments = on_the_wire(spec, args)
             result = take_warnings(self._ask(source, lambda peer: peer.call_tool(name, arguments)))
             current_call().keep_native("mcp", result)
-            return to_value(
-                result,
-                returns_record=spec.provider_config.get("returns_record", False),
-                parse=source.provider_config.get("parse", "text"),
-            )
+            if "outputSchema" in self._as_listed(source, name):
+                current_call().keep_native("mcp-typed", True)
+            return to_value(result, returns_record=returns_record, parse=parse, name=name)
 
         return call
 
     def configured(self, spec: ToolSpec) -> ToolSpec:
-        parses = spec.source and spec.source.provider_config.get("parse") == "json"
+        parses = spec.source and McpSettings.of(spec.source).parse == "json"
         return replace(spec, returns="Any") if parses and spec.returns == "str" else spec
 
     def preview(self, spec: ToolSpec, args: Json) -> Json:
@@ -89,15 +116,11 @@ class McpProvider(BaseProvider):
             if key in config:
                 message = f"`{key}` has no effect beside `{way}`"
                 yield Finding(("provider_config", key), "invalid-value", message, "remove it")
-        if way == "command" and "inherit_env" not in config:
-            message = "the server inherits all of lackpy's variables, other tools' secrets too"
-            hint = "name those that it needs, as in `inherit_env: [PATH, HOME]`"
-            yield Finding(("provider_config", "command"), "advice", message, hint)
 
     def named_paths(self, spec: ToolSpec | SourceSpec) -> Iterable[Path]:
         config = spec.provider_config
         certificates = [spec.folder / text for text in filled_texts(config.get("tls"))]
-        return [*files_of_server(spec, config.get("cwd")), *map(Path.resolve, certificates)]
+        return [*files_of_server(spec, McpSettings.of(spec).cwd), *map(Path.resolve, certificates)]
 
     def fingerprint(self, source: SourceSpec) -> Fingerprint:
         """A listing is good for a while, or until a script that the command names is edited."""
@@ -108,7 +131,27 @@ class McpProvider(BaseProvider):
     def discover(self, source: SourceSpec) -> Iterator[ToolSpec | str]:
         if self._started_from.get(source.server_key) != self._digest_of_scripts(source):
             self._connections.release(source)
-        return to_specs(self._ask_in_time(source, lambda peer: peer.items("tools")), source)
+        tools, instructions = self._ask_in_time(
+            source, lambda peer: (peer.items("tools"), peer.instructions)
+        )
+        named = {str(tool.get("name")): tool for tool in map(mapping, tools)}
+        self._listed[source.server_key] = _Listed(instructions, named)
+        return to_specs(tools, source)
+
+    def instructions(self, source: SourceSpec) -> str:
+        """What the server says about using its tools, if this process has listed them."""
+        listed = self._listed.get(source.server_key)
+        return listed.instructions if listed else ""
+
+    def metadata(self, spec: ToolSpec) -> Json:
+        """The title, icons, `_meta`, `outputSchema` and annotations that the server gave a tool."""
+        if (source := spec.source) is None:
+            return {}
+        name = read_settings(ToolSettings, spec.provider_config).tool
+        # A grade that the manifest sets says more than the server's hints.
+        overridden = {key for override in source.overrides_of(to_name(name)) for key in override}
+        trusted = source.trust_hints and not overridden & {"grade_w", "effects_ceiling"}
+        return metadata_of(self._as_listed(source, name), trusted)
 
     def resources(self, source: SourceSpec) -> list[Json]:
         return self._listing(source, "resources", "uri")
@@ -131,11 +174,15 @@ class McpProvider(BaseProvider):
     def close(self) -> None:
         self._connections.close()
 
+    def _as_listed(self, source: SourceSpec, name: str) -> Json:
+        listed = self._listed.get(source.server_key)
+        return listed.tools.get(name, {}) if listed else {}
+
     def _digest_of_scripts(self, source: SourceSpec) -> str:
         """Scripts and programs count; a database that the server writes to must not restart it."""
         key = source.server_key
         if key not in self._named:
-            self._named[key] = sorted(files_of_server(source, source.provider_config.get("cwd")))
+            self._named[key] = sorted(files_of_server(source, McpSettings.of(source).cwd))
         marks = []
         for path in self._named[key]:
             if os.path.isfile(path) and (path.suffix in _SCRIPTS or os.access(path, os.X_OK)):
@@ -150,7 +197,7 @@ class McpProvider(BaseProvider):
 
     def _ask_in_time(self, source: SourceSpec, request: Callable[["Connection"], T]) -> T:
         """For what is no tool call, and so has no deadline yet."""
-        seconds = source.provider_config.get("timeout", self.timeout)
+        seconds = McpSettings.of(source).timeout or self.timeout
         return within(seconds, lambda: self._ask(source, request))
 
     def _ask(self, source: SourceSpec, request: Callable[["Connection"], T]) -> T:
@@ -179,25 +226,25 @@ class McpProvider(BaseProvider):
         if source.server_key in self._started_from and owner is None:
             tools_changed()  # A server that has restarted may have other tools.
         self._started_from[source.server_key] = scripts
-        return Connection(transport, tools_changed, owner)
+        return Connection(source.name, transport, tools_changed, owner)
 
 
 def _owner(source: SourceSpec) -> Caller | None:
     """After a token exchange the server knows who calls, so callers cannot share a session."""
-    auth = source.provider_config.get("auth") or {}
+    auth = McpSettings.of(source).auth or {}
     return current_call().caller if auth.get("type") == "exchange" else None
 
 
 def _transport(source: SourceSpec) -> "Transport":
-    config = source.provider_config
-    if "url" in config:
+    settings = McpSettings.of(source)
+    if settings.url:
         with _importing_sdk:
             from lackpy_cli.providers.mcp.web import WebTransport
 
         return WebTransport(source)
-    launch = Launch.of_server(source, source.folder / fill(config.get("cwd", ".")))
+    launch = Launch.of_server(source, source.folder / fill(settings.cwd or "."))
     child = Child(launch)  # It starts up while the SDK is being imported.
     with _importing_sdk:
         from lackpy_cli.providers.mcp.stdio import StdioTransport
 
-    return StdioTransport(launch, child)
+    return StdioTransport(launch, child, inherits_by_default=settings.inherit_env is None)

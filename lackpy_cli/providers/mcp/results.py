@@ -14,28 +14,45 @@ from lackpy_cli.text.values import dumps, to_text
 
 Json = dict[str, Any]
 
+# What `lackpy serve` adds to the protocol, and a lackpy that mounts it understands.
 WARNINGS_KEY = "lackpy/warnings"
+"""In a result's `_meta` and its structured content."""
+STATUS_KEY = "lackpy/status"
+"""In the `_meta` of an error result: the HTTP status that a tool's service gave."""
+ASKS_FOR_APPROVAL = "lackpy/approval"
+"""An experimental capability: some calls need a person's approval."""
+
+MEDIA_LEFT_OUT = (
+    "the result has images or files beside its structured value; "
+    "only clients of `lackpy serve` get them"
+)
 _ENVELOPE = {"content", "structuredContent", "isError", "_meta", "resultType"}
 
 
 def take_warnings(result: Json) -> Json:
-    """Repeat the warnings of a mounted `lackpy serve`, which also appends each as a text part."""
+    """Repeat the warnings of a mounted `lackpy serve`, and give its result without them."""
     meta = dict(mapping(result.get("_meta")))
     warnings = listed(meta.pop(WARNINGS_KEY, None))
     if not warnings:
         return result
     for each in warnings:
         warn(to_text(each))
-    return result | {"content": _parts(result)[: -len(warnings)], "_meta": meta}
+    result = result | {"content": _parts(result)[: -len(warnings)], "_meta": meta}
+    if structured := mapping(result.get("structuredContent")):
+        result["structuredContent"] = {k: v for k, v in structured.items() if k != WARNINGS_KEY}
+    return result
 
 
-def to_value(result: Json, *, returns_record: bool, parse: str) -> Any:
-    """`returns_record` says that the tool's output schema lists the fields of its result."""
+def to_value(result: Json, *, returns_record: bool, parse: str, name: str = "") -> Any:
+    """`name` is the server's for the tool. `returns_record` says that its fields are declared."""
     parts = _parts(result)
     texts = [part["text"] for part in parts if _is_text(part)]
     structured = result.get("structuredContent")
     if result.get("isError"):
-        raise ToolError(_failure(texts, structured))
+        status = mapping(result.get("_meta")).get(STATUS_KEY)
+        # The chain names the tool in every error, as a gateway's chain has done already.
+        message = _failure(texts, structured).removeprefix(f"{name}: ")
+        raise ToolError(message, status=status if isinstance(status, int) else None)
 
     # Some SDKs send an empty object with every result, whatever its parts say.
     if structured == {} and parts and texts != ["{}"]:
@@ -76,10 +93,7 @@ def _structured_value(structured: Any, parts: list[Any], returns_record: bool) -
     others = [part for part in parts if not _is_text(part)]
     if returns_record:
         if others:
-            warn(
-                "the result has images or files beside its structured value; "
-                "only clients of `lackpy serve` get them"
-            )
+            warn(MEDIA_LEFT_OUT)
         return structured
     if others:
         return {"content": parts, "structuredContent": structured}

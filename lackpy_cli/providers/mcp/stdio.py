@@ -23,16 +23,21 @@ from lackpy_cli.providers.processes import GRACE_SECONDS, MAX_OUTPUT_BYTES, Chil
 MAX_STARTS = 100
 """How many of a line's braces are tried as the start of a message."""
 
+_LACKS_A_VARIABLE = (
+    "a server inherits only harmless variables, so name any other that it needs, "
+    'as in `env: {API_KEY: "${API_KEY}"}`'
+)
 _OBJECT_START = re.compile(r'\{\s*"')
 
 
 class StdioTransport:
     has_session = True
 
-    def __init__(self, launch: Launch, child: Child) -> None:
+    def __init__(self, launch: Launch, child: Child, *, inherits_by_default: bool) -> None:
         """`child` is already starting; `launch` is for a second attempt."""
         self._launch = launch
         self._child = child
+        self._inherits_by_default = inherits_by_default
         self._overflowed = False
         self._ended = False
 
@@ -48,7 +53,8 @@ class StdioTransport:
             return too_large()
         if is_answer(error) or self.alive:
             return None
-        return ToolError(self._child.exit_report())
+        may_lack_one = self._inherits_by_default and exchange.method == "initialize"
+        return ToolError(self._child.exit_report(), _LACKS_A_VARIABLE if may_lack_one else "")
 
     def close(self) -> None:
         self._child.stop(GRACE_SECONDS)

@@ -1,21 +1,38 @@
 """A server's list of tools as specs. One tool that makes no sense costs only itself."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from lackpy_cli.call.secrets import excerpt
 from lackpy_cli.errors import ArgumentError, ToolError, explain
 from lackpy_cli.providers.jsonschemas import Schema, SchemaReader, listed, mapping
+from lackpy_cli.providers.mcp.results import WARNINGS_KEY
 from lackpy_cli.spec.names import unique_names
+from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import Grade, SourceSpec, ToolSpec
 from lackpy_cli.text.values import to_text
 
 READS, CHANGES = Grade(1, 0), Grade(3, 3)
 MAX_BRANCHES = 200
 
+_HINTS = ("destructiveHint", "idempotentHint", "openWorldHint")
+_METADATA = {"title": str, "icons": list, "_meta": dict, "outputSchema": dict}
+
 Fields = dict[str, tuple[Any, bool]]
 """For each property, its schema and whether it is required."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolSettings:
+    """The `provider_config` of a tool that was discovered."""
+
+    tool: str
+    """The server's name for it."""
+    arguments: dict[str, str]
+    """The server's name for each argument, by lackpy's."""
+    returns_record: bool = False
 
 
 def to_specs(tools: list[Any], source: SourceSpec) -> Iterator[ToolSpec | str]:
@@ -34,9 +51,32 @@ def to_specs(tools: list[Any], source: SourceSpec) -> Iterator[ToolSpec | str]:
             yield f'"{name}" is skipped, since its schema cannot be read: {explain(error)}'
 
 
+def metadata_of(tool: Mapping[str, Any], trusted: bool) -> dict[str, Any]:
+    """What a listed tool has for clients alone. Its hints are passed on only if `trusted`."""
+    found = {key: tool[key] for key, kind in _METADATA.items() if isinstance(tool.get(key), kind)}
+    if "icons" in found:  # One malformed member would make a client refuse the whole list.
+        found["icons"] = [icon for icon in found["icons"] if _is_icon(icon)]
+    given = mapping(tool.get("annotations"))
+    found["annotations"] = {h: given[h] for h in _HINTS if trusted and type(given.get(h)) is bool}
+    if isinstance(given.get("title"), str):
+        found["annotations"]["title"] = given["title"]
+    return found
+
+
+def _is_icon(icon: Any) -> bool:
+    from mcp_types import Icon
+
+    try:
+        Icon.model_validate(icon)
+    except ValueError:
+        return False
+    return True
+
+
 def on_the_wire(spec: ToolSpec, args: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     """The tool and its arguments under the server's own names."""
-    wire_names = spec.provider_config["arguments"]
+    settings = read_settings(ToolSettings, spec.provider_config)
+    wire_names = settings.arguments
     listed_as = {wire: name for name, wire in wire_names.items()}
     arguments = {}
     for name, value in args.items():
@@ -44,7 +84,7 @@ def on_the_wire(spec: ToolSpec, args: dict[str, Any]) -> tuple[str, dict[str, An
         if name not in wire_names and name in listed_as:
             raise ArgumentError(name, f"is unknown to {spec.name}", f'use "{listed_as[name]}"')
         arguments[wire_names.get(name, name)] = value
-    return spec.provider_config["tool"], arguments
+    return settings.tool, arguments
 
 
 def wraps_its_result(output_schema: Schema) -> bool:
@@ -55,12 +95,14 @@ def wraps_its_result(output_schema: Schema) -> bool:
 def _spec(tool: dict[str, Any], source: SourceSpec) -> ToolSpec:
     name, schema = tool["name"], mapping(tool.get("inputSchema"))
     reader = SchemaReader(schema, keep_read_only=True)
-    branches = _branches(reader, schema)
+    branches = branches_of(reader, schema)
     fields = _fields(reader, schema, branches)
     wire_names = dict(zip(unique_names(list(fields), keywords=True), fields, strict=True))
     config: dict[str, Any] = {"tool": name, "arguments": wire_names}
 
     output = mapping(tool.get("outputSchema"))
+    if WARNINGS_KEY in (properties := mapping(output.get("properties"))):
+        output = output | {"properties": {k: v for k, v in properties.items() if k != WARNINGS_KEY}}
     shape = output
     if wraps_its_result(output):
         shape = output["properties"]["result"]
@@ -84,7 +126,7 @@ def _spec(tool: dict[str, Any], source: SourceSpec) -> ToolSpec:
     )
 
 
-def _branches(reader: SchemaReader, schema: Schema) -> list[Any]:
+def branches_of(reader: SchemaReader, schema: Schema) -> list[Any]:
     """The parts of a schema that describe the same object, though perhaps only in some calls."""
     found: list[Any] = [schema]
     for node in found:

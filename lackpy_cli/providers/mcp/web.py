@@ -12,12 +12,12 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
+from lackpy_cli.auth import Auth, Target, auth_for
 from lackpy_cli.call.secrets import excerpt
 from lackpy_cli.call.templates import fill
 from lackpy_cli.call.threads import off_loop
 from lackpy_cli.errors import LackpyError, ToolError, explain
 from lackpy_cli.http import parse_url
-from lackpy_cli.http.auth import Auth, Target, auth_for
 from lackpy_cli.http.headers import configured_headers
 from lackpy_cli.http.proxies import proxy_for
 from lackpy_cli.http.tls import Tls

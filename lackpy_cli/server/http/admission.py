@@ -55,7 +55,7 @@ class Admission:
             return await authenticator.identify(headers.get("authorization", ""))
         except Unidentified as error:
             challenge = authenticator.challenge(error, public_url(headers))
-            raise Refusal(401, str(error), {"WWW-Authenticate": challenge}) from None
+            raise Refusal(401, str(error), {"WWW-Authenticate": challenge}) from error
 
     def _check_shared_token(self, headers: Headers) -> None:
         if not self._token:
@@ -63,7 +63,10 @@ class Admission:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         is_right = hmac.compare_digest(token.strip().encode("latin-1"), self._token)
         if not is_right or scheme.lower() != "bearer":
-            reason = "send the server's LACKPY_TOKEN as a bearer token"
+            reason = (
+                "send the header `Authorization: Bearer TOKEN`, with the server's LACKPY_TOKEN, "
+                "or else the token that it printed as it started"
+            )
             raise Refusal(401, reason, {"WWW-Authenticate": "Bearer"})
 
 

@@ -1,105 +1,115 @@
 """The HTTP application: its routes, and which transport answers a message."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager
+from http import HTTPStatus
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp.server.subscriptions import ServerEvent
-from starlette.responses import JSONResponse, Response, StreamingResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.responses import JSONResponse, Response
+from starlette.types import Message, Receive, Scope, Send
 
 from lackpy_cli.server.http.admission import Admission, Headers, Refusal, public_url
-from lackpy_cli.server.http.older import PING, PING_SECONDS, OlderRevisions, event
-from lackpy_cli.server.protocol import CALLER, NOTICES, ToolServer
+from lackpy_cli.server.http.legacy import SESSION_HEADER, LegacyTransport, new_session_id
+from lackpy_cli.server.protocol import CALLER, ToolServer
 from lackpy_cli.server.settings import Settings
 
 MAX_REQUEST_BYTES = 4 * 2**20
-MAX_STREAMS = 1024
-METADATA_PATH = "/.well-known/oauth-protected-resource"
+_WELL_KNOWN = "/.well-known/oauth-protected-resource"
+METADATA_PATHS = (f"{_WELL_KNOWN}/mcp", _WELL_KNOWN)
+"""Where RFC 9728 puts the metadata of /mcp, and where older clients look."""
+
+Added = dict[str, str]
+"""Headers for the reply, whoever makes it."""
 
 
 class Application:
     def __init__(self, server: ToolServer, settings: Settings) -> None:
         self._server = server
         self._admission = Admission(server.catalog, settings)
-        self._older = OlderRevisions(server)
+        self._legacy = LegacyTransport(server)
         self._plain = StreamableHTTPSessionManager(
             server, stateless=True, json_response=True, json_cancel_on_disconnect=True
         )
         self._streaming = StreamableHTTPSessionManager(server, stateless=True)
         self._draining = False
-        self._streams: set[asyncio.Queue[str]] = set()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with self._plain.run(), self._streaming.run():
+        async with self._plain.run(), self._streaming.run(), aclosing(self._legacy):
             yield
 
     def drain(self) -> None:
         """End the streams that would never end by themselves; their clients reconnect elsewhere."""
         self._draining = True
         self._server.listeners.close()
-        for stream in self._streams:
-            stream.put_nowait("")
+        self._legacy.drain()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = {name.decode(): value.decode("latin-1") for name, value in scope["headers"]}
-        added: list[tuple[bytes, bytes]] = []
+        added: Added = {}
 
         async def send_with_added(message: Message) -> None:
             if message["type"] == "http.response.start":
-                if self._draining:
-                    added.append((b"connection", b"close"))
-                message["headers"] = [*message.get("headers", ()), *added]
+                pairs = [(name.encode(), value.encode("latin-1")) for name, value in added.items()]
+                message["headers"] = [*message.get("headers", ()), *pairs]
             await send(message)
 
         try:
             if response := await self._route(scope, headers, added):
                 await response(scope, receive, send_with_added)
             else:
-                await self._answer_message(scope, headers, receive, send_with_added)
+                await self._answer_message(scope, headers, added, receive, send_with_added)
         except Refusal as refusal:
             response = JSONResponse({"error": str(refusal)}, refusal.status, refusal.headers)
             await response(scope, receive, send_with_added)
 
-    async def _route(
-        self, scope: Scope, headers: Headers, added: list[tuple[bytes, bytes]]
-    ) -> ASGIApp | None:
+    async def _route(self, scope: Scope, headers: Headers, added: Added) -> Response | None:
         """The response, or None for an MCP message from a caller who may send it."""
         path, method = scope["path"].rstrip("/"), scope["method"]
         if path in ("/health", "/healthz"):
             return self._health()
-        if path in (METADATA_PATH, f"{METADATA_PATH}/mcp"):
+        if path in METADATA_PATHS:
             return self._metadata(method, headers)
         if path != "/mcp":
             raise Refusal(404, "MCP is served at /mcp")
         self._admission.check_host(headers)
         if origin := headers.get("origin"):
             self._admission.check_origin(origin)
-            added += _readable_from(origin)
+            added["access-control-allow-origin"] = origin
+            added["access-control-expose-headers"] = "Mcp-Session-Id, WWW-Authenticate"
+            added["vary"] = "Origin"
             if method == "OPTIONS":  # A browser sends no token with its preflight.
                 return _preflight(headers)
         scope[CALLER] = await self._admission.identify(headers)
         if method == "GET" and "text/event-stream" in headers.get("accept", ""):
-            return self._notice_stream()
+            return self._legacy.listen()
         return None
 
     async def _answer_message(
-        self, scope: Scope, headers: Headers, receive: Receive, send: Send
+        self, scope: Scope, headers: Headers, added: Added, receive: Receive, send: Send
     ) -> None:
         body = await _read_body(receive)
-        if await self._older.answer(scope, headers, body, receive, send):
-            return
+        if request := self._legacy.read(scope, headers, body):
+            if request.method != "initialize":
+                return await self._legacy.answer(request, scope, headers, receive, send)
+            added[SESSION_HEADER] = new_session_id(request)
         # Only a stream can carry progress; every other reply is plain JSON.
         streams = b'"progressToken"' in body and "text/event-stream" in headers.get("accept", "")
         transport = self._streaming if streams else self._plain
-        await transport.handle_request(scope, _replaying(body, receive), send)
+        return await transport.handle_request(scope, _replaying(body, receive), send)
 
     def _health(self) -> Response:
+        """It needs no token, so it names the sources that are down, and the log says why."""
+        snapshot = self._server.catalog.snapshot
         if self._draining:
-            return JSONResponse({"status": "draining"}, 503)
-        return JSONResponse({"status": "ok"})
+            return JSONResponse({"status": "draining"}, HTTPStatus.SERVICE_UNAVAILABLE)
+        if not snapshot.sources_down:
+            return JSONResponse({"status": "ok"})
+        # With tools left it stays in the balancer, since every replica has the same sources.
+        status, code = "degraded", HTTPStatus.OK
+        if not snapshot.tools:
+            status, code = "unavailable", HTTPStatus.SERVICE_UNAVAILABLE
+        return JSONResponse({"status": status, "sources_down": snapshot.sources_down}, code)
 
     def _metadata(self, method: str, headers: Headers) -> Response:
         """RFC 9728: where a client can get a token. It is public, so any page may read it."""
@@ -111,43 +121,6 @@ class Application:
         response = _preflight(headers) if method == "OPTIONS" else JSONResponse(metadata)
         response.headers["Access-Control-Allow-Origin"] = "*"
         return response
-
-    def _notice_stream(self) -> Response:
-        """Where clients of the older revisions hear that a list has changed."""
-        if len(self._streams) >= MAX_STREAMS:
-            raise Refusal(503, "too many clients are listening")
-        return StreamingResponse(
-            self._notices(), headers={"X-Accel-Buffering": "no"}, media_type="text/event-stream"
-        )
-
-    async def _notices(self) -> AsyncIterator[bytes]:
-        methods: asyncio.Queue[str] = asyncio.Queue()
-
-        def note(change: ServerEvent) -> None:
-            # More than one of each kind would tell a client that is not reading nothing new.
-            if methods.qsize() < 2 * len(NOTICES):
-                methods.put_nowait(NOTICES[type(change)])
-
-        self._streams.add(methods)
-        unsubscribe = self._server.changes.subscribe(note)
-        try:
-            method = ""
-            while not self._draining:
-                yield event({"method": method}) if method else PING
-                method = ""
-                with suppress(TimeoutError):
-                    method = await asyncio.wait_for(methods.get(), PING_SECONDS)
-        finally:
-            unsubscribe()
-            self._streams.discard(methods)
-
-
-def _readable_from(origin: str) -> list[tuple[bytes, bytes]]:
-    return [
-        (b"access-control-allow-origin", origin.encode("latin-1")),
-        (b"access-control-expose-headers", b"Mcp-Session-Id, WWW-Authenticate"),
-        (b"vary", b"Origin"),
-    ]
 
 
 def _preflight(headers: Headers) -> Response:
