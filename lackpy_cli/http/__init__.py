@@ -2,9 +2,17 @@
 
 from httpx import URL, Headers, Request
 
-from lackpy_cli.http.client import MAX_REPLY_BYTES, Unreachable, send, stream
+from lackpy_cli.http.client import (
+    MAX_REPLY_BYTES,
+    Send,
+    Unreachable,
+    recordable,
+    recorder,
+    send,
+    stream,
+)
+from lackpy_cli.http.feeds import read_feed
 from lackpy_cli.http.messages import Reply, origin, parse_url, request
-from lackpy_cli.http.recorder import Send, recordable, recorder
 
 __all__ = [
     "MAX_REPLY_BYTES",
@@ -16,6 +24,7 @@ __all__ = [
     "Unreachable",
     "origin",
     "parse_url",
+    "read_feed",
     "recordable",
     "recorder",
     "request",

@@ -2,8 +2,9 @@
 
 import io
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 
 import httpx
 
@@ -20,6 +21,11 @@ SILENCE_SECONDS = 60
 """How long to wait for the next byte, in a call that has no deadline."""
 
 _BEFORE_SENDING = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
+
+Send = Callable[[httpx.Request], Reply]
+recorder: ContextVar[Callable[[httpx.Request, Send], Reply] | None]
+recorder = ContextVar("recorder", default=None)
+"""Where `lackpy test` stands between a tool and the network, to record or to replay."""
 
 
 class Unreachable(ToolError):
@@ -43,12 +49,19 @@ def send(
     tls: Tls = NO_TLS,
 ) -> Reply:
     with stream(outgoing, limit, auth=auth, tls=tls) as response:
-        body = io.BytesIO()  # Joining the chunks would hold the body twice.
-        body.writelines(response.iter_raw())
-        redirected = any(earlier.has_redirect_location for earlier in response.history)
-        return Reply(
-            response.status_code, response.headers, body.getvalue(), response.url, redirected
-        )
+        return read_whole(response)
+
+
+def read_whole(response: httpx.Response) -> Reply:
+    body = io.BytesIO()  # Joining the chunks would hold the body twice.
+    body.writelines(response.iter_raw())
+    return Reply.of(response, body.getvalue())
+
+
+def recordable(outgoing: httpx.Request, really_send: Send) -> Reply:
+    """`really_send` adds the credentials, so a recorder neither sees nor needs them."""
+    between = recorder.get()
+    return really_send(outgoing) if between is None else between(outgoing, really_send)
 
 
 @contextmanager
@@ -81,19 +94,19 @@ def stream(
     try:
         with (
             closing(client.send(outgoing, stream=True)) as response,
-            call.on_cancel(lambda: _cut_off(response)),
+            call.on_cancel(lambda: cut_off(response)),
         ):
             yield response
-    except httpx.TooManyRedirects:
-        raise ToolError(f"more than {MAX_REDIRECTS} redirects", hint="check the address") from None
+    except httpx.TooManyRedirects as error:
+        raise ToolError(f"more than {MAX_REDIRECTS} redirects", "check the address") from error
     except httpx.InvalidURL as error:
-        raise ToolError(f"the address of a redirect or a proxy is not valid: {error}") from None
+        raise ToolError(f"the address of a redirect or a proxy is not valid: {error}") from error
     except httpx.TransportError as error:
         sent = rules.followed or not isinstance(error, _BEFORE_SENDING)
-        raise Unreachable(error, tls, sent=sent) from None
+        raise Unreachable(error, tls, sent=sent) from error
 
 
-def _cut_off(response: httpx.Response) -> None:
+def cut_off(response: httpx.Response) -> None:
     """Wake the thread that reads. A closed response's connection may serve another by now."""
     if not response.is_closed:
         with suppress(OSError):

@@ -48,7 +48,7 @@ def _inflated(chunks: Iterable[bytes]) -> Iterator[bytes]:
         if member is not None:
             yield member.flush()
     except zlib.error as error:
-        raise ToolError(f"the reply's compression is damaged: {error}") from None
+        raise ToolError(f"the reply's compression is damaged: {error}") from error
     if not _is_padding(pending) or (member is not None and not member.eof):
         raise ToolError("the reply's compressed data is cut short", hint="try again")
 

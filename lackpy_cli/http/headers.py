@@ -1,12 +1,15 @@
 """Headers: those that a manifest sets, and the `Link` header of a reply."""
 
 import re
-from collections.abc import Collection, Mapping, MutableMapping
+from collections.abc import Collection, Iterator, Mapping, MutableMapping
 from typing import Any
+
+import httpx
 
 from lackpy_cli.call import secrets
 from lackpy_cli.call.templates import falls_back_to_nothing, fill, placeholders, variables
 from lackpy_cli.errors import ToolError
+from lackpy_cli.paging import is_paging_header
 from lackpy_cli.text.values import to_text
 
 # httpx's own parser of links splits inside an address or a quoted string.
@@ -51,6 +54,17 @@ def _header_text(value: Any) -> str:
     if isinstance(value, list):
         return ",".join(map(to_text, value))
     return to_text(value)
+
+
+def masked_headers(headers: httpx.Headers) -> Iterator[tuple[str, str]]:
+    """Each name as it was written, and its value with a credential hidden but for its scheme."""
+    for raw_name, raw_value in headers.raw:
+        name, value = raw_name.decode(errors="replace"), raw_value.decode(errors="replace")
+        is_paging = is_paging_header(name)  # Such as `Next-Page-Token`.
+        if secrets.is_credential_header(name) and not is_paging:
+            scheme = value.partition(" ")[0]
+            value = f"{scheme} {secrets.MASK}" if scheme in secrets.SCHEMES else secrets.MASK
+        yield name, value
 
 
 def find_link(header: str, relation: str) -> str | None:

@@ -1,9 +1,11 @@
 """A request to send, and a reply that has been read."""
 
 import json
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from http import HTTPStatus
 from typing import Any, NamedTuple
 
 import httpx
@@ -23,6 +25,13 @@ class Reply(NamedTuple):
     body: bytes
     url: URL
     redirected: bool = False
+    cut_off: str = ""
+    """Why reading stopped before the end, for a feed that gives what has come so far."""
+
+    @classmethod
+    def of(cls, response: httpx.Response, body: bytes) -> "Reply":
+        redirected = any(earlier.has_redirect_location for earlier in response.history)
+        return cls(response.status_code, response.headers, body, response.url, redirected)
 
     @property
     def media_type(self) -> str:
@@ -43,8 +52,8 @@ class Reply(NamedTuple):
     def json(self) -> Any:
         try:
             return json.loads(self.body)
-        except (ValueError, RecursionError):
-            raise self.not_json() from None
+        except (ValueError, RecursionError) as error:
+            raise self.not_json() from error
 
     def not_json(self) -> ToolError:
         said = excerpt(self.text(), 200)
@@ -63,14 +72,36 @@ class Reply(NamedTuple):
         return find_link(self.headers.get("link", ""), relation)
 
     def retry_after(self) -> float | None:
-        """The seconds to wait. The header holds them, or a date."""
-        from email.utils import parsedate_to_datetime
-
+        """The seconds that the server asks to wait before another try, if it says."""
         text = self.headers.get("retry-after", "").strip()
-        with suppress(ValueError):
-            if text[:1].isdigit():
-                return float(text)
-            return max(parsedate_to_datetime(text).timestamp() - time.time(), 0)
+        if (seconds := _number(text)) is not None:
+            return seconds
+        # The server's own clock, where it is known, makes up for ours being wrong.
+        now = _moment(self.headers.get("date", "")) or time.time()
+        if (moment := _moment(text)) is not None:
+            return max(moment - now, 0)
+        if self.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS):
+            return None
+        for prefix in ("x-ratelimit-", "x-rate-limit-", "ratelimit-"):
+            reset = _number(self.headers.get(f"{prefix}reset", ""))
+            if reset is not None and self.headers.get(f"{prefix}remaining") == "0":
+                # GitHub gives the moment, some give it in milliseconds, and others the wait.
+                reset = reset / 1000 if reset > 100 * now else reset
+                return max(reset - now, 0) if reset > now / 2 else reset
+        # GitHub's other limit may come with no header; its docs say to wait a minute.
+        return 60 if b"secondary rate limit" in self.body else None
+
+
+def _number(text: str) -> float | None:
+    return float(text) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", text) else None
+
+
+def _moment(text: str) -> float | None:
+    from email.utils import parsedate_to_datetime
+
+    try:
+        return parsedate_to_datetime(text).timestamp()
+    except (ValueError, OverflowError):
         return None
 
 

@@ -42,7 +42,7 @@ class Tls(NamedTuple):
         try:
             return tuple(path.stat().st_mtime_ns for path in self.files)
         except OSError as error:
-            raise ToolError(f"a file under `tls` cannot be read: {explain(error)}") from None
+            raise ToolError(f"a file under `tls` cannot be read: {explain(error)}") from error
 
     def context(self) -> ssl.SSLContext:
         self.revision()  # Names a missing file, which ssl's own error does not.
@@ -52,7 +52,7 @@ class Tls(NamedTuple):
                 context.load_verify_locations(self.ca)
             except OSError as error:
                 message = f"{self.ca} holds no certificate: {explain(error)}"
-                raise ToolError(message, hint="`tls.ca` takes a PEM file") from None
+                raise ToolError(message, hint="`tls.ca` takes a PEM file") from error
         if self.cert:
             try:
                 context.load_cert_chain(self.cert, self.key, _refuse_passphrase)
@@ -60,7 +60,7 @@ class Tls(NamedTuple):
                 raise ToolError(
                     f"the client certificate {self.cert} cannot be used: {explain(error)}",
                     hint="`tls.cert` takes a PEM certificate, and `tls.key` its own private key",
-                ) from None
+                ) from error
         return context
 
     def hint(self, error: BaseException) -> str:
@@ -94,7 +94,7 @@ def _trusting_the_system() -> ssl.SSLContext:
         return ssl.create_default_context(cafile=file, capath=folder)
     except OSError as error:
         message = f"the trusted certificates in {file} cannot be read: {explain(error)}"
-        raise ToolError(message, hint="check SSL_CERT_FILE") from None
+        raise ToolError(message, hint="check SSL_CERT_FILE") from error
 
 
 def _refuse_passphrase() -> NoReturn:

@@ -1,6 +1,7 @@
 """What lies under the client: a service's connections, and the limit on a reply's size."""
 
 import threading
+import time
 from collections.abc import Callable, Hashable, Iterator
 from typing import cast
 
@@ -12,6 +13,7 @@ from lackpy_cli.http.compression import unpacked
 from lackpy_cli.http.messages import origin
 from lackpy_cli.http.proxies import proxy_for
 from lackpy_cli.http.tls import Tls
+from lackpy_cli.http.transcript import show_request, show_response
 
 MAX_IDLE_TRANSPORTS = 64
 # Many servers close an idle connection after 5 s; a request that met that close would be lost.
@@ -86,12 +88,14 @@ class Transport(httpx.BaseTransport):
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         connections = current_environment().shared(Connections)
         pool = connections.pool(self._tls_for(request.url), proxy_for(request.url))
-        transport = pool.borrow()
+        show_request(request)
+        transport, start = pool.borrow(), time.monotonic()
         try:
             response = transport.handle_request(request)
         except BaseException:
             pool.give_back(transport)
             raise
+        show_response(response, time.monotonic() - start)
         # Without the header, the client does not unpack the body a second time.
         encoding = response.headers.pop("content-encoding", "")
         if encoding and request.method != "HEAD":

@@ -6,8 +6,9 @@ from typing import Any
 from lackpy_cli.call.context import CallContext, current_call
 from lackpy_cli.call.notices import warn
 from lackpy_cli.errors import UsageError
+from lackpy_cli.paging.endpoint import Endpoint, Wanted, is_cut_short, warn_if_partial
 from lackpy_cli.paging.page import Reply
-from lackpy_cli.paging.pager import Endpoint, Wanted, is_cut_short, read, warn_if_partial
+from lackpy_cli.paging.pager import read
 from lackpy_cli.paging.parameters import parameters_of
 from lackpy_cli.paging.steps import Paginate, Step
 from lackpy_cli.spec.specs import ToolSpec

@@ -1,269 +1,51 @@
 """Read the pages of a list and join them, or say why some may be missing."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 from lackpy_cli.call.context import current_call
 from lackpy_cli.call.notices import warn
 from lackpy_cli.call.secrets import excerpt
 from lackpy_cli.errors import ToolError, UsageError
-from lackpy_cli.paging.page import Page, Reply, is_marker_name, sign_in_other_lists
-from lackpy_cli.paging.parameters import Parameter, Role, stated_maximum
+from lackpy_cli.paging.endpoint import (
+    MAY_BE_MORE,
+    USUAL_PAGE_SIZES,
+    Endpoint,
+    Wanted,
+    sign_of_full_page,
+    sign_of_part,
+    warn_if_partial,
+)
+from lackpy_cli.paging.listing import Listing
+from lackpy_cli.paging.page import Page, Reply, sign_in_other_lists
+from lackpy_cli.paging.parameters import Parameter, Role
 from lackpy_cli.paging.records import (
-    Expectation,
-    Path,
-    describes_reply,
-    is_envelope,
     lists_in,
-    main_list,
     records_at,
     records_path,
 )
-from lackpy_cli.paging.steps import Paginate, Step, Steps, search
-from lackpy_cli.spec.specs import ToolSpec
+from lackpy_cli.paging.steps import Paginate, Step, Steps
 from lackpy_cli.text.values import dumps
 
 MAX_PAGES = 100
 MAX_PAGES_WHEN_AUTO = 1000
-USUAL_PAGE_SIZES = (20, 25, 30, 50, 100, 200, 250, 500, 1000)
 NO_SUCH_PAGE = (404, 416)
 REFUSED_PAGE = (400, 409, 410, 422)
 """APIs answer so past the last page, but also past the last that they are willing to give."""
 
-# Warnings travel as text, through the daemon and MCP, so these words are what marks them.
-_MAY_BE_MORE = "there may be more"
-_AS_ASKED = "as many items as were asked for"
-
-
-def is_cut_short(warning: str) -> bool:
-    """Whether a warning says that a list may not be whole."""
-    return _MAY_BE_MORE in warning or "cut short" in warning
-
-
-def is_cut_as_asked(warning: str) -> bool:
-    """Whether it says so of a list that ends at the caller's own limit."""
-    return is_cut_short(warning) and _AS_ASKED in warning
-
-
-class Wanted(NamedTuple):
-    """How much of a list the caller asks for."""
-
-    all: bool = False
-    max_items: int | None = None
-    records: bool = False
-    """The result must be the records alone and all of them; anything else is an error."""
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    """One call of a tool, which can be made again for another page."""
-
-    spec: ToolSpec
-    fetch: Callable[[Step], Reply]
-    parameters: Sequence[Parameter]
-    may_repeat: bool
-    """Whether the call changes nothing."""
-    paginate: Paginate | None = None
-    open_place: str | None = None
-    """For HTTP, which can follow an address too: where an undeclared parameter goes."""
-    select: str | None = None
-    expectation: Expectation | None = None
-
-    def parameter(self, role: Role) -> Parameter | None:
-        return next((each for each in self.parameters if each.role is role), None)
-
-    def selected(self, value: Any) -> Any:
-        return value if self.select is None else search(self.select, value)
-
-
-def is_one_request(endpoint: Endpoint, wanted: Wanted) -> bool:
-    """Whether a call is for one reply as it comes."""
-    if wanted.all or wanted.max_items:
-        return False
-    if endpoint.paginate is None:
-        return True
-    chose_page = any(parameter.is_chosen for parameter in endpoint.parameters)
-    return endpoint.paginate.is_auto and (chose_page or not endpoint.may_repeat)
-
 
 def read(endpoint: Endpoint, wanted: Wanted) -> Any:
-    """The result of a call: one reply, or as many pages as the caller or `paginate` asks for."""
-    if not is_one_request(endpoint, wanted):
+    """The result of a call for which the caller or `paginate` asks for more than one reply."""
+    settings = endpoint.paginate or Paginate()
+    chose_page = any(parameter.is_chosen for parameter in endpoint.parameters)
+    if any(wanted) or not settings.is_auto or (endpoint.may_repeat and not chose_page):
         return _Pager(endpoint, wanted).read()
     reply = endpoint.fetch({})
     warn_if_partial(endpoint, reply)
-    if endpoint.paginate and endpoint.may_repeat:
-        # The caller's own limit or page must not change the shape that `paginate: auto` gives.
-        return _Listing(endpoint, endpoint.paginate, reply, Wanted()).alone()
-    return endpoint.selected(reply.value)
-
-
-def warn_if_partial(endpoint: Endpoint, reply: Reply) -> None:
-    sign, count = sign_of_part(endpoint, reply)
-    if not sign:
-        return
-    size = endpoint.parameter(Role.SIZE)
-    is_as_asked = size and size.is_chosen and size.value == count
-    what = f"has {_AS_ASKED}" if is_as_asked else "is only one page"
-    hint = "`lackpy call --all`, every() in a program, or `paginate` in the manifest reads them all"
-    warn(f"{endpoint.spec.name}: the reply {what}, and {_MAY_BE_MORE}: {sign}; {hint}")
-
-
-def sign_of_part(endpoint: Endpoint | None, reply: Reply) -> tuple[str, int]:
-    """What shows that one reply is not its whole list, if anything; and how many items it has."""
-    value = reply.value
-    path = main_list(value)
-    if path is None:  # Of several lists, a total can only be set against the longest.
-        path = max(lists_in(value), key=lambda each: len(records_at(value, each)), default=None)
-    page = Page(reply, path)
-    count = len(page.items)
-    sign = page.sign_of_more or sign_in_other_lists(value, path)
-    if not sign and count and count < (page.total or 0):
-        sign = f"it has {count} of {page.total} items"
-    if not sign and page.total is None and not page.is_last and (page.page_count or 0) > 1:
-        sign = f"the server counts {page.page_count} pages"
-    if not sign and endpoint and records_path(value) is not None:
-        sign = _sign_of_full_page(endpoint, page, endpoint.parameter(Role.SIZE))
-    return sign, count
-
-
-def _sign_of_full_page(endpoint: Endpoint, page: Page, size: Parameter | None) -> str:
-    count = len(page.items)
-    if not count or page.marks_its_end or page.total is not None or page.page_count is not None:
-        return ""
-    limits = [stated_maximum(endpoint.spec.description), size and size.maximum]
-    if size and not size.is_chosen:
-        limits.append(size.default if size.value is None else size.value)
-    if str(count) in map(str, limits):
-        return f"it has exactly {count} items, which is the tool's limit"
-    # A server may have a limit that it does not state, or cap the one that is asked for.
-    has_pages = any(each.role is not Role.SIZE for each in endpoint.parameters)
-    is_explained = size and (size.value == count or (size.value is None and size.default))
-    if has_pages and count in USUAL_PAGE_SIZES and not is_explained:
-        return f"it has exactly {count} items, and the tool gives its list in pages"
-    return ""
-
-
-class _Listing:
-    """The shape of one call's pages: where the items are, and how they join into a result."""
-
-    def __init__(
-        self, endpoint: Endpoint, settings: Paginate, first: Reply, wanted: Wanted
-    ) -> None:
-        self._endpoint = endpoint
-        self._settings = settings
-        self._first = first
-        # Whoever gives one tool a page parameter or a cursor says that its reply is a list.
-        unaided = Expectation(is_paged=True, is_list=settings.style not in ("link", "auto"))
-        expected = endpoint.expectation or unaided
-        self._unwrap = expected.is_list or endpoint.spec.returns.startswith("list")
-        self._is_paged = expected.is_paged or self._unwrap or bool(first.link)
-        self._wants_records = wanted.records or wanted.max_items is not None
-        self.path: Path | None = None
-        if expected.layout:
-            self.path, self._unwrap = (expected.layout[0],), expected.layout[1] or self._unwrap
-        else:
-            self._find_path(first.value)
-
-    def _find_path(self, value: Any) -> None:
-        if (path := main_list(value)) is not None:
-            self.path = path
-            beside = self._settings.next and search(self._settings.next, value) is not None
-            self._unwrap |= bool(beside) or is_envelope(value, path, is_paged=self._is_paged)
-
-    def page(self, reply: Reply) -> Page | None:
-        """None if the reply is no page of this list."""
-        value = reply.value
-        if value is None or (reply is not self._first and not value):
-            # No content, or Go's way of writing an empty list.
-            return Page(reply, None, []) if self._is_paged else None
-        if self.path is None:
-            self._find_path(value)  # The pages so far had no list.
-        items = self._items_in(value)
-        if isinstance(items, list):
-            path = self.path if isinstance(value, dict) else ()
-            return Page(reply, path, items)
-        if items is None and isinstance(value, dict) and self._omits_its_list(reply):
-            return Page(reply, self.path, [])
-        return None
-
-    def _items_in(self, value: Any) -> Any:
-        """What the server put on a page, before `select` filters it."""
-        if self._settings.items:
-            named = search(self._settings.items, value)
-            # Settings for a whole source may name a wrapper that some of its lists lack.
-            return value if named is None and isinstance(value, list) else named
-        if not isinstance(value, dict):
-            return value
-        items = None if self.path is None else records_at(value, self.path)
-        if items or not self._endpoint.select:
-            return items
-        # A filter that empties one page must not look like the end of the list.
-        before_filter, has_filter, _ = self._endpoint.select.partition("[?")
-        selected = self._endpoint.selected(value)
-        if has_filter:
-            with suppress(ValueError):  # The filter is inside a function or a mapping.
-                selected = search(before_filter, value)
-        return selected if isinstance(selected, list) else items
-
-    def _omits_its_list(self, reply: Reply) -> bool:
-        """Many APIs leave an empty list out, and send the rest of the object as always."""
-        value, first = reply.value, self._first.value
-        if reply is not self._first and isinstance(first, dict) and value.keys() <= first.keys():
-            return True
-        if any(records_at(value, path) for path in lists_in(value)):
-            return False  # With a list somewhere else, `items` is more likely wrong.
-        is_bare = all(map(describes_reply, value))
-        if self._settings.next and search(self._settings.next, value):
-            return True
-        if is_bare and Page(reply, None).marker:
-            return True
-        if reply is not self._first:
-            return False
-        return self.path is not None or (self._is_paged and bool(self._settings.items))
-
-    def alone(self) -> Any:
-        page = self.page(self._first)
-        return self.joined([page]) if page else self._endpoint.selected(self._first.value)
-
-    def part_of(self, page: Page) -> list[Any]:
-        """What a page adds to a result that is a list."""
-        if not self._endpoint.select or page.reply.value is None:
-            return page.items
-        part = self._endpoint.selected(page.reply.value)
-        if isinstance(part, list):
-            return part
-        return page.items if self._joins_in_place() else [] if part is None else [part]
-
-    def joined(self, pages: Sequence[Page], max_items: int | None = None) -> Any:
-        if not self._joins_in_place():
-            return [item for page in pages for item in self.part_of(page)][:max_items]
-        assert self.path is not None
-        items = [item for page in pages for item in page.items][:max_items]
-        if not self.path:
-            return self._endpoint.selected(items)
-        record = self._first.value
-        holder, last = (records_at(p.reply.value, self.path[:-1]) for p in (pages[0], pages[-1]))
-        if items and isinstance(holder, dict):
-            holder[self.path[-1]] = items
-            for name in filter(is_marker_name, holder):
-                holder[name] = records_at(last, (name,))
-        return self._endpoint.selected(record)
-
-    def _joins_in_place(self) -> bool:
-        """Whether the result is the first reply, with the further items added to its list."""
-        if self.path is None or self._settings.items:
-            return False
-        if self._endpoint.select:
-            if isinstance(self._endpoint.selected(self._first.value), list):
-                return False
-            return self._settings.is_auto or not self._unwrap
-        if self._wants_records:
-            is_page = self._first.link or Page(self._first, self.path).sign_of_more
-            return not (self._unwrap or is_page or records_path(self._first.value) is not None)
-        return not self._unwrap
+    if not endpoint.may_repeat:
+        return reply.value
+    # The caller's own limit or page must not change the shape that `paginate: auto` gives.
+    return Listing(endpoint, settings, reply, wanted).alone()
 
 
 class _End(Exception):
@@ -297,7 +79,7 @@ class _Pager:
     def read(self) -> Any:
         self._choose_size()
         first = self._fetch(self._steps.first())
-        self._listing = _Listing(self._endpoint, self._settings, first, self._wanted)
+        self._listing = Listing(self._endpoint, self._settings, first, self._wanted)
         page = self._listing.page(first)
         if page is None:
             return self._lone(first)
@@ -372,7 +154,7 @@ class _Pager:
     def _sign_of_full_page(self) -> str:
         if not self._settings.is_auto:
             return ""
-        return _sign_of_full_page(self._endpoint, self._pages[-1], self._size_in_use())
+        return sign_of_full_page(self._endpoint, self._pages[-1], self._size_in_use())
 
     def _larger_page(self) -> Step | None:
         """A tool that has a limit and no pages gives the rest only in a larger reply."""
@@ -465,7 +247,7 @@ class _Pager:
         if doubt and self._wanted.records:
             raise ToolError(f"the list was cut short after {self._count} records: {doubt}")
         if doubt:
-            warn(f"{self._endpoint.spec.name}: stopped, and {_MAY_BE_MORE}: {doubt}")
+            warn(f"{self._endpoint.spec.name}: stopped, and {MAY_BE_MORE}: {doubt}")
 
     def _as_wanted(self, result: Any) -> Any:
         if not self._wanted.records or isinstance(result, list):

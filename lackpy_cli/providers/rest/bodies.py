@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from lackpy_cli import http
 from lackpy_cli.errors import ToolError
+from lackpy_cli.http.feeds import JSON_LINES
 from lackpy_cli.providers.rest.parts import RequestParts
-from lackpy_cli.providers.rest.replies import JSON_LINES
-from lackpy_cli.providers.rest.styles import Placement, in_query, pairs, percent
-from lackpy_cli.spec.specs import ABSENT
-from lackpy_cli.text.values import dumps, to_text
+from lackpy_cli.providers.rest.settings import PLAIN, Placement
+from lackpy_cli.providers.rest.styles import in_query, pairs, percent
+from lackpy_cli.text.values import ABSENT, dumps, to_text
 
 JSON = "application/json"
 JSON_PATCH = "application/json-patch+json"
@@ -65,7 +65,7 @@ def _label(parts: RequestParts, labels: dict[str, str]) -> str:
 def _form(parts: RequestParts) -> tuple[bytes, dict[str, str]]:
     written = []
     for name, value in _fields(parts).items():
-        written += in_query(name, value, parts.fields.get(name, {}))
+        written += in_query(name, value, parts.fields.get(name, PLAIN))
     return "&".join(written).encode(), {"Content-Type": "application/x-www-form-urlencoded"}
 
 
@@ -90,11 +90,11 @@ def _disposition(filename: str) -> str:
 def _multipart(parts: RequestParts) -> list[tuple[str, Upload]]:
     written: list[tuple[str, Upload]] = []
     for name, value in _fields(parts).items():
-        place = parts.fields.get(name, {})
+        place = parts.fields.get(name, PLAIN)
         values = value if isinstance(value, list) else [value]
         # A free-form body declares no files, so there a file is known by its shape.
         are_files = all(_is_upload(each) and "filename" in each for each in values)
-        if place.get("in") == "file" or (are_files and values):
+        if place.in_ == "file" or (are_files and values):
             written += [(name, _file_part(name, each, place)) for each in values]
         else:
             written += _field_parts(name, value, place)
@@ -103,14 +103,14 @@ def _multipart(parts: RequestParts) -> list[tuple[str, Upload]]:
 
 def _file_part(name: str, value: Any, place: Placement) -> Upload:
     """Servers tell a file from a field by its file name, so there always is one."""
-    upload = _upload(value, place.get("content_types", ()))
+    upload = _upload(value, place.content_types)
     return Upload(upload.filename or name, upload.content, upload.content_type or OCTETS)
 
 
 def _field_parts(name: str, value: Any, place: Placement) -> list[tuple[str, Upload]]:
-    content_type = _content_type(None, place.get("content_types", ()))
+    content_type = _content_type(None, place.content_types)
     first = value[0] if isinstance(value, list) and value else value
-    if content_type is None and isinstance(first, dict) and "style" not in place:
+    if content_type is None and isinstance(first, dict) and place.style is None:
         content_type = JSON
     written = pairs(name, value, place, str)
     return [(key, Upload(None, _encoded(text), content_type)) for key, text in written]
@@ -149,8 +149,8 @@ def _content(upload: dict[str, Any]) -> bytes:
         return _encoded(to_text(inner))
     try:
         return base64.b64decode(upload["base64"], validate=True)
-    except (ValueError, TypeError):
-        raise ToolError('the value of "base64" is not Base64') from None
+    except (ValueError, TypeError) as error:
+        raise ToolError('the value of "base64" is not Base64') from error
 
 
 def _content_type(filename: str | None, accepted: Sequence[str]) -> str | None:

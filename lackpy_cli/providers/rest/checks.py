@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from lackpy_cli.call.templates import literal_text, placeholders
 from lackpy_cli.errors import did_you_mean, suggest
-from lackpy_cli.providers.rest.settings import SAFE_METHODS, Config, method_of
+from lackpy_cli.providers.rest.settings import Config, RestSettings
 from lackpy_cli.spec.provider import Finding
+from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import ToolSpec
 
 _ESCAPED_BRACES = re.compile(r"(\$\$|\\)\{[^{}]*\}")
@@ -14,17 +15,20 @@ _ESCAPED_BRACES = re.compile(r"(\$\$|\\)\{[^{}]*\}")
 
 def tool_findings(spec: ToolSpec) -> Iterator[Finding]:
     config = spec.provider_config
-    yield from url_findings(config["url"], spec.arg_names)
+    settings = read_settings(RestSettings, config)
+    yield from url_findings(settings.url, spec.arg_names)
     yield from shared_findings(config)
-    yield from _placement_findings(config, spec.arg_names)
+    yield from _placement_findings(settings, spec.arg_names)
     if config.get("auth", {}).get("type") == "api_key":
         message = "only an OpenAPI document can say where an api_key goes"
         hint = "use header or query, with a `name`"
         yield Finding(_at("auth", "type"), "invalid-value", message, hint)
-    method = method_of(config)
-    if method not in SAFE_METHODS and spec.read_only and not config.get("safe"):
-        hint = "raise grade_w or, if it changes nothing, add `safe: true` to provider_config"
-        yield Finding(("grade_w",), "unsafe-grade", f"a {method} is graded read-only", hint)
+    if spec.read_only and not settings.is_safe:
+        message = f"a {settings.method} is graded read-only"
+        hint = (
+            "raise grade_w or, if it changes nothing, put `safe: true` in provider_config instead"
+        )
+        yield Finding(("grade_w",), "unsafe-grade", message, hint)
 
 
 def shared_findings(config: Config) -> Iterator[Finding]:
@@ -77,13 +81,13 @@ def _syntax_error(expression: str) -> str:
     return ""
 
 
-def _placement_findings(config: Config, declared: tuple[str, ...]) -> Iterator[Finding]:
-    for name, place in config.get("placement", {}).items():
+def _placement_findings(settings: RestSettings, declared: tuple[str, ...]) -> Iterator[Finding]:
+    for name, place in settings.placement.items():
         path = _at("placement", name)
         if name not in declared:
             message = f'there is no argument "{name}"'
             yield Finding(path, "unknown-argument", message, suggest(name, declared))
-        elif place.get("in") == "path" and name not in placeholders(config["url"]):
+        elif place.in_ == "path" and name not in placeholders(settings.url):
             message = f'the url has no place for "{name}"'
             yield Finding(path, "invalid-value", message, f"add {{{name}}} to it")
 

@@ -1,7 +1,7 @@
 """From a tool's settings and a call's arguments, the parts of a request."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import unquote
@@ -10,18 +10,10 @@ from lackpy_cli.call import secrets
 from lackpy_cli.call.templates import fill, parse, placeholders
 from lackpy_cli.errors import ArgumentError
 from lackpy_cli.http.headers import configured_headers
-from lackpy_cli.providers.rest.settings import (
-    WITHOUT_BODY,
-    Args,
-    Config,
-    is_graphql,
-    method_of,
-    multipart_files,
-    wire_name,
-)
-from lackpy_cli.providers.rest.styles import Placement, in_path, in_query, inline
-from lackpy_cli.spec.specs import ABSENT
-from lackpy_cli.text.values import to_text
+from lackpy_cli.providers.rest import graphql
+from lackpy_cli.providers.rest.settings import PLAIN, WITHOUT_BODY, Args, Placement, RestSettings
+from lackpy_cli.providers.rest.styles import in_path, in_query, inline
+from lackpy_cli.text.values import ABSENT, to_text
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _NO_VALUE = "\0"
@@ -38,7 +30,7 @@ class RequestParts:
     headers: dict[str, str]
     body: Any
     encoding: str
-    content_types: list[str]
+    content_types: Sequence[str]
     fields: dict[str, Placement] = field(default_factory=dict)
     """How the body's fields are written, by wire name."""
 
@@ -47,10 +39,9 @@ class RequestParts:
         return f"{self.address}?{'&'.join(self.query)}" if self.query else self.address
 
     @property
-    def graphql(self) -> str:
-        """The GraphQL document that the body carries; empty if it has none."""
-        document = self.parameter("query", "body")
-        return document if is_graphql(document) else ""
+    def is_graphql(self) -> bool:
+        documents = self.parameter("query", "body"), self.parameter("query"), self.body
+        return self.address.endswith("/graphql") or any(map(graphql.is_document, documents))
 
     def parameter_names(self) -> list[tuple[str, str]]:
         """The place and the name of each parameter in the query, and each field of the body."""
@@ -73,45 +64,51 @@ class RequestParts:
         if place == "body":
             return replace(self, body=_with_field(self.body, name.split("."), value))
         others = [pair for pair in self.query if _name_of(pair) != name]
-        return replace(self, query=[*others, *in_query(name, value, {})])
+        return replace(self, query=[*others, *in_query(name, value)])
 
 
-def request_parts(config: Config, declared: Collection[str], args: Args) -> RequestParts:
+def request_parts(settings: RestSettings, declared: Collection[str], args: Args) -> RequestParts:
     """First the templates are filled. Then each argument that none of them uses is placed."""
-    _refuse_line_breaks(config, args)
-    address, query = _address(config, declared, args)
-    for name, value in fill(config.get("params", {}), declared, args).items():
-        query += in_query(name, value, {})
+    _refuse_line_breaks(settings, args)
+    settings, in_document = graphql.with_document_filled(settings, declared, args)
+    address, query = _address(settings, declared, args)
+    for name, value in fill(settings.params, declared, args).items():
+        query += in_query(name, value)
     parts = RequestParts(
-        method=method_of(config),
+        method=settings.method,
         address=address,
         query=query,
-        headers=configured_headers(config, declared, args),
-        body=fill(config.get("body", ABSENT), declared, args),
-        encoding=config.get("encoding", "multipart" if multipart_files(config) else "json"),
-        content_types=config.get("content_types", []),
+        headers=configured_headers({"headers": settings.headers}, declared, args),
+        body=fill(settings.body, declared, args),
+        encoding=settings.encoding or ("multipart" if settings.multipart_files else "json"),
+        content_types=settings.content_types,
     )
-    constants = _constant_query(config, declared)
+    constants = _constant_query(settings, declared)
     for pair in constants:
         if secrets.is_credential_parameter(_name_of(pair)):
             secrets.remember(unquote(pair.partition("=")[2]))
-    _place_arguments(parts, config, declared, args, constants)
-    _place_unlisted(parts, config, declared, args)
+    unplaced = [name for name in declared if name not in in_document]
+    _place_arguments(parts, settings, unplaced, args, constants)
+    _place_unlisted(parts, settings, declared, args)
     return parts
 
 
 def _place_arguments(
-    parts: RequestParts, config: Config, declared: Collection[str], args: Args, constants: list[str]
+    parts: RequestParts,
+    settings: RestSettings,
+    declared: Collection[str],
+    args: Args,
+    constants: list[str],
 ) -> None:
-    templated = placeholders([config.get(key) for key in ("url", "params", "headers", "body")])
-    takes_fields = parts.method not in WITHOUT_BODY and isinstance(config.get("body", {}), dict)
-    usual_place = "body" if takes_fields else "query"
+    templated = placeholders([settings.url, settings.params, settings.headers, settings.body])
+    has_fields = settings.body is ABSENT or isinstance(settings.body, dict)
+    usual_place = "body" if has_fields and parts.method not in WITHOUT_BODY else "query"
     for name in declared:
-        place = config.get("placement", {}).get(name, {})
-        if name in templated and "in" not in place:
+        place = settings.place(name)
+        if name in templated and place.in_ is None:
             continue
-        where, wire = place.get("in", usual_place), wire_name(config, name)
-        if where == "body" and "in" not in place and parts.body is ABSENT:
+        where, wire = place.in_ or usual_place, settings.wire_name(name)
+        if where == "body" and place.in_ is None and parts.body is ABSENT:
             parts.body = {}  # The server expects an object, even with every field left out.
         # Only a body can say null, as a PATCH must to clear a field.
         if name not in args or (args[name] is None and where != "body"):
@@ -128,14 +125,14 @@ def _place_arguments(
 
 
 def _place_unlisted(
-    parts: RequestParts, config: Config, declared: Collection[str], args: Args
+    parts: RequestParts, settings: RestSettings, declared: Collection[str], args: Args
 ) -> None:
     """A tool for a free-form body takes arguments of any name, as further fields."""
     unlisted = [name for name in args if name not in declared]
     if not unlisted:
         return
     # Otherwise a caller could set a fixed argument through its name on the wire.
-    taken = {wire_name(config, name): name for name in declared}
+    taken = {settings.wire_name(name): name for name in declared}
     for name in unlisted:
         if name in taken:
             raise ArgumentError(name, f'is the server\'s name for "{taken[name]}"')
@@ -170,40 +167,42 @@ def _name_of(pair: str) -> str:
     return unquote(pair.partition("=")[0])
 
 
-def _refuse_line_breaks(config: Config, args: Args) -> None:
-    in_headers = placeholders(config.get("headers"))
-    for name, place in config.get("placement", {}).items():
-        if place.get("in") == "header":
+def _refuse_line_breaks(settings: RestSettings, args: Args) -> None:
+    in_headers = placeholders(settings.headers)
+    for name, place in settings.placement.items():
+        if place.in_ == "header":
             in_headers.append(name)
     for name in in_headers:
-        if name in args and _CONTROL.search(inline(name, args[name], {}, str)):
+        if name in args and _CONTROL.search(inline(name, args[name], PLAIN, str)):
             raise ArgumentError(name, "goes in a header, so it cannot hold a line break")
 
 
-def _constant_query(config: Config, declared: Collection[str]) -> list[str]:
+def _constant_query(settings: RestSettings, declared: Collection[str]) -> list[str]:
     """The pairs of the url and of `params` that no argument has a part in."""
-    pieces = parse(config["url"].strip(), declared)
+    pieces = parse(settings.url.strip(), declared)
     url = "".join(piece if isinstance(piece, str) else _NO_VALUE for piece in pieces)
     pairs = _split_url(url)[1]
-    for name, template in config.get("params", {}).items():
+    for name, template in settings.params.items():
         if set(placeholders(template)).isdisjoint(declared):
-            pairs += in_query(name, fill(template), {})
+            pairs += in_query(name, fill(template))
     return pairs
 
 
-def _address(config: Config, declared: Collection[str], args: Args) -> tuple[str, list[str]]:
+def _address(
+    settings: RestSettings, declared: Collection[str], args: Args
+) -> tuple[str, list[str]]:
     """The url without its query, and the query. A value can add no segment or parameter."""
     url = ""
     spans: dict[str, tuple[int, int]] = {}
-    for piece in parse(config["url"].strip(), declared):
+    for piece in parse(settings.url.strip(), declared):
         if isinstance(piece, str):
             # A base address in a variable is often given with a slash at its end.
             if piece.startswith("/") and not url.endswith(":/"):
                 url = url.removesuffix("/")
             url += piece
             continue
-        value, place = args.get(piece.name), config.get("placement", {}).get(piece.name, {})
-        written = "" if value is None else in_path(wire_name(config, piece.name), value, place)
+        value, place = args.get(piece.name), settings.place(piece.name)
+        written = "" if value is None else in_path(settings.wire_name(piece.name), value, place)
         if "?" in url:
             url += _NO_VALUE if value is None else written.replace("&", "%26").replace("+", "%2B")
         elif written:

@@ -9,8 +9,9 @@ from lackpy_cli.call.notices import warn
 from lackpy_cli.call.templates import fill
 from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.rest.checks import expression_findings, tool_findings, url_findings
-from lackpy_cli.providers.rest.settings import Args, Config, file_arguments
+from lackpy_cli.providers.rest.settings import Args, Config, RestSettings
 from lackpy_cli.spec.provider import BaseProvider, Finding
+from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 
 
@@ -27,11 +28,11 @@ class RestProvider(BaseProvider):
         from lackpy_cli.providers.rest.exchange import Exchange
         from lackpy_cli.providers.rest.paging import HttpPages
 
-        config = self._checked_config(spec)
+        settings = self._checked_settings(spec)
 
         def call(**args: Any) -> Any:
-            exchange = Exchange(spec, config, args)
-            for argument, caveat in config.get("caveats", ()):
+            exchange = Exchange(spec, settings, args)
+            for argument, caveat in settings.caveats:
                 if argument is None or argument in args:
                     warn(f"{spec.name}: {caveat}")
             return HttpPages(exchange).result()
@@ -41,13 +42,15 @@ class RestProvider(BaseProvider):
     def preview(self, spec: ToolSpec, args: Args) -> dict[str, Any]:
         from lackpy_cli.providers.rest.exchange import Exchange
 
-        return Exchange(spec, self._checked_config(spec), args).preview()
+        return Exchange(spec, self._checked_settings(spec), args).preview()
 
     def pages(self, spec: ToolSpec) -> bool:
         return True
 
     def file_arguments(self, spec: ToolSpec) -> Collection[str]:
-        return file_arguments(spec.provider_config, spec.arg_names)
+        # An operation of a document has no address until it is called.
+        settings = read_settings(RestSettings, {"url": "", **spec.provider_config})
+        return settings.file_arguments(spec.arg_names)
 
     def keeps_connections(self, spec: ToolSpec) -> bool:
         return True
@@ -66,7 +69,8 @@ class RestProvider(BaseProvider):
 
     def verify(self, spec: ToolSpec) -> list[Finding]:
         """Reads every variable and file that a call would. It sends nothing: a request may act."""
-        config = self._checked_config(spec)
+        self._checked_settings(spec)
+        config = self.config(spec)
         fill(dict(config, select=None, fail_if=None))
         if "tls" in config:
             from lackpy_cli.http.tls import Tls
@@ -74,9 +78,9 @@ class RestProvider(BaseProvider):
             Tls.of(config, spec.folder).context()
         return []
 
-    def _checked_config(self, spec: ToolSpec) -> Config:
+    def _checked_settings(self, spec: ToolSpec) -> RestSettings:
         """A mistake that would spoil the reply must stop the request, which may change things."""
         config = self.config(spec)
         for finding in (*url_findings(config["url"], spec.arg_names), *expression_findings(config)):
             raise ToolError(finding.message, finding.hint)
-        return config
+        return read_settings(RestSettings, config)

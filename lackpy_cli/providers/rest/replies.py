@@ -5,14 +5,20 @@ from typing import Any
 
 from lackpy_cli import http
 from lackpy_cli.call.notices import warn
+from lackpy_cli.http.feeds import EVENT_STREAM, JSON_LINES, events
 from lackpy_cli.providers.jsontext import parse_json
 
 _TEXTUAL = ("xml", "yaml", "javascript", "urlencoded", "graphql", "csv", "sql", "toml")
-JSON_LINES = ("ndjson", "jsonl", "jsonlines")
 
 
 def to_value(reply: http.Reply, *, as_json: bool = False) -> Any:
     kind = reply.media_type
+    if kind == EVENT_STREAM:
+        # A server that closes the stream often leaves out the empty line after its last event.
+        whole = reply.body if reply.cut_off else reply.body + b"\n\n"
+        return [event | {"data": _event_data(event["data"])} for event in events(whole)]
+    if not reply.body and reply.cut_off:
+        return []
     if not reply.body or ("json" in kind and reply.body.isspace()):
         return None
     if "json" in kind or as_json:
@@ -25,6 +31,14 @@ def to_value(reply: http.Reply, *, as_json: bool = False) -> Any:
         if kind:
             warn(f"the {kind} reply is not valid {reply.charset}, so it is given as bytes")
         return reply.body
+
+
+def _event_data(text: str) -> Any:
+    """A JSON object or list as its value. Other text stays text, since "1.10" may be no number."""
+    if text.lstrip().startswith(("{", "[")):
+        with suppress(ValueError):
+            return parse_json(text)
+    return text
 
 
 def _json(reply: http.Reply) -> Any:

@@ -1,13 +1,13 @@
 """A value as a path segment, a query, a header or form fields, in OpenAPI's styles."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+from lackpy_cli.providers.rest.settings import PLAIN, Placement
 from lackpy_cli.text.values import to_text
 
-Placement = Mapping[str, Any]
 Escape = Callable[[str], str]
 
 _DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|", "tabDelimited": "\t"}
@@ -22,20 +22,20 @@ def percent(text: str, safe: str = "") -> str:
 
 
 def in_path(name: str, value: Any, place: Placement) -> str:
-    safe = _RESERVED_IN_PATH if place.get("allow_reserved") else ""
+    safe = _RESERVED_IN_PATH if place.allow_reserved else ""
     return inline(name, value, place, partial(percent, safe=safe))
 
 
-def in_query(name: str, value: Any, place: Placement) -> list[str]:
+def in_query(name: str, value: Any, place: Placement = PLAIN) -> list[str]:
     """Each `name=value`, encoded. Cookies and forms are written in the same way."""
-    safe = _RESERVED_IN_QUERY if place.get("allow_reserved") else ""
+    safe = _RESERVED_IN_QUERY if place.allow_reserved else ""
     written = pairs(name, value, place, partial(percent, safe=safe))
     return [f"{percent(key)}={text}" for key, text in written]
 
 
 def inline(name: str, value: Any, place: Placement, escape: Escape) -> str:
     """For a path or a header."""
-    style, explode = place.get("style", "simple"), place.get("explode", False)
+    style, explode = place.style or "simple", bool(place.explode)
     if style == "json":
         return escape(to_text(value))
     items = _items(value, escape, keyed=explode)
@@ -51,7 +51,7 @@ def inline(name: str, value: Any, place: Placement, escape: Escape) -> str:
 
 def pairs(name: str, value: Any, place: Placement, escape: Escape) -> list[tuple[str, str]]:
     """Plain names with escaped values. A mapping with no style goes as JSON."""
-    style = place.get("style", "json" if isinstance(value, dict) else "form")
+    style = place.style or ("json" if isinstance(value, dict) else "form")
     if value is None:
         return []
     if style == "json":
@@ -60,13 +60,13 @@ def pairs(name: str, value: Any, place: Placement, escape: Escape) -> list[tuple
         return []
     if style == "deepObject":
         return [(key, escape(to_text(item))) for key, item in _leaves(name, value)]
-    if not place.get("explode", style == "form"):
+    if not (style == "form" if place.explode is None else place.explode):
         return [(name, _delimiter(style, escape).join(_items(value, escape)))]
     if not isinstance(value, dict):
         return [(name, item) for item in _items(value, escape)]
     exploded = []
     for key, item in value.items():
-        exploded += pairs(key, item, {}, escape)
+        exploded += pairs(key, item, PLAIN, escape)
     return exploded
 
 
