@@ -294,7 +294,9 @@ def test_the_first_items_take_as_few_pages_as_they_can():
 
 def test_a_change_is_never_repeated_for_its_pages():
     with pytest.raises(UsageError, match="may change things"):
-        call_of(pytest.fail, number("page"), pages={"all": True}, grade=3)
+        call_of(pytest.fail, number("page"), pages=paging.EVERY, grade=3)
+    result, warning = call_of(lambda: TEN, number("page"), pages={"all": True}, grade=3)
+    assert result == TEN and "may change things" in warning
 
 
 def test_one_record_is_no_list():

@@ -1,15 +1,17 @@
 """`lackpy call`: each tool is a subcommand, made when it is named."""
 
 import json
+import re
 import sys
 from collections.abc import Collection
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Annotated, Any
 
 import typer
-from typer._click.exceptions import ClickException
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
+from lackpy_cli import paging
 from lackpy_cli.call.context import CallContext
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.secrets import mask
@@ -19,20 +21,31 @@ from lackpy_cli.cli.flags import ArgumentFlag, flag_name
 from lackpy_cli.cli.output import is_for_people, note, print_json, print_result, write
 from lackpy_cli.cli.selection import Selection
 from lackpy_cli.cli.session import complete_tool, example, group, read_input, using
-from lackpy_cli.errors import ArgumentError, LackpyError, ToolError, UsageError, explain
+from lackpy_cli.errors import (
+    ArgumentError,
+    LackpyError,
+    ToolError,
+    ToolTimeout,
+    UsageError,
+    explain,
+)
 from lackpy_cli.spec.specs import ToolSpec
 from lackpy_cli.spec.types import parse_type
 from lackpy_cli.text.values import shorten
 
 MAX_FIELDS_TEXT = 1000
 _JSON_ERRORS = "lackpy.json_errors"
+_BESIDE_ERROR = "lackpy.beside_error"
 
 # Each of lackpy's own flags: its help, and the name of its value if it takes one.
 _OWN_FLAGS = {
     "args": ("Arguments as a JSON object, @FILE or - for stdin. Flags win over it.", "JSON"),
     "select": ("Print only what this expression picks from the result.", "JMESPATH"),
+    "all": ("Read every page of a list.", None),
+    "max_items": ("Read only the first N items of a list, from as many pages as that takes.", "N"),
+    "timeout": ("Allow the call this long, in place of the manifest's `timeout`.", "SECONDS"),
     "max_pages": ("Fetch at most this many pages of a list.", "N"),
-    "response": ("For an HTTP tool: print {status, headers, body}.", None),
+    "response": ("For an HTTP tool: print {status, headers, body}, also for an error.", None),
     "dry_run": ("Print what would be sent, and send nothing.", None),
     "json": ("Print one JSON value, also for an error.", None),
 }
@@ -44,6 +57,9 @@ class _Options:
 
     args: str | None
     select: str | None
+    all: bool
+    max_items: str | None
+    timeout: str | None
     max_pages: str | None
     response: bool
     dry_run: bool
@@ -78,14 +94,14 @@ class _Tools(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
-        except (LackpyError, ClickException) as error:
+        except (LackpyError, typer.TyperException) as error:
             if ctx.meta[_JSON_ERRORS]:
-                print_json({"error": _error_record(error)})
+                print_json({"error": _error_record(error), **ctx.meta.get(_BESIDE_ERROR, {})})
             raise
 
 
-def _error_record(error: LackpyError | ClickException) -> dict[str, Any]:
-    message = error.format_message() if isinstance(error, ClickException) else explain(error)
+def _error_record(error: LackpyError | typer.TyperException) -> dict[str, Any]:
+    message = error.format_message() if isinstance(error, typer.TyperException) else explain(error)
     record = {"message": mask(message)}
     if isinstance(error, ToolError) and error.status is not None:
         record["status"] = error.status
@@ -104,9 +120,8 @@ class _ToolCommand(TyperCommand):
         ]
         options = [option for flag in self._flags for option in flag.options]
         for name, (text, metavar) in _OWN_FLAGS.items():
-            if (
-                name not in spec.arg_names
-            ):  # Then the flag is the tool's, and ours goes before NAME.
+            # A tool's argument of the same name keeps the flag, and ours then goes before NAME.
+            if name not in spec.arg_names:
                 declared = [name, flag_name(name)]
                 is_flag = metavar is None or None
                 options.append(
@@ -134,15 +149,21 @@ class _ToolCommand(TyperCommand):
     def invoke(self, ctx: Any) -> None:
         options = _Options.of(ctx)
         ctx.meta[_JSON_ERRORS] = options.json
+        replies = _Replies()
         try:
             args = _json_arguments(options.args)
             for flag in self._flags:
                 if given := flag.given(ctx.params):
                     args[flag.arg.name] = flag.value(given)
             with using(ctx):
-                result = _call(self._tool, args, options)
+                result = _call(self._tool, args, options, replies)
         except ArgumentError as error:
-            raise UsageError(f"{flag_name(error.argument)}: {error.message}", error.hint) from None
+            hint = error.hint or _arguments_hint(self._tool.spec.name)
+            raise UsageError(f"{flag_name(error.argument)}: {error.message}", hint) from error
+        except ToolError as error:
+            error.reword(error.message, _next_step(self._tool, error))
+            _show_what_came(ctx, options, replies)
+            raise
         if not options.dry_run:
             print_result(result, options.json)
         elif is_for_people(options.json) and _is_program(self._tool):
@@ -151,38 +172,101 @@ class _ToolCommand(TyperCommand):
             print_json(result)
 
 
-def _call(tool: Tool, args: dict[str, Any], options: _Options) -> Any:
+def _call(tool: Tool, args: dict[str, Any], options: _Options, replies: "_Replies") -> Any:
     selection = None if options.select is None else Selection(options.select)
     is_http = tool.binding.provider.recordable
     if options.response and not is_http:
         message = f"--response is for HTTP tools, and the provider of {tool.spec.name} is"
         raise UsageError(f'{message} "{tool.spec.provider}"')
+    if options.all or options.max_items is not None:
+        most = 0 if options.max_items is None else _count("max_items", options.max_items)
+        args = args | {paging.ARGUMENT: {"max_items": most} if most else {"all": True}}
     settings: dict[str, Any] = {}
     if options.max_pages is not None:
-        settings["max_pages"] = _page_count(options.max_pages)
+        settings["max_pages"] = _count("max_pages", options.max_pages)
+    if options.timeout is not None:
+        settings["timeout"] = _seconds(options.timeout)
     if is_http and not (selection or options.response or sys.stdout.isatty()):
         settings["encoded_json"] = True  # A large reply is only passed on, so it is not parsed.
-    links = [_with_status_and_headers] if options.response else []
-    with CallContext(interceptors=links, settings=settings).active():
+    if tool.spec.provider == "command":
+        settings["shows_partial_output"] = True
+    with CallContext(interceptors=[replies], settings=settings).active():
         if options.dry_run:
             return preview(tool, args)
         profile = current_environment().profile
         if profile and not tool.spec.read_only and sys.stderr.isatty():
             note(f'making changes in the profile "{profile}"')
         result = invoke(tool, args)
+    if options.response:
+        result = replies.response() | {"body": result}
     return selection.of(result) if selection else result
 
 
-def _with_status_and_headers(call: ToolCall, proceed: Proceed) -> Any:
-    body = proceed(call)
-    reply = call.native.get("http", {})
-    return {"status": reply.get("status"), "headers": mask(reply.get("headers", {})), "body": body}
+class _Replies:
+    """A link that keeps what the provider said of its reply, which a failure does not carry."""
+
+    def __init__(self) -> None:
+        self._native: dict[str, Any] = {}
+
+    def __call__(self, call: ToolCall, proceed: Proceed) -> Any:
+        if call.parent is None:
+            self._native = call.native
+        return proceed(call)
+
+    def response(self) -> dict[str, Any]:
+        """The last HTTP reply's status and headers, and a failure's body. Empty if none came."""
+        return dict(mask(self._native.get("http", {})))
+
+    def partial_output(self) -> bytes:
+        """What a command had printed when it was stopped."""
+        return bytes(self._native.get("partial_output", b""))
 
 
-def _page_count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise UsageError(f'--max-pages takes a number from 1 up, not "{text}"')
+def _show_what_came(ctx: Any, options: _Options, replies: _Replies) -> None:
+    """After a failure. With --json it goes beside the error, so that one value is printed."""
+    response = replies.response() if options.response else {}
+    output = replies.partial_output()
+    if options.json:
+        text = output.decode(errors="replace")
+        ctx.meta[_BESIDE_ERROR] = response | ({"output": text} if text else {})
+    elif response:
+        print_json(response)
+    elif output:
+        write(output.decode(errors="replace") if sys.stdout.isatty() else output)
+
+
+def _next_step(tool: Tool, error: ToolError) -> str:
+    """What a person or an agent at the command line can try after a failure."""
+    name = tool.spec.name
+    if isinstance(error, ToolTimeout):
+        return f"`lackpy call --timeout SECONDS {name} ...`, or {error.hint}"
+    if error.hint or error.status is None:
+        return error.hint
+    if error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        return "check the credentials in the manifest's `auth`, and what they may do"
+    if error.status == HTTPStatus.NOT_FOUND:
+        return "check each name and id in the arguments; --dry-run shows the address"
+    if error.status == HTTPStatus.TOO_MANY_REQUESTS:
+        return "wait, or have `retry: {}` in provider_config do so"
+    if error.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
+        return f"{_arguments_hint(name)}, and --dry-run shows the request"
+    return "--verbose shows the request and the reply's headers"
+
+
+def _arguments_hint(name: str) -> str:
+    return f"`lackpy tools show {name} --brief` gives its arguments"
+
+
+def _count(option: str, text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text) or int(text) < 1:
+        raise UsageError(f'{flag_name(option)} takes a number from 1 up, not "{text}"')
     return int(text)
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{0,7}\.?[0-9]{1,9}", text) or not 0 < float(text) < 10**7:
+        raise UsageError(f'--timeout takes a number of seconds, such as 90 or 0.5, not "{text}"')
+    return float(text)
 
 
 def _file_arguments(tool: Tool) -> Collection[str]:
@@ -226,7 +310,7 @@ def _json_arguments(source: str | None) -> dict[str, Any]:
     try:
         args = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"--args is not JSON: {error}") from None
+        raise UsageError(f"--args is not JSON: {error}") from error
     if not isinstance(args, dict):
         raise UsageError('--args must be a JSON object, such as {"query": "bug"}')
     return args
@@ -253,6 +337,9 @@ def _before_name(
     ctx: typer.Context,
     args: Annotated[str | None, _own("args")] = None,
     select: Annotated[str | None, _own("select")] = None,
+    all: Annotated[bool, _own("all")] = False,
+    max_items: Annotated[str | None, _own("max_items")] = None,
+    timeout: Annotated[str | None, _own("timeout")] = None,
     max_pages: Annotated[str | None, _own("max_pages")] = None,
     response: Annotated[bool, _own("response")] = False,
     dry_run: Annotated[bool, _own("dry_run")] = False,

@@ -130,7 +130,7 @@ class ArgumentFlag:
                     content = file.read(MAX_UPLOAD_BYTES + 1)
         except (OSError, RuntimeError) as error:  # RuntimeError: ~name is no user.
             reason = f"names a file that cannot be read: {explain(error)}"
-            raise ArgumentError(self.arg.name, reason, "write @@ for a literal @") from None
+            raise ArgumentError(self.arg.name, reason, "write @@ for a literal @") from error
         if len(content) > MAX_UPLOAD_BYTES:
             reason = f"names a file of more than {MAX_UPLOAD_BYTES // 2**20} MiB"
             raise ArgumentError(self.arg.name, reason, "an upload is held in memory")

@@ -17,11 +17,11 @@ class Selection:
             self._compiled = jmespath.compile(expression)
         except (ValueError, RecursionError) as error:
             reason = str(error).partition("\n")[0].rstrip(":")
-            raise UsageError(f"--select is not JMESPath: {reason}", _EXAMPLE) from None
+            raise UsageError(f"--select is not JMESPath: {reason}", _EXAMPLE) from error
         try:
             self._compiled.search(None)  # Functions are looked up only as they run.
         except (ArityError, UnknownFunctionError) as error:
-            raise UsageError(f"--select is not JMESPath: {error}") from None
+            raise UsageError(f"--select is not JMESPath: {error}") from error
         except (ValueError, TypeError):
             pass  # It needs the real result.
 
@@ -36,7 +36,7 @@ class Selection:
             reason = f"{error.function_name}() takes {wanted}, not {error.actual_type}"
             raise ToolError(f"--select does not fit the result: {reason}", hint) from None
         except (ValueError, TypeError) as error:
-            raise ToolError(f"--select does not fit the result: {error}", hint) from None
+            raise ToolError(f"--select does not fit the result: {error}", hint) from error
         if selected is None and isinstance(result, str | bytes):
             raise ToolError("--select found nothing: the result is text or bytes, not JSON", hint)
         return selected

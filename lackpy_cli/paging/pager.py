@@ -32,6 +32,10 @@ MAX_PAGES_WHEN_AUTO = 1000
 NO_SUCH_PAGE = (404, 416)
 REFUSED_PAGE = (400, 409, 410, 422)
 """APIs answer so past the last page, but also past the last that they are willing to give."""
+_NOT_REPEATED = (
+    "it may change things, so it is not called again for further pages; "
+    "if it only reads, grade it so in the manifest"
+)
 
 
 def read(endpoint: Endpoint, wanted: Wanted) -> Any:
@@ -61,11 +65,8 @@ class _Pager:
         self._endpoint = endpoint
         self._wanted = wanted
         self._settings = endpoint.paginate or Paginate()
-        if self._settings.is_auto and not endpoint.may_repeat:
-            raise UsageError(
-                "it may change things, so it is not called again for further pages",
-                "if it only reads, give it `grade_w: 1`",
-            )
+        if wanted.records and not endpoint.may_repeat:
+            raise UsageError(_NOT_REPEATED)
         self._steps = Steps(self._settings, endpoint.parameters, endpoint.open_place)
         self._size = endpoint.parameter(Role.SIZE)
         self._sized: dict[Parameter, Any] = {}
@@ -125,6 +126,8 @@ class _Pager:
             if sign and (last.items or not self._steps.probes):
                 raise _End(f"no way to the next page was found, though {sign}")
             raise _End("no page follows", looks_whole=True)
+        if not self._endpoint.may_repeat:
+            raise _End(_NOT_REPEATED)
         if repr(step) in self._asked:
             # A feed that may still grow ends with an empty page and the same cursor.
             raise _End(f"page {count} leads back to an earlier one", looks_whole=not last.items)
