@@ -10,7 +10,7 @@
 """
 
 from lackpy_cli.paging.calls import ARGUMENT, EVERY, call
-from lackpy_cli.paging.endpoint import is_cut_as_asked, is_cut_short
+from lackpy_cli.paging.endpoint import is_cut_as_asked, is_cut_short, sign_of_more
 from lackpy_cli.paging.page import is_paging_header
 from lackpy_cli.paging.parameters import Role, role_of, roles
 from lackpy_cli.paging.records import (
@@ -41,4 +41,5 @@ __all__ = [
     "role_of",
     "roles",
     "search",
+    "sign_of_more",
 ]

@@ -9,6 +9,7 @@ from lackpy_cli.paging.page import Page, Reply, sign_in_other_lists
 from lackpy_cli.paging.parameters import Parameter, Role, stated_maximum
 from lackpy_cli.paging.records import (
     Expectation,
+    Path,
     lists_in,
     main_list,
     records_at,
@@ -76,22 +77,33 @@ def warn_if_partial(endpoint: Endpoint, reply: Reply) -> None:
     warn(f"{endpoint.spec.name}: the reply {what}, and {MAY_BE_MORE}: {sign}; {hint}")
 
 
-def sign_of_part(endpoint: Endpoint | None, reply: Reply) -> tuple[str, int]:
+def sign_of_part(endpoint: Endpoint, reply: Reply) -> tuple[str, int]:
     """What shows that one reply is not its whole list, if anything; and how many items it has."""
     value = reply.value
     path = main_list(value)
     if path is None:  # Of several lists, a total can only be set against the longest.
         path = max(lists_in(value), key=lambda each: len(records_at(value, each)), default=None)
     page = Page(reply, path)
-    count = len(page.items)
-    sign = page.sign_of_more or sign_in_other_lists(value, path)
-    if not sign and count and count < (page.total or 0):
-        sign = f"it has {count} of {page.total} items"
-    if not sign and page.total is None and not page.is_last and (page.page_count or 0) > 1:
-        sign = f"the server counts {page.page_count} pages"
-    if not sign and endpoint and records_path(value) is not None:
+    sign = _sign_in(page) or sign_in_other_lists(value, path)
+    if not sign and records_path(value) is not None:
         sign = sign_of_full_page(endpoint, page, endpoint.parameter(Role.SIZE))
-    return sign, count
+    return sign, len(page.items)
+
+
+def sign_of_more(value: Any, path: Path | None) -> str:
+    """What says, in a value alone, that its list at `path` is not whole; empty if nothing does."""
+    return _sign_in(Page(Reply(value), path))
+
+
+def _sign_in(page: Page) -> str:
+    if page.sign_of_more:
+        return page.sign_of_more
+    if page.total is not None:
+        is_short = 0 < len(page.items) < page.total
+        return f"it has {len(page.items)} of {page.total} items" if is_short else ""
+    if not page.is_last and (page.page_count or 0) > 1:
+        return f"the server counts {page.page_count} pages"
+    return ""
 
 
 def sign_of_full_page(endpoint: Endpoint, page: Page, size: Parameter | None) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from lackpy_cli import paging
 from lackpy_cli.errors import UsageError
 
 _MORE = re.compile(r"(has|is)?(more|next|truncated|incomplete)(pages?|results|items)?")
@@ -68,13 +69,12 @@ def sign_of_more(reply: Any, count: int) -> str:
 
 
 def whole(reply: Any, *path: str, limit: int | None = None) -> list[Any]:
-    """The list at `path` in a reply. It is an error if the reply was cut short."""
-    records = reply
-    for key in path:
-        records = records.get(key) if isinstance(records, Mapping) else None
+    """The list in a reply, or at `path` in it. It is an error if the reply was cut short."""
+    found = path or paging.records_path(reply)
+    records = None if found is None else paging.records_at(reply, found)
     if not isinstance(records, list):
         raise UsageError(f"the reply has no list at {'.'.join(path) or 'its top'}")
-    sign = sign_of_more(reply, len(records))
+    sign = paging.sign_of_more(reply, found)
     if not sign and limit is not None and len(records) >= limit:
         sign = f"the limit is {limit}"
     if sign:
