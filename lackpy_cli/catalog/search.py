@@ -167,7 +167,8 @@ class _Tool:
             names = _type_names(expression)
             for name in sorted(names & self.spec.types.keys()):
                 yield path, name, "list" in names
-                if len(path) < depth:
+                # What lies within the items of an inner list is a detail of theirs.
+                if len(path) < depth and not (path and "list" in names):
                     pending += [((*path, f), kind) for f, kind in self.spec.types[name].items()]
 
 
