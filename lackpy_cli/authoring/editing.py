@@ -4,6 +4,7 @@ import codecs
 import json
 import os
 import re
+import textwrap
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,15 @@ from lackpy_cli.errors import UsageError
 from lackpy_cli.manifest.parsed import ParsedManifest
 from lackpy_cli.spec.provider import KeyPath
 from lackpy_cli.text import yamltext
+
+
+def with_item_appended(path: Path, key: str, item: Any) -> bytes:
+    """Return a manifest's content with one more item in a top-level list. It may not exist yet."""
+    if not path.exists():
+        return yamltext.dump({key: [item]}).encode()
+    editor = Editor(path)
+    editor.append(key, item)
+    return editor.result() or b""
 
 
 class Editor:
@@ -23,7 +33,9 @@ class Editor:
         self._mark = codecs.BOM_UTF8 if raw.startswith(codecs.BOM_UTF8) else b""
         self._text = yamltext.decode(raw)
         parsed = yamltext.parse(self._text)
-        self._manifest = ParsedManifest(path, self._text, parsed.documents[0], parsed.spans)
+        self._manifest = ParsedManifest(
+            path, self._text, parsed.documents[0], parsed.spans, parsed.starts[0]
+        )
         self._starts = [0, *accumulate(map(len, self._manifest.lines))]
         self._newline = "\r\n" if "\r\n" in self._text else "\n"
         self._edits: dict[tuple[int, int], str] = {}
@@ -80,6 +92,50 @@ class Editor:
         separator = ", " if in_flow else f"{self._newline}{indent}- "
         self._edits[position, position] = text + separator
         self.value(path).insert(0, text)
+
+    def append(self, key: str, item: Any) -> None:
+        """Put `item` last in the list under a top-level key, which may be absent or empty."""
+        data, flow = self._manifest.data, json.dumps(item, ensure_ascii=False)
+        start, end = self._range((key,)) if key in data else (0, 0)
+        is_flow_document = self._text[self._range(())[0]] == "{"
+        if key not in data and is_flow_document:
+            position = self._range(())[0] + 1
+            self._edits[position, position] = f'"{key}": [{flow}]{", " if data else ""}'
+        elif data.get(key) and self._text[start:end].endswith("["):
+            self._edits[end, end] = f"{flow}, "  # A flow list's end is not known, so it goes first.
+            self._wanted[key].insert(0, item)
+            return
+        elif is_flow_document:
+            end = self._text.index("]", start) + 1 if data[key] == [] else end
+            self._edits[start, end] = f"[{flow}]"
+        else:
+            self._append_block(key, item)
+        self._wanted[key] = [*(self._wanted.get(key) or ()), item]
+
+    def _append_block(self, key: str, item: Any) -> None:
+        data, lines = self._manifest.data, self._manifest.lines
+        margin = " " * (self._manifest.start.column - 1)
+        indent, heading = f"{margin}  ", "" if key in data else f"{margin}{key}:\n"
+        if data.get(key):
+            line = lines[self._manifest.locate((key,)).value.end_line - 1]
+            indent = line[: len(line) - len(line.lstrip())]
+        elif key in data:  # Drop the `[]` or `null`.
+            start, end = self._range((key,))
+            self._edits[start, self._text.index("]", start) + 1 if data[key] == [] else end] = ""
+        # It goes before the next top-level key, and before the comments that introduce that.
+        starts = [self._manifest.locate((name,)).key.line for name in data]
+        own = self._manifest.locate((key,)).key.line if key in data else max(starts)
+        ends = [n for n, line in enumerate(lines, 1) if n > own and re.match(r"\.\.\.|---", line)]
+        following = [line for line in (*starts, *ends) if line > own]
+        count = min(following) - 1 if following else len(lines)
+        while following and re.match(rf"\s*$|{margin}#", lines[count - 1]):
+            count -= 1
+        position = self._starts[count]
+        text = heading + textwrap.indent(yamltext.dump([item]), indent)
+        if not self._text[:position].endswith(("\n", "\r")):
+            text = f"\n{text}"
+        inserted = self._edits.get((position, position), "")
+        self._edits[position, position] = inserted + text.replace("\n", self._newline)
 
     def result(self) -> bytes | None:
         """The new file, or None if it is the same."""

@@ -1,4 +1,4 @@
-"""`lackpy init`, `validate`, `test`, `lock` and `schema`."""
+"""`lackpy add`, `init`, `validate`, `test`, `lock` and `schema`."""
 
 import os
 import sys
@@ -9,9 +9,11 @@ from typing import Annotated
 
 import typer
 
+from lackpy_cli.call.environment import current_environment
 from lackpy_cli.catalog.discovery import Reuse
 from lackpy_cli.cli.output import note, write
 from lackpy_cli.cli.session import chosen_profile, manifest_paths, stdout_diverted, using
+from lackpy_cli.errors import UsageError
 from lackpy_cli.manifest.project import Manifests
 from lackpy_cli.system.files import write_file
 
@@ -25,6 +27,44 @@ class Format(StrEnum):
 
 def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def add(
+    ctx: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    target: Annotated[list[str], typer.Argument(metavar="TARGET | -- COMMAND...")],
+    trust_hints: Annotated[
+        bool,
+        typer.Option("--trust-hints", help="Count GETs and MCP's read-only tools as reads."),
+    ] = False,
+    read: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Count these as reads too, such as POSTs that search."),
+    ] = None,
+    env: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VARIABLE", help="An API's credential, or one that a command needs."),
+    ] = None,
+    prefix: Annotated[
+        str | None, typer.Option(metavar="P", help="Name the tools P_NAME; '' for no prefix.")
+    ] = None,
+    base_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Where an OpenAPI document's requests go.")
+    ] = None,
+) -> None:
+    """Add an API, a database, an MCP server or another team's manifest to lackpy.yaml.
+
+    TARGET is an OpenAPI document's address or file, a server's address, an MCP endpoint, a
+    database URL, or a manifest's address or path.
+    """
+    from lackpy_cli.authoring import add as adding
+
+    if not all(variable.isidentifier() for variable in env or ()):
+        raise UsageError("--env takes a variable's name, and never its value", "export it first")
+    confirm = current_environment().notices.confirm if sys.stdin.isatty() else None
+    choices = adding.Choices(trust_hints, read or (), prefix, base_url, env or (), confirm)
+    with using(ctx) as service:
+        adding.add(service, name, target, choices)
 
 
 def init(ctx: typer.Context) -> None:

@@ -20,6 +20,12 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
+    "add": Command(
+        "authoring:add",
+        "lackpy add forge https://gitea.example.com\n"
+        "lackpy add shop postgresql://reader@db.example.com/shop\n"
+        "lackpy add files -- npx -y @modelcontextprotocol/server-filesystem docs",
+    ),
     "init": Command("authoring:init", "lackpy init"),
     "validate": Command("authoring:validate", "lackpy validate --strict --format github"),
     "tools": Command("tools:tools", warm=True),
@@ -51,7 +57,7 @@ COMMANDS = {
 def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = group(
         "Declare tools in YAML; list, call and serve them, or ask for what you want in words.",
-        "lackpy init\nlackpy tools list",
+        "lackpy add forge https://gitea.example.com\nlackpy tools list",
         completion=True,
     )
     app.callback()(_global_options)

@@ -1,0 +1,401 @@
+"""`lackpy add`: write a source or an include into the manifest, and say how to go on."""
+
+import hashlib
+import os
+import re
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from lackpy_cli import http
+from lackpy_cli.authoring.editing import with_item_appended
+from lackpy_cli.authoring.targets import ManifestTarget, SourceTarget, Targets
+from lackpy_cli.call import templates
+from lackpy_cli.call.notices import tell, warn
+from lackpy_cli.catalog.discovery import Reuse
+from lackpy_cli.errors import SourceError, UsageError, explain, suggest
+from lackpy_cli.manifest import includes
+from lackpy_cli.manifest.finding import MAIN_FILE, ManifestFile
+from lackpy_cli.manifest.problems import ManifestError
+from lackpy_cli.manifest.reading import Declared, Reading, read_manifests
+from lackpy_cli.providers import builtin
+from lackpy_cli.service import LackpyService
+from lackpy_cli.spec.names import matches, to_name, to_pattern
+from lackpy_cli.spec.specs import Origin, SourceSpec, ToolSpec
+from lackpy_cli.system.files import write_file
+from lackpy_cli.text.values import dumps
+
+Entry = dict[str, Any]
+"""A source as the manifest writes it."""
+
+MAX_NAMED = 12
+_READING = "get list read search find fetch count check describe show query filter lookup is has"
+_CHANGING = (
+    "add approve archive cancel clear close create deactivate delete destroy disable drop edit "
+    "enable execute flush invite join kick kill leave logout mark merge move publish purge reboot "
+    "refresh regenerate remove rename renew reset restart revoke rotate send set shutdown signout "
+    "start stop subscribe terminate toggle trigger uninstall unsubscribe update upload"
+)
+# Verbs only shape what is proposed and pointed out. No grade is lowered without the user's word.
+_CHANGES = dict.fromkeys(_READING.split(), False) | dict.fromkeys(_CHANGING.split(), True)
+_GOOD_FIRST_CALLS = ("version", "health", "ping", "list", "me", "current")
+_SCHEMES = ("bearer", "authorization", "header", "basic", "query", "cookie")
+"""The kinds of credential, the likeliest to be wanted first."""
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the command line says beside the name and the target."""
+
+    trust_hints: bool = False
+    reads: Sequence[str] = ()
+    prefix: str | None = None
+    base_url: str | None = None
+    variables: Sequence[str] = ()
+    confirm: Callable[[str], bool] | None = None
+    """Asks the person a question. None if there is no terminal."""
+
+
+def add(service: LackpyService, name: str, words: Sequence[str], choices: Choices) -> None:
+    """Nothing is written unless the target answers, and the manifests load with it."""
+    if not re.fullmatch(r"[^\W\d][\w-]*", name):
+        raise UsageError("NAME takes letters, digits, _ and -", "write `lackpy add NAME TARGET`")
+    path = _manifest_to_edit(service)
+    targets = Targets(name, path.parent, choices.variables)
+    target = targets.read(words)
+    if isinstance(target, ManifestTarget):
+        _add_include(service, path, target, choices)
+    else:
+        _NewSource(service, path, name, targets, target, choices).add()
+
+
+def _manifest_to_edit(service: LackpyService) -> Path:
+    chosen = service.manifests.chosen
+    if chosen and not chosen[0].is_dir():
+        return chosen[0]
+    main = (chosen[0] if chosen else service.manifests.root) / MAIN_FILE
+    other = main.with_suffix(".yml")
+    return other if other.exists() and not main.exists() else main
+
+
+def _read_with(service: LackpyService, path: Path, data: bytes) -> Reading:
+    """Read the project as it would be with this content at `path`. Raises ManifestError."""
+    others = [file for file in service.manifests.files() if not file.included and file.path != path]
+    files = includes.with_includes([ManifestFile(path, None, data), *others], fetch=True)
+    reading = read_manifests(files, [])
+    if reading.problems:
+        raise ManifestError(reading.problems)
+    return reading
+
+
+def _add_include(
+    service: LackpyService, path: Path, target: ManifestTarget, choices: Choices
+) -> None:
+    entry: Entry
+    if isinstance(target.location, Path):
+        entry = {"path": os.path.relpath(target.location, path.parent)}
+    else:
+        includes.keep(target.data)
+        entry = {"url": target.location, "sha256": hashlib.sha256(target.data).hexdigest()}
+    before = {file.path for file in service.manifests.files()}
+    reading = _read_with(service, path, with_item_appended(path, "include", entry))
+    new = [each for each in reading.manifests if each.included and each.path not in before]
+    if not new:
+        raise UsageError(f"{target.location} has no manifest that is not loaded already")
+    tell("A manifest is trusted like a Makefile. This one has:")
+    for each in reading.declarations:
+        if each.place.manifest in new:
+            tell(f"  {_effects(each)}")
+    if unused := sorted({key for each in new for key in each.data} & {"access", "profiles"}):
+        tell(f"  {' and '.join(unused)}, which will not apply here")
+        entry["ignore"] = unused
+    if choices.confirm and not choices.confirm("Include it?"):
+        raise UsageError("nothing was added")
+    write_file(path, with_item_appended(path, "include", entry))
+    tell(f"Added the include to {os.path.relpath(path)}. Try:\n  lackpy tools list")
+
+
+def _effects(each: Declared[Any]) -> str:
+    """Say what a tool or source runs or contacts, and which variables it takes along."""
+    spec = each.spec
+    overrides = list(spec.overrides.values()) if isinstance(spec, SourceSpec) else []
+    configs = [spec.provider_config, *(each.get("provider_config", {}) for each in overrides)]
+    keys = ("argv", "command", "args", "module", "code", "url", "document", "base_url", "query")
+    facts = [f"{key} {dumps(config[key])}" for config in configs for key in keys if key in config]
+    for auth in (config.get("auth") or {} for config in configs):
+        facts += [f"{key} {dumps(auth[key])}" for key in ("token_url", "issuer") if key in auth]
+    sent = templates.variables([configs, overrides, getattr(spec, "fixed", {})])
+    if sent:
+        facts.append(f"is sent {', '.join(dict.fromkeys(sent))}")
+    if spec.provider in ("command", "python") or spec.provider_config.get("inherit_env"):
+        facts.append("can read your other variables")
+    if isinstance(spec, ToolSpec) and spec.read_only and spec.provider != "program":
+        facts.append("counts as a read")
+    return f"{each.place.label} ({spec.provider}): {'; '.join(facts)}"
+
+
+class _NewSource:
+    def __init__(
+        self,
+        service: LackpyService,
+        path: Path,
+        name: str,
+        targets: Targets,
+        target: SourceTarget,
+        choices: Choices,
+    ) -> None:
+        if taken := next((each for each in service.project.sources if each.name == name), None):
+            raise UsageError(f'there is a source "{name}" at {taken.origin}', "choose another name")
+        self._service, self._path, self._name = service, path, name
+        self._targets, self._target, self._choices = targets, target, choices
+        self._config = dict(target.config)
+        self._overrides: dict[str, Entry] = {}
+        self._tools = [] if target.locked else self._discover()
+
+    def add(self) -> None:
+        entry: Entry = {"name": self._name, "provider": self._target.provider}
+        if prefix := self._prefix():
+            entry["prefix"] = prefix
+        if self._target.provider == "openapi":
+            self._set_base_url()
+            self._set_credentials()
+            self._config["paginate"] = "auto"
+        if self._target.provider != "sql" and self._settle_reads():
+            entry["trust_hints"] = True
+        entry["provider_config"] = self._config
+        if self._overrides:
+            entry["overrides"] = self._overrides
+        data = with_item_appended(self._path, "sources", entry)
+        _read_with(self._service, self._path, data)
+        write_file(self._path, data)
+        count = "" if self._target.locked else f", with {len(self._tools)} tools"
+        tell(f'Added "{self._name}" to {os.path.relpath(self._path)}{count}.')
+        self._name_the_variables()
+        tell(f"Try:\n  {self._first_call(prefix)}")
+
+    def _discover(self) -> list[ToolSpec]:
+        """Return the tools, graded as they would be if the hints were trusted."""
+        origin = Origin(str(self._path), 1)
+        spec = SourceSpec(
+            self._name, self._target.provider, self._config, trust_hints=True, origin=origin
+        )
+        outer = self._service.environment
+        with LackpyService(
+            project=replace(self._service.project, tools={}, sources=[spec]),
+            reuse=Reuse.NONE,
+            environment=outer.with_variables(self._targets.secrets),
+            profile=outer.profile,
+        ) as trial:
+            (source,) = trial.sources
+            try:
+                tools = source.specs()
+            except SourceError as error:
+                reason = explain(source.cause or error)
+                raise SourceError(f"nothing was added: {reason}") from error
+        if not tools:
+            raise SourceError("nothing was added: it has no tools")
+        return tools
+
+    def _prefix(self) -> str:
+        """The first source keeps its names. A later one needs a prefix to be started alone."""
+        if self._choices.prefix is not None:
+            return self._choices.prefix
+        project = self._service.project
+        taken = {*project.tools, *project.kits, *(spec.name for spec in builtin.SPECS)}
+        clashes = not taken.isdisjoint(tool.name for tool in self._tools)
+        return to_name(self._name) if project.sources or clashes or self._target.locked else ""
+
+    def _set_base_url(self) -> None:
+        """Write down where requests go, so that a later edit of the document cannot move them."""
+        if self._choices.base_url:
+            self._config["base_url"] = self._choices.base_url
+            return
+        servers = {tool.name: self._server(tool) for tool in self._tools}
+        usual = Counter(servers.values()).most_common(1)[0][0]
+        self._config["base_url"] = usual or self._targets.variable("url")
+        for name, server in servers.items():
+            if server and server != usual:
+                self._overrides[name] = {"provider_config": {"base_url": server}}
+
+    def _server(self, tool: ToolSpec) -> str:
+        server: str = tool.provider_config["server"].rstrip("/")
+        document = self._config["document"]
+        if server and self._target.server:
+            # Behind a proxy or in a container, a server often does not know its own address.
+            server = self._target.server + http.parse_url(server).path.rstrip("/")
+        if start := re.match(r"\$\{\w+\}", document):
+            home = templates.fill(start[0]).rstrip("/")
+            server = server.replace(home, start[0], 1) if server.startswith(home) else server
+        return server
+
+    def _set_credentials(self) -> None:
+        """Give each part of the document's usual security requirement a variable."""
+        needs = Counter(
+            tuple(tuple(scheme.items()) for scheme in schemes)
+            for tool in self._tools
+            for schemes in tool.provider_config["security"] or ()
+        )
+        usable = [need for need in needs if need and all(_kind(dict(s)) in _SCHEMES for s in need)]
+        if not usable or self._config.get("auth", {}).get("type") == "basic":
+            return
+        best = min(usable, key=lambda need: (-needs[need], _SCHEMES.index(_kind(dict(need[0])))))
+        first, *others = sorted(map(dict, best), key=lambda scheme: "name" in scheme)
+        self._config["auth"] = self._auth(first)
+        for scheme in others:
+            if place := {"header": "headers", "query": "params"}.get(scheme["type"]):
+                variable = self._targets.variable(scheme["name"])
+                self._config.setdefault(place, {})[scheme["name"]] = variable
+
+    def _auth(self, scheme: dict[str, str]) -> dict[str, str]:
+        credential, kind = self._targets.credential, _kind(scheme)
+        if kind == "basic":
+            user = self._targets.variable("user")
+            return {"type": "basic", "username": user, "password": credential("password")}
+        if kind == "bearer":
+            return {"type": "bearer", "token": credential("token")}
+        if kind != "authorization":
+            return scheme | {"value": credential("api_key")}
+        # Swagger 2 has no bearer scheme, so documents say in words what goes before the token.
+        document = self._target.document
+        components = document.get("components") or {}
+        defined = document.get("securityDefinitions") or components.get("securitySchemes")
+        said = [
+            str(each.get("description"))
+            for each in defined.values()
+            if isinstance(each, dict) and each.get("name") == scheme["name"]
+        ]
+        word = re.search(r"""\b[Bb]earer\b|(?<=["'`])[Tt]oken\b""", " ".join(said))
+        return scheme | {
+            "value": f"{word[0]} {credential('token')}" if word else credential("token")
+        }
+
+    def _settle_reads(self) -> bool:
+        """Grade the tools that the user agrees to count as reads. Returns whether hints count."""
+        choices, is_http = self._choices, self._target.provider == "openapi"
+        hinted = [tool for tool in self._tools if tool.read_only]
+        doubtful = [tool.name for tool in hinted if is_http and _seems_to_change(tool)]
+        self._grade(doubtful, 3)
+        if doubtful:
+            tell(f"These GET operations are named like changes, and count so: {_some(doubtful)}")
+        count, trusted = len(hinted) - len(doubtful), choices.trust_hints
+        what = "GET operations" if is_http else "tools that the server calls read-only"
+        if count and not trusted:
+            trusted = self._agrees(
+                f"Count the {count} {what} as reads, which agents and programs may call unasked?",
+                f"The {count} {what} count as changes. If they only read, add `trust_hints: true` "
+                "to the source, as --trust-hints does.",
+            )
+        names = [tool.name for tool in self._tools]
+        for pattern in choices.reads:
+            if not any(matches(name, [to_pattern(pattern)]) for name in names):
+                raise UsageError(f'--read "{pattern}" matches no tool', suggest(pattern, names))
+        self._grade(choices.reads, 1)
+        posts = [tool.name for tool in self._tools if is_http and _is_post_that_reads(tool)]
+        if (
+            posts
+            and not choices.reads
+            and self._agrees(
+                f"{len(posts)} POST operations are named like reads: {', '.join(posts)}.\n"
+                "Count them as reads too?",
+                f"{len(posts)} POST operations are named like reads, and count as changes: "
+                f"{_some(posts)}. Mark the reads with `grade_w: 1` in `overrides`, as --read does.",
+            )
+        ):
+            self._grade(posts, 1)
+        return trusted
+
+    def _agrees(self, question: str, otherwise: str) -> bool:
+        if self._choices.confirm:
+            return self._choices.confirm(question)
+        tell(otherwise)
+        return False
+
+    def _grade(self, patterns: Sequence[str], grade: int) -> None:
+        for pattern in patterns:
+            self._overrides.setdefault(pattern, {})["grade_w"] = grade
+
+    def _name_the_variables(self) -> None:
+        config, known = self._config, self._service.environment.variables
+        address = config.get("base_url") or config.get("url", "")
+        is_remote = self._target.provider != "sql" and address.startswith("http")
+        sent = f", which is sent to {address}" if is_remote else ""
+        for name in dict.fromkeys(templates.required_variables(config)):
+            if name in self._targets.secrets:
+                tell(f"Set {name} to the secret that you typed{sent}. It was not saved.")
+            elif name not in known:
+                tell(f"Set {name}{sent}: `export {name}=...`, or in a profile.")
+            elif sent and name not in templates.variables(address):
+                tell(f"It uses {name}{sent}.")
+        document = config.get("document", "")
+        if sent and "auth" in config and "${" not in document and document.startswith("http"):
+            origins = {http.origin(http.parse_url(url)) for url in (document, address)}
+            if len(origins) > 1:
+                warn(f"the document came from elsewhere than {address}; check `base_url` first")
+
+    def _first_call(self, prefix: str) -> str:
+        command = ["lackpy"]
+        if self._service.manifests.chosen:
+            command += ["--manifest", os.path.relpath(self._service.manifests.chosen[0])]
+        if profile := self._service.environment.profile:
+            command += ["--profile", profile]
+        if self._target.locked:
+            logs_in = self._config["auth"]["type"] == "login"
+            return shlex.join(
+                [*command, *(["login", self._name] if logs_in else ["tools", "list"])]
+            )
+        tool = min(self._tools, key=_unfitness)
+        words = [to_name(f"{prefix}_{tool.name}") if prefix else tool.name]
+        if any(_unfitness(tool)[:2]):
+            words.append("--help")
+        return shlex.join([*command, "call", *words])
+
+
+def _kind(scheme: dict[str, str]) -> str:
+    is_authorization = scheme["type"] == "header" and scheme["name"].lower() == "authorization"
+    return "authorization" if is_authorization else scheme["type"]
+
+
+def _words(text: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text)]
+
+
+def _verbs(text: str) -> Iterator[bool]:
+    """Yield whether each leading verb changes things: the first, and any after "and" or "or"."""
+    found, previous = False, ""
+    for word in _words(text):
+        if word in _CHANGES and (not found or previous in ("and", "or")):
+            found = True
+            yield _CHANGES[word]
+        previous = word
+
+
+def _seems_to_change(tool: ToolSpec) -> bool:
+    last_step = tool.provider_config.get("path", "").rstrip("/").rpartition("/")[2]
+    return any(_verbs(tool.name)) or ("{" not in last_step and any(_verbs(last_step)))
+
+
+def _is_post_that_reads(tool: ToolSpec) -> bool:
+    is_post = tool.provider_config["method"] == "POST"
+    return is_post and bool(list(_verbs(tool.name))) and not _seems_to_change(tool)
+
+
+def _unfitness(tool: ToolSpec) -> tuple[bool, bool, bool, int, int]:
+    """Order tools for a first call: a plain read that needs no argument and no special right."""
+    path = tool.provider_config.get("path", "")
+    words = _words(f"{tool.name} {path}")
+    ranks = [rank for rank, word in enumerate(_GOOD_FIRST_CALLS) if word in words]
+    return (
+        not tool.read_only or _seems_to_change(tool),
+        any(arg.required for arg in tool.args),
+        "admin" in words,
+        min(ranks, default=len(_GOOD_FIRST_CALLS)),
+        len(path),
+    )
+
+
+def _some(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - MAX_NAMED} more" if names[MAX_NAMED:] else ""
+    return ", ".join(names[:MAX_NAMED]) + rest
