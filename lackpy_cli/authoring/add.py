@@ -12,6 +12,7 @@ from typing import Any
 
 from lackpy_cli import http
 from lackpy_cli.authoring.editing import with_item_appended
+from lackpy_cli.authoring.skill import service_options
 from lackpy_cli.authoring.targets import ManifestTarget, SourceTarget, Targets
 from lackpy_cli.call import templates
 from lackpy_cli.call.notices import tell, warn
@@ -59,17 +60,19 @@ class Choices:
     """Asks the person a question. None if there is no terminal."""
 
 
-def add(service: LackpyService, name: str, words: Sequence[str], choices: Choices) -> None:
-    """Nothing is written unless the target answers, and the manifests load with it."""
+def add(service: LackpyService, name: str, words: Sequence[str], choices: Choices) -> str:
+    """Add the target, and return what to do next.
+
+    Nothing is written unless the target answers, and the manifests load with it.
+    """
     if not re.fullmatch(r"[^\W\d][\w-]*", name):
         raise UsageError("NAME takes letters, digits, _ and -", "write `lackpy add NAME TARGET`")
     path = _manifest_to_edit(service)
     targets = Targets(name, path.parent, choices.variables)
     target = targets.read(words)
     if isinstance(target, ManifestTarget):
-        _add_include(service, path, target, choices)
-    else:
-        _NewSource(service, path, name, targets, target, choices).add()
+        return _add_include(service, path, target, choices)
+    return _NewSource(service, path, name, targets, target, choices).add()
 
 
 def _manifest_to_edit(service: LackpyService) -> Path:
@@ -93,7 +96,7 @@ def _read_with(service: LackpyService, path: Path, data: bytes) -> Reading:
 
 def _add_include(
     service: LackpyService, path: Path, target: ManifestTarget, choices: Choices
-) -> None:
+) -> str:
     entry: Entry
     if isinstance(target.location, Path):
         entry = {"path": os.path.relpath(target.location, path.parent)}
@@ -115,7 +118,7 @@ def _add_include(
     if choices.confirm and not choices.confirm("Include it?"):
         raise UsageError("nothing was added")
     write_file(path, with_item_appended(path, "include", entry))
-    tell(f"Added the include to {os.path.relpath(path)}. Try:\n  lackpy tools list")
+    return f"Added the include to {os.path.relpath(path)}. Try:\n  {_command(service, 'tools', 'list')}"
 
 
 def _effects(each: Declared[Any]) -> str:
@@ -155,7 +158,7 @@ class _NewSource:
         self._overrides: dict[str, Entry] = {}
         self._tools = [] if target.locked else self._discover()
 
-    def add(self) -> None:
+    def add(self) -> str:
         entry: Entry = {"name": self._name, "provider": self._target.provider}
         if prefix := self._prefix():
             entry["prefix"] = prefix
@@ -163,8 +166,9 @@ class _NewSource:
             self._set_base_url()
             self._set_credentials()
             self._config["paginate"] = "auto"
-        if self._target.provider != "sql" and self._settle_reads():
+        if self._target.provider != "sql" and self._trusts_hints():
             entry["trust_hints"] = True
+        self._mark_other_reads()
         entry["provider_config"] = self._config
         if self._overrides:
             entry["overrides"] = self._overrides
@@ -172,9 +176,9 @@ class _NewSource:
         _read_with(self._service, self._path, data)
         write_file(self._path, data)
         count = "" if self._target.locked else f", with {len(self._tools)} tools"
-        tell(f'Added "{self._name}" to {os.path.relpath(self._path)}{count}.')
-        self._name_the_variables()
-        tell(f"Try:\n  {self._first_call(prefix)}")
+        done = f'Added "{self._name}" to {os.path.relpath(self._path)}{count}.'
+        first_call = _command(self._service, *self._first_call(prefix))
+        return "\n".join([done, *self._variables_to_set(), "Try:", f"  {first_call}"])
 
     def _discover(self) -> list[ToolSpec]:
         """Return the tools, graded as they would be if the hints were trusted."""
@@ -272,40 +276,48 @@ class _NewSource:
             "value": f"{word[0]} {credential('token')}" if word else credential("token")
         }
 
-    def _settle_reads(self) -> bool:
-        """Grade the tools that the user agrees to count as reads. Returns whether hints count."""
-        choices, is_http = self._choices, self._target.provider == "openapi"
+    def _trusts_hints(self) -> bool:
+        """Propose that GETs, or the tools that an MCP server calls read-only, count as reads."""
+        is_http = self._target.provider == "openapi"
         hinted = [tool for tool in self._tools if tool.read_only]
         doubtful = [tool.name for tool in hinted if is_http and _seems_to_change(tool)]
-        self._grade(doubtful, 3)
+        self._overrides |= {
+            name: self._overrides.get(name, {}) | {"grade_w": 3} for name in doubtful
+        }
         if doubtful:
             tell(f"These GET operations are named like changes, and count so: {_some(doubtful)}")
-        count, trusted = len(hinted) - len(doubtful), choices.trust_hints
+        count = len(hinted) - len(doubtful)
+        if self._choices.trust_hints or not count:
+            return self._choices.trust_hints
         what = "GET operations" if is_http else "tools that the server calls read-only"
-        if count and not trusted:
-            trusted = self._agrees(
-                f"Count the {count} {what} as reads, which agents and programs may call unasked?",
-                f"The {count} {what} count as changes. If they only read, add `trust_hints: true` "
-                "to the source, as --trust-hints does.",
-            )
-        names = [tool.name for tool in self._tools]
-        for pattern in choices.reads:
-            if not any(matches(name, [to_pattern(pattern)]) for name in names):
+        return self._agrees(
+            f"Count the {count} {what} as reads, which agents and programs may call unasked?",
+            f"The {count} {what} count as changes. If they only read, add `trust_hints: true` "
+            "to the source, as --trust-hints does.",
+        )
+
+    def _mark_other_reads(self) -> None:
+        """Mark what --read names. Without it, propose the POSTs that are named like reads."""
+        patterns, names = self._choices.reads, [tool.name for tool in self._tools]
+        for pattern in patterns:
+            if names and not any(matches(name, [to_pattern(pattern)]) for name in names):
                 raise UsageError(f'--read "{pattern}" matches no tool', suggest(pattern, names))
-        self._grade(choices.reads, 1)
-        posts = [tool.name for tool in self._tools if is_http and _is_post_that_reads(tool)]
-        if (
-            posts
-            and not choices.reads
-            and self._agrees(
-                f"{len(posts)} POST operations are named like reads: {', '.join(posts)}.\n"
-                "Count them as reads too?",
-                f"{len(posts)} POST operations are named like reads, and count as changes: "
-                f"{_some(posts)}. Mark the reads with `grade_w: 1` in `overrides`, as --read does.",
+        posts = [tool.name for tool in self._tools if _is_post_that_reads(tool)]
+        if posts and not patterns:
+            fact = f"{len(posts)} POST operations are named like reads"
+            agreed = self._agrees(
+                f"{fact}: {', '.join(posts)}.\nCount them as reads too?",
+                f"{fact}, but count as changes: {_some(posts)}. To count some as reads, as --read "
+                "does, add `overrides: {GLOB: {provider_config: {safe: true}}}` to the source.",
             )
-        ):
-            self._grade(posts, 1)
-        return trusted
+            patterns = posts if agreed else []
+        for pattern in patterns:
+            override = self._overrides.setdefault(pattern, {})
+            override.pop("grade_w", None)
+            if self._target.provider == "openapi":
+                override.setdefault("provider_config", {})["safe"] = True
+            else:
+                override["grade_w"] = 1
 
     def _agrees(self, question: str, otherwise: str) -> bool:
         if self._choices.confirm:
@@ -313,44 +325,35 @@ class _NewSource:
         tell(otherwise)
         return False
 
-    def _grade(self, patterns: Sequence[str], grade: int) -> None:
-        for pattern in patterns:
-            self._overrides.setdefault(pattern, {})["grade_w"] = grade
-
-    def _name_the_variables(self) -> None:
+    def _variables_to_set(self) -> Iterator[str]:
         config, known = self._config, self._service.environment.variables
         address = config.get("base_url") or config.get("url", "")
         is_remote = self._target.provider != "sql" and address.startswith("http")
         sent = f", which is sent to {address}" if is_remote else ""
         for name in dict.fromkeys(templates.required_variables(config)):
             if name in self._targets.secrets:
-                tell(f"Set {name} to the secret that you typed{sent}. It was not saved.")
+                yield f"Set {name} to the secret that you typed{sent}. It was not saved."
             elif name not in known:
-                tell(f"Set {name}{sent}: `export {name}=...`, or in a profile.")
+                yield f"Set {name}{sent}. Export it, or put it in a profile."
             elif sent and name not in templates.variables(address):
-                tell(f"It uses {name}{sent}.")
+                yield f"It uses {name}{sent}."
         document = config.get("document", "")
         if sent and "auth" in config and "${" not in document and document.startswith("http"):
             origins = {http.origin(http.parse_url(url)) for url in (document, address)}
             if len(origins) > 1:
                 warn(f"the document came from elsewhere than {address}; check `base_url` first")
 
-    def _first_call(self, prefix: str) -> str:
-        command = ["lackpy"]
-        if self._service.manifests.chosen:
-            command += ["--manifest", os.path.relpath(self._service.manifests.chosen[0])]
-        if profile := self._service.environment.profile:
-            command += ["--profile", profile]
+    def _first_call(self, prefix: str) -> list[str]:
         if self._target.locked:
             logs_in = self._config["auth"]["type"] == "login"
-            return shlex.join(
-                [*command, *(["login", self._name] if logs_in else ["tools", "list"])]
-            )
+            return ["login", self._name] if logs_in else ["tools", "list"]
         tool = min(self._tools, key=_unfitness)
-        words = [to_name(f"{prefix}_{tool.name}") if prefix else tool.name]
-        if any(_unfitness(tool)[:2]):
-            words.append("--help")
-        return shlex.join([*command, "call", *words])
+        name = to_name(f"{prefix}_{tool.name}") if prefix else tool.name
+        return ["call", name, "--help"] if any(_unfitness(tool)[:2]) else ["call", name]
+
+
+def _command(service: LackpyService, *words: str) -> str:
+    return shlex.join(["lackpy", *service_options(service), *words])
 
 
 def _kind(scheme: dict[str, str]) -> str:
@@ -378,7 +381,7 @@ def _seems_to_change(tool: ToolSpec) -> bool:
 
 
 def _is_post_that_reads(tool: ToolSpec) -> bool:
-    is_post = tool.provider_config["method"] == "POST"
+    is_post = tool.provider_config.get("method") == "POST"
     return is_post and bool(list(_verbs(tool.name))) and not _seems_to_change(tool)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from lackpy_cli.catalog.search import split_words
 from lackpy_cli.program.signatures import one_line
+from lackpy_cli.service import LackpyService
 from lackpy_cli.spec.specs import ToolSpec
 from lackpy_cli.text.values import dumps
 
@@ -82,6 +83,13 @@ def skill_text(
         glossary=_glossary(glossary) if glossary else "",
         options="".join(f"\n{sentence}\n" for sentence in options),
     )
+
+
+def service_options(service: LackpyService) -> list[str]:
+    """Return the global options with which a later command gets this same catalog."""
+    options = [word for path in service.manifests.chosen for word in ("--manifest", str(path))]
+    profile = service.environment.profile
+    return [*options, "--profile", profile] if profile else options
 
 
 def _catalog(groups: Mapping[str, list[ToolSpec]]) -> str:

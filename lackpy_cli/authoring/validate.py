@@ -183,7 +183,7 @@ def _check_completeness(tool: Declared[ToolSpec], reading: Reading) -> None:
         hint = "add `description`: people and models choose tools by it"
         place.report(("name",), "missing-description", f"{place.label} has no description", hint)
     graded = place.has(("grade_w",)) or "grade_w" in reading.schemas.tool_defaults(spec.provider)
-    if not graded and tool.intact("grade_w"):
+    if not graded and not spec.read_only and tool.intact("grade_w"):
         message = f"{place.label} has no grade, so it counts as 3"
         hint = "add `grade_w`: 0 pure, 1 reads, 2 runs something, 3 changes something"
         place.report(("name",), "missing-grade", message, hint)

@@ -82,11 +82,20 @@ class OverriddenSpecs(Mapping[str, ToolSpec]):
                 types, _ = self._types_for(override, spec)
                 changes["returns"] = override["returns"]
                 changes["types"] = spec.types | types
+        if not changes.keys() & {"grade_w", "effects_ceiling"} and self._is_called_safe(spec):
+            changes |= {"grade_w": 1, "effects_ceiling": 0}
         if "grade_w" in changes:
             changes.setdefault("effects_ceiling", None)  # It follows the new grade.
         if not changes and not fixed:
             return spec
         return replace(spec, **changes, fixed=fixed)
+
+    def _is_called_safe(self, spec: ToolSpec) -> bool:
+        """Whether an override says that the request only reads. No glob makes a DELETE one."""
+        overrides = self._source.overrides_of(spec.name)
+        configs = [override.get("provider_config") or {} for override in overrides]
+        said = [config["safe"] for config in configs if "safe" in config]
+        return said[-1:] == [True] and spec.provider_config.get("method") in ("GET", "POST")
 
     def _types_for(
         self, override: dict[str, Any], spec: ToolSpec | None

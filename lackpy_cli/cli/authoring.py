@@ -64,7 +64,8 @@ def add(
     confirm = current_environment().notices.confirm if sys.stdin.isatty() else None
     choices = adding.Choices(trust_hints, read or (), prefix, base_url, env or (), confirm)
     with using(ctx) as service:
-        adding.add(service, name, target, choices)
+        report = adding.add(service, name, target, choices)
+    write(f"{report}\n")
 
 
 def init(ctx: typer.Context) -> None:

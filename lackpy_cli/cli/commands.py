@@ -96,6 +96,9 @@ def _global_options(
     refresh: Annotated[
         bool, typer.Option("--refresh", help="Ask every source for its tools again.")
     ] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", help="Show each request, query and command line, masked.")
+    ] = False,
     version: Annotated[
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,

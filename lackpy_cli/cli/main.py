@@ -11,7 +11,7 @@ import typer
 
 from lackpy_cli.call.environment import Environment
 from lackpy_cli.cli.commands import COMMANDS, application
-from lackpy_cli.cli.global_options import CommandLine, command_named
+from lackpy_cli.cli.global_options import command_named, with_global_options_first
 from lackpy_cli.cli.output import ConsoleNotices, complain, note
 from lackpy_cli.daemon import warm
 from lackpy_cli.errors import ApprovalDenied, LackpyError, UnknownTool, UsageError, explain
@@ -55,7 +55,7 @@ def run(tree: Any, words: list[str]) -> int:
 
 def _dispatch(tree: Any, words: list[str]) -> int:
     command = COMMANDS.get(command_named(words))
-    words = CommandLine(tree, words).with_global_options_first()
+    words = with_global_options_first(tree, words)
     with warm.allowed() if command and command.warm else nullcontext():
         code = tree(words, prog_name="lackpy", standalone_mode=False)
     sys.stdout.flush()

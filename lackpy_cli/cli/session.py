@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from lackpy_cli import verbose
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.catalog.discovery import Reuse
 from lackpy_cli.cli.env_files import apply_env_files
@@ -37,13 +38,15 @@ def group(purpose: str, commands: str, *, completion: bool = False, **options: A
 
 
 def manifest_paths(ctx: Any) -> list[Path]:
-    """Apply --env-file, and give the paths of --manifest."""
+    """Apply --env-file and --verbose, and return the paths of --manifest."""
     root = ctx.find_root()
     if "env_files_applied" not in root.meta:
         root.meta["env_files_applied"] = True
         root.with_resource(_variables_restored())
         files = root.params.get("env_file") or ()
         apply_env_files((str(path), read_input(path)) for path in files)
+        if root.params.get("verbose"):
+            os.environ[verbose.VARIABLE] = "1"
     return list(root.params.get("manifest") or ())
 
 

@@ -291,13 +291,11 @@ def list_kits(ctx: typer.Context, as_json: JsonOption = False) -> None:
 
 def skill(ctx: typer.Context, kit: KitOption = None) -> None:
     """Print a SKILL.md that teaches a coding agent to use this catalog from its shell."""
-    from lackpy_cli.authoring.skill import skill_text
+    from lackpy_cli.authoring.skill import service_options, skill_text
 
     with using(ctx) as service:
         specs = _specs_of(service, kit)
-    flags = [word for path in service.manifests.chosen for word in ("--manifest", str(path))]
-    if profile := service.environment.profile:
-        flags += ["--profile", profile]
+    flags = service_options(service)
     options = [f"Put `{shlex.join(flags)}` after `lackpy` in every command."] if flags else []
     if kit:
         options.append(f"Give `tools search` and `run` `--kit {shlex.quote(','.join(kit))}`.")

@@ -131,7 +131,11 @@ class _Reader:
         reading = self._reading
         records = reading.types | manifest.section("types")
         for index, entry in enumerate(manifest.section("tools")):
+            # Not from `defaults`: each tool that counts as a read must say so itself.
+            is_safe = (entry.get("provider_config") or {}).get("safe") is True
             entry, place, faults, misspelt = self._entry(manifest, "tool", index, entry)
+            if is_safe and entry["provider"] == "rest":
+                entry = _graded_as_a_read(entry)
             entry = reading.schemas.tool_defaults(entry["provider"]) | entry
             tool = Declared(_tool(entry, place, records), place, faults, misspelt)
             if tool.intact("args"):
@@ -231,6 +235,13 @@ def _check_types(manifest: ParsedManifest, records: Records) -> None:
         check_name(name, place, (), key=True)
         for key, text in fields.items():
             fields[key] = checked_type(text, records, place, (key,))
+
+
+def _graded_as_a_read(entry: dict[str, Any]) -> dict[str, Any]:
+    """`safe` says that a request only reads, so it needs no grade beside it."""
+    if entry.keys() & {"grade_w", "effects_ceiling"}:
+        return entry
+    return entry | {"grade_w": 1, "effects_ceiling": 0}
 
 
 def _tool(entry: dict[str, Any], place: Place, records: Records) -> ToolSpec:
