@@ -118,7 +118,8 @@ def _add_include(
     if choices.confirm and not choices.confirm("Include it?"):
         raise UsageError("nothing was added")
     write_file(path, with_item_appended(path, "include", entry))
-    return f"Added the include to {os.path.relpath(path)}. Try:\n  {_command(service, 'tools', 'list')}"
+    listing = _command(service, "tools", "list")
+    return f"Added the include to {os.path.relpath(path)}. Try:\n  {listing}"
 
 
 def _effects(each: Declared[Any]) -> str:

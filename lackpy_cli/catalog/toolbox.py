@@ -2,11 +2,11 @@
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
+from lackpy_cli.call.notices import warn
+from lackpy_cli.call.threads import Task
 from lackpy_cli.catalog.events import Broadcast, CatalogEvent, Drain, net_effect
-from lackpy_cli.catalog.mount import Mount as Mount
-from lackpy_cli.catalog.mount import list_together
 from lackpy_cli.catalog.providers import Providers
 from lackpy_cli.catalog.registry import CatalogWriter, Registry
 from lackpy_cli.catalog.source import Source, ToolSource, adopt
@@ -15,6 +15,50 @@ from lackpy_cli.errors import SourceError, UnknownTool, UsageError, did_you_mean
 from lackpy_cli.spec.names import is_glob, may_have_prefix
 from lackpy_cli.spec.provider import Provider
 from lackpy_cli.spec.specs import ToolSpec
+
+
+@dataclass(eq=False)
+class Mount:
+    """A source's place in the toolbox. A source that fails gives one warning, and no tools."""
+
+    source: Source
+    name: str
+    on_collision: str = "error"
+    prefix: str = ""
+    failure: str = ""
+    drain: Drain = field(init=False)
+
+    def __post_init__(self) -> None:
+        if self.on_collision not in ("error", "keep", "replace"):
+            raise UsageError(f'on_collision is error, keep or replace, not "{self.on_collision}"')
+        self.drain = self.source.subscribe()
+
+    def specs(self) -> list[ToolSpec]:
+        try:
+            specs = self.source.specs()
+        except SourceError as error:
+            self._failed(error)
+            return []
+        self.failure = ""
+        return specs
+
+    def get(self, name: str) -> Tool | None:
+        try:
+            return self.source.get(name)
+        except SourceError as error:
+            self._failed(error)
+            return None
+
+    def _failed(self, error: SourceError) -> None:
+        if self.failure != str(error):
+            self.failure = str(error)
+            warn(self.failure)
+
+
+def _list_in_parallel(mounts: Sequence[Mount]) -> dict[Mount, list[ToolSpec]]:
+    """Return each mount's tools. Sources start in parallel, so only the slowest is waited for."""
+    tasks = {mount: Task(mount.specs) for mount in mounts if not isinstance(mount.source, Registry)}
+    return {mount: tasks[mount].result() if mount in tasks else mount.specs() for mount in mounts}
 
 
 class Toolbox(Source):
@@ -60,7 +104,7 @@ class Toolbox(Source):
             removed = [mount for mount in self.mounts if mount not in mounts]
             added = [mount for mount in mounts if mount not in self.mounts]
             events: dict[Mount, list[CatalogEvent]] = {}
-            for mount, specs in list_together([*removed, *added]).items():
+            for mount, specs in _list_in_parallel([*removed, *added]).items():
                 names = [spec.name for spec in specs]
                 if mount in removed:
                     events[mount] = [CatalogEvent(mount.name, removed=names)]
@@ -137,7 +181,7 @@ class Toolbox(Source):
         rank = {mount: index for index, mount in enumerate(_by_precedence(layers))}
         owners: dict[str, Mount] = {}
         merged: dict[str, ToolSpec] = {}
-        for mount, specs in list_together(layers).items():
+        for mount, specs in _list_in_parallel(layers).items():
             for spec in specs:
                 owner = owners.get(spec.name)
                 if owner and mount.on_collision == "error":

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from lackpy_cli.manifest import schema
-from lackpy_cli.manifest.access import AccessSection
 from lackpy_cli.manifest.arguments import check_fixed, check_name, checked_type, read_arguments
 from lackpy_cli.manifest.finding import FOLDER, ManifestFile
 from lackpy_cli.manifest.overrides import read_overrides
 from lackpy_cli.manifest.parsed import Names, ParsedManifest, Place, parse_manifest
 from lackpy_cli.manifest.problems import Problem
-from lackpy_cli.manifest.profiles import ProfilesSection
 from lackpy_cli.manifest.schema import ProviderSchemas
+from lackpy_cli.manifest.sections import AccessSection, ProfilesSection
 from lackpy_cli.manifest.shape import conform, set_aside
 from lackpy_cli.spec.provider import KeyPath
 from lackpy_cli.spec.settings import merge_settings
