@@ -36,6 +36,8 @@ def api(web):
     def answer(request):
         if request.path == "/api/openapi.json":
             return DOCUMENT
+        if request.path == "/openapi.json":  # As Prefect has it: the same paths, but no server.
+            return DOCUMENT | {"servers": []}
         return [{"id": 1}] if request.path.startswith("/v1/") else Answer(b"no", 404)
 
     web.answer = answer

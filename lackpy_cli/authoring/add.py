@@ -269,7 +269,7 @@ class _NewSource:
         defined = document.get("securityDefinitions") or components.get("securitySchemes")
         said = [
             str(each.get("description"))
-            for each in defined.values()
+            for each in (defined or {}).values()
             if isinstance(each, dict) and each.get("name") == scheme["name"]
         ]
         word = re.search(r"""\b[Bb]earer\b|(?<=["'`])[Tt]oken\b""", " ".join(said))

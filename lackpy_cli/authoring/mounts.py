@@ -22,7 +22,7 @@ class Mounts:
         self._owners = {each.spec.name: each.place for each in reading.tools}
 
     def check(self, mounted: Sequence[Declared[SourceSpec]]) -> list[SourceSpec]:
-        """`mounted` are the service's sources. Unmounts faulty ones; returns all unmounted."""
+        """Check each source, unmount the faulty ones, and return those whose tools are unknown."""
         unseen = [each for each in self._reading.sources if each not in mounted]
         for each in unseen:
             self._check_renames(each, [])
@@ -57,7 +57,7 @@ class Mounts:
         return self._check_renames(each, names) and self._check_collisions(each, source)
 
     def _check_spelling_of_types(self, each: Declared[SourceSpec]) -> None:
-        """Undiscovered, a source may have any type; but hardly one so like a declared one."""
+        """Report a `returns` that looks like a misspelling. Any other may be the source's own."""
         for pattern, override in each.spec.overrides.items():
             for name in parse_type(override.get("returns", "Any")).names():
                 if name in BUILTIN_TYPES or name in self._reading.types:
@@ -93,7 +93,7 @@ class Mounts:
         return sound
 
     def _check_collisions(self, each: Declared[SourceSpec], source: Discovered) -> bool:
-        """Only the first is reported: one prefix mends them all."""
+        """Report the first name that is taken, since one prefix mends them all."""
         names = public_view(source, each.spec).names()
         taken = [name for name in names if name in self._owners]
         collides = bool(taken) and each.spec.on_collision == "error"
@@ -107,7 +107,7 @@ class Mounts:
 
 
 def _near_miss(name: str, records: Records) -> str | None:
-    """Stricter than a suggestion: `IssueComment` is no slip for `Issue`."""
+    """Return the type that `name` misspells, if any. `IssueComment` is no slip for `Issue`."""
     meant = type_meant(name, records)
     if meant is None:
         return None

@@ -53,7 +53,7 @@ class References:
         provider = self._toolbox.providers.loaded(spec.provider)
         return provider.program(spec) if provider else None
 
-    def _out_of_sight(self, name: str) -> bool:
+    def _may_be_undiscovered(self, name: str) -> bool:
         """Whether a name or glob could mean a tool that is not known here."""
         from_unseen = any(may_have_prefix(name, spec.prefix) for spec in self._unseen)
         if self._reading.complete and not from_unseen:
@@ -82,19 +82,19 @@ class References:
         return known
 
     def _check_member(self, member: str, aliases: dict[str, str]) -> bool:
-        """Returns whether all its tools are in sight. Raises LackpyError."""
-        in_sight = True
+        """Returns whether all its tools are known. Raises LackpyError."""
+        all_known = True
         for alias, name in flatten([member], self._kits):
-            if self._out_of_sight(name):
-                in_sight = False
+            if self._may_be_undiscovered(name):
+                all_known = False
             if aliases.setdefault(alias, name) != name:
                 raise AliasTaken(alias)
-        if in_sight and member not in self._kits:
+        if all_known and member not in self._kits:
             resolve_kit([member], self._toolbox, self._kits)
-        return in_sight
+        return all_known
 
     def _reports(self, name: str, cycle: list[str]) -> bool:
-        """A cycle is one mistake, so only the first of its members reports it."""
+        """Whether `name` should report this cycle. Only the first of its members does."""
         if name not in cycle or frozenset(cycle) in self._reported_cycles:
             return False
         self._reported_cycles.add(frozenset(cycle))
@@ -179,7 +179,7 @@ class References:
         *,
         known: bool,
     ) -> None:
-        """Unless all its tools are `known`, a name that the code does not define may be one."""
+        """Report the code's mistakes. An undefined name is one only if all tools are `known`."""
         from lackpy_cli.program.check import UnknownName, mistakes
         from lackpy_cli.program.signatures import python_name
 
@@ -208,7 +208,7 @@ def _check_arguments_of_cases(tool: Declared[ToolSpec]) -> None:
 
 
 def _report_in_code(place: Place, path: KeyPath, error: ProgramError) -> None:
-    """In a block of code, at the very line."""
+    """Report a program's mistake, at its own line where the code is a YAML block."""
     manifest = place.manifest
     span = manifest.locate(place.written_at(path)).value
     reason = error.reason

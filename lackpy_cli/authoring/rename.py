@@ -22,7 +22,7 @@ from lackpy_cli.system.files import rewrite_files
 
 
 def rename_tool(service: LackpyService, old: str, new: str) -> list[Path]:
-    """Returns the files that changed: all that needed to, or none."""
+    """Rename a tool, and return the files that changed. A failure changes none."""
     tool = service.toolbox.require(old)
     if require_name(new) in service.project.kits or service.toolbox.get(new):
         raise UsageError(f'the name "{new}" is in use', "choose another")
@@ -79,7 +79,7 @@ class _Renaming:
         return self._editors[file]
 
     def _first_visit(self, place: Place, path: KeyPath) -> bool:
-        """Several tools may share one setting, through `defaults`."""
+        """Whether a setting is yet to be edited. Tools may share one, through `defaults`."""
         key = (place.manifest.path, path)
         first = key not in self._visited
         self._visited.add(key)
@@ -190,7 +190,7 @@ class _Renaming:
 
 
 def _offset(code: str, node: ast.Name) -> int:
-    """In characters, where `ast` counts a column in bytes."""
+    """Return a name's offset in characters. `ast` counts its column in bytes."""
     lines = code.encode().splitlines(keepends=True)
     before = b"".join(lines[: node.lineno - 1]) + lines[node.lineno - 1][: node.col_offset]
     return len(before.decode())

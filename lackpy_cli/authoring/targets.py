@@ -179,12 +179,10 @@ class Targets:
         is_stream = "text/event-stream" in page.headers.get("content-type", "")
         if is_stream or re.search(r"/(mcp|sse)/?$", http.parse_url(url).path):
             return self._mcp(written, page, config)
-        for address in _usual_addresses(url):
-            if document := _document_in(self._get(address, config).data):
-                home = url.rstrip("/")
-                found = escape(address).replace(home, written.rstrip("/"), 1)
-                server = http.origin(http.parse_url(url))
-                return SourceTarget("openapi", {"document": found} | config, document, server)
+        if found := self._usual_document(url, config):
+            address = escape(found[0]).replace(url.rstrip("/"), written.rstrip("/"), 1)
+            server = http.origin(http.parse_url(url))
+            return SourceTarget("openapi", {"document": address} | config, found[1], server)
         # What an MCP server says to a plain GET. Nothing is posted to any other address.
         if page.status in (400, 405, 406) or "resource_metadata" in _challenge(page):
             return self._mcp(written, page, config)
@@ -192,6 +190,24 @@ class Targets:
         if page.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             raise UsageError(message, "if it needs a token, name its variable with --env")
         raise UsageError(message, "give the document's own address or file, or an MCP endpoint")
+
+    def _usual_document(
+        self, url: str, config: dict[str, Any]
+    ) -> tuple[str, dict[str, Any]] | None:
+        """Return a document at a usual path, with its address.
+
+        An API that is mounted below a path may also be described at the root, without that path.
+        So of two copies, the one that names its server wins.
+        """
+        first = None
+        for address in _usual_addresses(url):
+            document = _document_in(self._get(address, config).data)
+            if document is None or (first and _paths(first[1]) != _paths(document)):
+                continue
+            if document.get("servers") or document.get("basePath"):
+                return address, document
+            first = first or (address, document)
+        return first
 
     def _mcp(self, url: str, page: _Page, config: dict[str, Any]) -> SourceTarget:
         if config or page.status != HTTPStatus.UNAUTHORIZED:
@@ -217,6 +233,10 @@ class Targets:
             is_stream = "text/event-stream" in reply.headers.get("content-type", "")
             data = b"".join(reply.iter_raw()) if reply.is_success and not is_stream else b""
             return _Page(reply.status_code, reply.headers, data)
+
+
+def _paths(document: dict[str, Any]) -> list[str]:
+    return list(document.get("paths") or ())
 
 
 def _challenge(page: _Page) -> str:

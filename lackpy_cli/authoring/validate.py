@@ -29,7 +29,7 @@ RESOLVE_SECONDS = 60
 def validate_manifests(
     manifests: Manifests, *, resolve: bool, advice: bool = False, profile: str | None = None
 ) -> tuple[list[Problem], int]:
-    """The problems, and how many files were read."""
+    """Return the problems, and how many files were read."""
     bundled = {part.partition(".")[0] for part in bundled_parts()}
     reading, known = _read(manifests, bundled)
     _check_defaults(reading, known)
@@ -52,7 +52,7 @@ def validate_manifests(
 
 
 def _read(manifests: Manifests, bundled: set[str]) -> tuple[Reading, set[str]]:
-    """Also gives the providers' names. Installed packages are searched only if need be."""
+    """Return the manifests and the providers' names. Plugins are sought only if one is named."""
     files, known = manifests.files(), bundled
     reading = read_manifests(files, manifests.chosen)
     named = {each.spec.provider for each in reading.declarations}
@@ -109,7 +109,7 @@ def _service(
 
 
 def _check_defaults(reading: Reading, known: set[str]) -> None:
-    """A provider that a tool or source also names is reported there."""
+    """Report an unknown provider under `defaults`, unless a tool or source reports it too."""
     for manifest in reading.manifests:
         own = [each for each in reading.declarations if each.place.manifest is manifest]
         used = {each.spec.provider for each in own}
@@ -149,7 +149,7 @@ def _ask_provider(each: Declared[Any], service: LackpyService, *, resolve: bool)
 
 
 def _static_findings(provider: BaseProvider, each: Declared[Any]) -> list[Finding]:
-    """Without those that only follow from a mistake which is already reported."""
+    """Return the provider's findings, less those that follow from a reported mistake."""
     findings: list[Finding] = []
     unreliable: set[str] = set()
     try:

@@ -71,9 +71,9 @@ class Discovered(Source):
         self._writer = CatalogWriter(spec.name, providers)
         self._lock = threading.Lock()
         self._fingerprint: Fingerprint | None = None
-        """That of the present listing, once there is one."""
+        """The fingerprint of the present listing, once there is one."""
         self._variables = providers.environment.variables
-        """Those that the listing was made with, and the source's server started with."""
+        """The variables with which the listing was made, and the server started."""
         self._failure = ""
         self._retry_at = 0.0
         self._failed_provider: BaseProvider | None = None
@@ -136,7 +136,7 @@ class Discovered(Source):
                 provider.release(self.spec)
 
     def _require_listing(self) -> None:
-        """Once there is a listing, a failure keeps it."""
+        """Raise SourceError if the source has never been listed. A later failure is no error."""
         if self._fingerprint is None:
             raise SourceError(self._failure or f'source "{self.spec.name}" is still starting')
 
@@ -156,7 +156,7 @@ class Discovered(Source):
             self._late = not self._background.wait(seconds_to_wait)
 
     def _discover(self, *, announce: bool) -> None:
-        """The first listing is no change, unless someone may have seen the source without it."""
+        """List the tools if they may have changed. With `announce`, publish the difference."""
         with self._lock, self._providers.environment.active():
             try:
                 provider = self._providers.require(self.spec.provider)

@@ -79,7 +79,7 @@ class CachedListing:
         return cache.digest(json.dumps(inputs, sort_keys=True)).encode()
 
     def _reveals_a_variable(self, text: str) -> bool:
-        """A server may echo a credential in a description, and that must not reach the disk."""
+        """Whether the text holds a secret. A server may echo one, and it must not be cached."""
         plain = dict(current_environment().variables)
         values = [plain.get(name, "") for name in self._named]
         return mask(text) != text or any(len(v) >= MIN_LENGTH and v in text for v in values)

@@ -39,7 +39,7 @@ class OverriddenSpecs(Mapping[str, ToolSpec]):
         return len(self._discovered)
 
     def check(self) -> None:
-        """Raises OverrideError: a misspelt fixed argument would leave the real one to callers."""
+        """Raise OverrideError for an unknown name: a misspelt `fixed` would fix nothing."""
         if findings := list(self._findings()):
             raise OverrideError(findings)
 
@@ -55,7 +55,7 @@ class OverriddenSpecs(Mapping[str, ToolSpec]):
                     yield Finding(path, "unknown-type", f'there is no type "{name}"', hint)
 
     def _check_fixed(self, pattern: str, argument: str) -> Iterator[Finding]:
-        """A glob may match tools that lack the argument, as long as one has it."""
+        """Report a fixed argument that none of the matching tools has."""
         globs, wanted = [to_pattern(pattern)], to_name(argument, keywords=True)
         matched = [name for name in self._discovered if matches(name, globs)]
         known: set[str] = set()
@@ -113,7 +113,7 @@ class OverriddenSpecs(Mapping[str, ToolSpec]):
         return records_used(needed, records) | declared, unknown
 
     def _all_types(self, until: list[str] | None = None) -> dict[str, dict[str, str]]:
-        """Stops early, since each spec that is looked at must be decoded."""
+        """Return the source's record types, stopping once `until` are found: decoding is slow."""
         records: dict[str, dict[str, str]] = {}
         for spec in self._discovered.values():
             records = spec.types | records

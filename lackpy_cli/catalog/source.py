@@ -60,7 +60,7 @@ class Source(ToolSource):
 
 
 class _Adopted(Source):
-    """Someone else's source, whose one queue is shared out among all the views of it."""
+    """Wraps a third-party source, so that each view of it gets its own copy of the events."""
 
     def __init__(self, source: Any) -> None:
         self._source = source

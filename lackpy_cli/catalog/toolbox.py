@@ -1,4 +1,4 @@
-"""Every source as one: which tool a name means, and what changed overall."""
+"""The toolbox, which merges the declared tools, the sources and the builtins into one catalog."""
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -148,7 +148,7 @@ class Toolbox(Source):
         raise self.not_found(name)
 
     def not_found(self, name: str, others: Iterable[str] = ()) -> SourceError | UsageError:
-        """Why a name or a glob means no tool. `others` are further names to suggest."""
+        """Return the error for a name or glob that matches no tool. It may suggest `others` too."""
         dead = [mount for mount in self.mounts if _failed_to_give(mount, name)]
         if dead and dead[0].prefix:
             return SourceError(
@@ -168,12 +168,12 @@ class Toolbox(Source):
         return self._events.subscribe()
 
     def poll(self) -> None:
-        """Take in what the sources have to tell."""
+        """Collect each source's events, and publish them."""
         with self._lock:
             self._announce({mount: mount.drain() for mount in self._layers()})
 
     def _layers(self) -> list[Mount]:
-        """In the order in which they are listed, and in which they take names."""
+        """Return every mount, in the order of the listing."""
         return [self._declared, *self.mounts, self._registered, self._builtins]
 
     def _merged(self) -> dict[str, ToolSpec]:
@@ -191,7 +191,7 @@ class Toolbox(Source):
         return merged
 
     def _graded(self, spec: ToolSpec) -> ToolSpec:
-        """A provider whose tools call other tools may raise their declared grade."""
+        """Return the spec with its real grade, which is higher if it calls riskier tools."""
         provider = self.providers.loaded(spec.provider)
         if provider is None or (grade := provider.grade(spec)) == spec.grade:
             return spec
@@ -223,7 +223,7 @@ class Toolbox(Source):
 
 
 def _by_precedence(layers: Sequence[Mount]) -> list[Mount]:
-    """Of the layers that have a name, the first in this order gives its tool."""
+    """Order the mounts for a lookup: the first that has a name gives its tool."""
     replacing = [mount for mount in reversed(layers) if mount.on_collision == "replace"]
     declared, *exclusive = [mount for mount in layers if mount.on_collision == "error"]
     # No two of these may share a name, so those that rule names out unstarted can be asked first.

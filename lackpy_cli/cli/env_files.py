@@ -10,7 +10,7 @@ from lackpy_cli.call.secrets import remember
 
 
 def apply_env_files(files: Iterable[tuple[str, str]]) -> None:
-    """Each is a name and a text. A later file wins over an earlier, and an export over both.
+    """Set variables from (name, text) files. A later file wins, and an export wins over all.
 
     They go into the process's own environment, where Python tools look for them.
     """

@@ -25,7 +25,7 @@ class TableLayout(NamedTuple):
 
 
 def as_table(value: Any, width: int) -> TableLayout | None:
-    """None for a value that is clearer as JSON."""
+    """Lay a result out as a table, or return None if it is clearer as JSON."""
     if not isinstance(value, dict | list) or not 0 < len(value) <= MAX_ROWS:
         return None
     if isinstance(value, dict):

@@ -108,5 +108,5 @@ def _exit_code(error: LackpyError) -> int:
 
 
 def _discard_output() -> None:
-    """Or Python would try to write the rest again as it exits, and complain of that too."""
+    """Point stdout at /dev/null, or Python would write the rest at exit and fail again."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

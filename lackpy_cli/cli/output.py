@@ -23,7 +23,7 @@ def write(data: str | bytes) -> None:
 
 
 def _encoded(text: str) -> bytes:
-    """A lone surrogate has no UTF-8. Its escape is also how JSON spells it."""
+    """Encode as UTF-8. A lone surrogate becomes its escape, which is valid JSON too."""
     return text.encode(errors="backslashreplace")
 
 

@@ -25,7 +25,7 @@ def example(commands: str) -> str:
 
 
 def group(purpose: str, commands: str, *, completion: bool = False, **options: Any) -> typer.Typer:
-    """Help is plain text: as Rich markup, a manifest's `list[dict]` would vanish."""
+    """Make a group of commands. Its help is plain, since Rich would swallow `list[dict]`."""
     options.setdefault("no_args_is_help", True)
     return typer.Typer(
         help=purpose,
@@ -85,7 +85,7 @@ def service_of(ctx: Any, reuse: Reuse = Reuse.ALL) -> LackpyService:
 
 @contextmanager
 def _variables_restored() -> Iterator[None]:
-    """One process may parse several command lines, and none may see another's variables."""
+    """Restore the variables afterwards, since one process may run several command lines."""
     environment = current_environment()
     variables, profile, exported = environment.variables, environment.profile, dict(os.environ)
     try:
@@ -106,7 +106,7 @@ def using(ctx: Any, reuse: Reuse = Reuse.ALL) -> Iterator[LackpyService]:
 
 @contextmanager
 def stdout_diverted() -> Iterator[None]:
-    """What tools and their children print goes to stderr, so that stdout holds results alone."""
+    """Send what tools and their children print to stderr, so that stdout has only results."""
     sys.stdout.flush()
     results = os.dup(1)
     os.dup2(2, 1)

@@ -17,7 +17,7 @@ from lackpy_cli.catalog.source import Source
 from lackpy_cli.cli.output import complain, is_for_people, note, print_json, print_table, write
 from lackpy_cli.cli.session import JsonOption, KitOption, complete_tool, example, group, using
 from lackpy_cli.errors import LackpyError, UnknownTool, UsageError, suggest
-from lackpy_cli.program.signatures import brief, definition, first_sentence, python_name
+from lackpy_cli.program.signatures import brief, definition, gist, python_name
 from lackpy_cli.service import LackpyService
 from lackpy_cli.spec.specs import ABSENT, ArgSpec, Grade, ToolSpec
 from lackpy_cli.text.values import dumps, shorten
@@ -239,7 +239,7 @@ def search(
 
 
 def _search_record(spec: ToolSpec, width: int) -> str:
-    sentence = first_sentence(spec.description, width // 2)
+    sentence = gist(spec, width // 2)
     record = {"name": spec.name, "description": sentence, "read_only": spec.read_only}
     return json.dumps(record, ensure_ascii=False, separators=(",", ":"))
 

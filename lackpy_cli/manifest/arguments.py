@@ -38,7 +38,7 @@ def type_meant(name: str, records: Records) -> str | None:
 
 
 def refuse_claims(fixed: dict[str, Any], place: Place) -> None:
-    """Outside a role nothing would fill one in, and the text itself would be sent."""
+    """Report `${caller.…}` outside a role, where it would be sent as plain text."""
     for name, value in fixed.items():
         if any("${caller." in text for text in strings_in(value)):
             hint = "move it to the `fixed` of a role under `access`"
@@ -46,7 +46,7 @@ def refuse_claims(fixed: dict[str, Any], place: Place) -> None:
 
 
 def checked_type(text: str, records: Records, place: Place, path: KeyPath) -> str:
-    """The expression if it is sound, else `Any`, so that nothing else stumbles on it."""
+    """Return the type expression, or report it and return `Any` so that later checks pass it."""
     parsed = parsed_type(text, place, path)
     if parsed is None:
         return "Any"
@@ -96,7 +96,7 @@ def read_arguments(entries: list[dict[str, Any]], records: Records, place: Place
 
 
 def _check_values(arg: ArgSpec, records: Records, place: Place, path: KeyPath) -> None:
-    """Only the first misfit is reported: a wrong `type` makes every value one."""
+    """Report the first default or enum value that does not fit: a wrong `type` fails them all."""
     try:
         whole = Checker.of(arg.json_schema(records))
     except ValueError as error:

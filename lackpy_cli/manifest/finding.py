@@ -1,4 +1,4 @@
-"""Which files are the manifests."""
+"""Find a project's root and its manifest files."""
 
 import hashlib
 import os
@@ -35,7 +35,7 @@ class ManifestFile:
         return self._data
 
     def checksum(self) -> str:
-        """Of `data`. A large file that need not be parsed is never held in memory."""
+        """Return the content's SHA-256. A large file is hashed without being held in memory."""
         with suppress(OSError):
             size = self.path.stat().st_size
             if self._data is None and LARGE_BYTES < size <= MAX_DOCUMENT_BYTES:
@@ -47,7 +47,7 @@ class ManifestFile:
 
 
 def project_root() -> Path:
-    """The search stops at the top of a git repository; outside one, it does not go up at all."""
+    """Return the nearest folder that has manifests, looking upwards only in a git repository."""
     here = current_environment().directory
     upwards = [here, *here.parents]
     top = next((depth for depth, folder in enumerate(upwards) if (folder / ".git").exists()), 0)
@@ -70,7 +70,7 @@ def paths_within(path: Path) -> list[Path]:
 
 
 def chosen_paths(given: Sequence[str | os.PathLike[str]]) -> list[Path]:
-    """The paths given, else those of LACKPY_MANIFEST; empty when the project root decides."""
+    """Return the paths given, else those of LACKPY_MANIFEST, else none."""
     environment = current_environment()
     listed = environment.variables.get("LACKPY_MANIFEST", "").split(os.pathsep)
     paths = [Path(path).expanduser() for path in given or filter(None, listed)]
@@ -78,7 +78,7 @@ def chosen_paths(given: Sequence[str | os.PathLike[str]]) -> list[Path]:
 
 
 def read_files(paths: Sequence[Path]) -> list[ManifestFile]:
-    """A file that is reached twice, as by a link, is read once."""
+    """Return these files and the YAML files in these folders, each once even if it is linked."""
     files: dict[str, ManifestFile] = {}
     for path in paths:
         try:

@@ -18,7 +18,7 @@ def read_overrides(
     place: Place,
     faults: list[KeyPath],
 ) -> dict[str, dict[str, Any]]:
-    """One with `returns` also gets the manifests' `types` that it names. Adds to `faults`."""
+    """Return the overrides, each with the `types` that its `returns` names. Adds to `faults`."""
     overrides = {}
     for pattern, written in source.get("overrides", {}).items():
         override = overrides[pattern] = dict(written)
@@ -42,7 +42,7 @@ def read_overrides(
 def _check_settings(
     settings: dict[str, Any], source: dict[str, Any], schemas: ProviderSchemas, place: Place
 ) -> bool:
-    """Check them as they will apply, which is over the source's. Returns whether they are sound."""
+    """Check an override's settings merged over the source's, and return whether they are valid."""
     checker = schemas.checker(source["provider"], "source")
     if checker is None:
         return True

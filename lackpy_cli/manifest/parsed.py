@@ -32,7 +32,7 @@ class Position(NamedTuple):
     key: Span
     value: Span
     exists: bool
-    """If not, the spans are those of the nearest setting around it."""
+    """Whether the setting is written. If not, the spans are those of the one around it."""
 
 
 @dataclass(eq=False)
@@ -64,7 +64,7 @@ class ParsedManifest:
         return Position(*spans, exists=True)
 
     def add(self, span: Span, code: str, message: str, hint: str) -> None:
-        """Tools that share a mistake, through an anchor or `defaults`, get one message for it."""
+        """Record a problem. One that tools share, by an anchor or `defaults`, is kept once."""
         line = "".join(self.lines[span.line - 1 : span.line]).rstrip()
         end = span.end_column if span.end_line == span.line else len(line) + 1
         excerpt = _without_secrets(line) if len(line) <= MAX_EXCERPT else ""
@@ -119,7 +119,7 @@ class Names:
     def claim(
         self, kind: str, name: str, place: Place, path: KeyPath = (), *, within: str = ""
     ) -> bool:
-        """Returns whether the name was free; if not, reports it."""
+        """Take a name, and return whether it was free. A clash is reported."""
         first = self._places.setdefault((within, kind, name), place)
         if first is not place:
             message = f'two {kind}s are named "{name}", at {first.origin} and {place.origin}'
@@ -129,7 +129,7 @@ class Names:
 
 
 def parse_manifest(file: ManifestFile) -> ParsedManifest | None:
-    """None for YAML in a searched folder that is not a manifest."""
+    """Parse a file. Returns None for another program's YAML in a folder that was searched."""
     manifest = ParsedManifest(file.path, included=file.included)
     if isinstance(file.data, FileNotFoundError):
         return manifest.fail("no-manifest", "there is no such file or folder", "check the path")
@@ -180,7 +180,7 @@ def _filled(manifest: ParsedManifest, parsed: yamltext.Parsed) -> ParsedManifest
 
 
 def _without_secrets(line: str) -> str:
-    """An excerpt must not print a credential, even from a file that could not be parsed."""
+    """Mask the credentials in a line. It goes by the text, since the file may not parse."""
     hidden = set(secrets.URL_PASSWORD.findall(line))
     position = 0
     while setting := _SETTING.search(line, position):

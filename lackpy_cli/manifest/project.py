@@ -1,4 +1,4 @@
-"""All that the manifests declare, read from the cache while not one byte of them has changed."""
+"""Load a project's manifests. The result is cached until any of their files changes."""
 
 import json
 import os
@@ -42,7 +42,7 @@ class Project:
     digest: str
     profiles: Profiles = field(default_factory=dict)
     access: dict[str, Any] | None = None
-    """As it is written, with no variable read."""
+    """The `access` section as it is written, with no variable filled in."""
     glossary: dict[str, str] = field(default_factory=dict)
 
     def configure(self, environment: Environment, profile: str | None = None) -> None:
@@ -80,7 +80,7 @@ class Manifests:
         return cache.digest(*parts)
 
     def load(self) -> Project:
-        """Raises ManifestError."""
+        """Return what the manifests declare. Raises ManifestError if any has a problem."""
         files = self.files()
         digest = self.digest(files)
         if stored := self._entry(digest).read():
@@ -119,7 +119,7 @@ class Manifests:
 
 
 def _decoded(stored: bytes, digest: str) -> Project:
-    """One line for all but the tools, which are decoded one by one as they are used."""
+    """Rebuild a cached project. Each tool is decoded only when it is used."""
     head, _, table = stored.partition(b"\n")
     source_records, kits, profiles, access, glossary = json.loads(head)
     sources = [SourceSpec.from_record(record) for record in source_records]

@@ -1,4 +1,4 @@
-"""From files to specs, with every problem that stops a manifest from loading."""
+"""Turn manifest files into specs, and collect every problem that stops them from loading."""
 
 import gc
 from collections.abc import Sequence
@@ -75,7 +75,7 @@ class Reading:
 def read_manifests(
     files: Sequence[ManifestFile], required: Sequence[Path], parts: dict[str, Path] | None = None
 ) -> Reading:
-    """Each of the `required` paths must hold a manifest. `parts` are the providers' schemas."""
+    """Read the files. A `required` folder must hold a manifest; `parts` are provider schemas."""
     reading = Reading(ProviderSchemas(parts or schema.bundled_parts()))
     collecting = gc.isenabled()
     gc.disable()  # It would walk the growing documents over and over, which doubles the time.
@@ -156,7 +156,7 @@ class _Reader:
             reading.access.read(manifest)
 
     def _define(self, term: str, meaning: str, place: Place) -> None:
-        """Add a term to the glossary. Requests may write it in any letter case, so that is one."""
+        """Add a term to the glossary. Terms that differ only in letter case are the same."""
         glossary = self._reading.glossary
         known = self._terms.setdefault(term.casefold(), term)
         first_meaning, first = glossary.setdefault(known, (meaning.strip(), place))

@@ -37,7 +37,7 @@ class ProviderSchemas:
         return f"{provider}.{kind}" in self._parts
 
     def checker(self, provider: str, kind: str) -> Checker | None:
-        """For the `provider_config` of a tool or of a source."""
+        """Return the checker of a tool's or a source's `provider_config`, if it has a schema."""
         name = f"{provider}.{kind}"
         if name in self._parts and name not in self._checkers:
             self._checkers[name] = Checker(config_schema(name, self._parts))
@@ -49,7 +49,7 @@ class ProviderSchemas:
         return defaults
 
     def whole_source_settings(self, provider: str) -> list[str]:
-        """Those that no override may set, such as the command of the server that tools share."""
+        """Return the settings that no override may set, such as a shared server's command."""
         schema = self._schema(f"{provider}.source")
         settings = list(schema.get("properties", ()))
         overridable = schema.get("x-overridable", settings)

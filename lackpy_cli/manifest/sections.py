@@ -48,7 +48,7 @@ def _setting(value: Any, place: Place) -> Setting:
 
 
 def _text(value: Any, place: Place, path: KeyPath) -> str:
-    """A variable is text, so `1.10` and `007` stay as they are written."""
+    """Return a value as the file spells it, so that `1.10` and `007` are not read as numbers."""
     if isinstance(value, str):
         return value
     span = place.manifest.locate((*place.path, *path)).value

@@ -65,6 +65,13 @@ def first_sentence(text: str, limit: int = 120) -> str:
     return one_line(_SENTENCE_END.split(paragraph)[0], limit)
 
 
+def gist(spec: ToolSpec, limit: int) -> str:
+    """Return the description's first sentence, passing over a title that only repeats the name."""
+    title, _, rest = spec.description.strip().partition("\n")
+    repeats_name = title.strip().lower().replace(" ", "_") in spec.name.lower()
+    return first_sentence(rest if repeats_name and rest.strip() else spec.description, limit)
+
+
 def signature(spec: ToolSpec, limit: int = 1500, result_limit: int | None = None) -> str:
     """Return `name(arguments) -> result` on one line, with nested types spelled out.
 
@@ -84,7 +91,7 @@ def brief(spec: ToolSpec, width: int = 240) -> str:
 
     A signature that is too long loses its optional arguments' types, then the last of those.
     """
-    sentence = first_sentence(spec.description, width // 3)
+    sentence = gist(spec, width // 3)
     notes = " ".join(filter(None, ["" if spec.read_only else "[changes]", sentence]))
     comment = notes and f"  # {notes}"
     room = width - len(comment)
