@@ -227,7 +227,7 @@ def search(
     as_lines: Brief = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Find tools by name and description, best first. Only --json gives their arguments whole."""
+    """Find tools by what they do, best first. Only --json gives their arguments whole."""
     with using(ctx) as service:
         found = [spec for _, spec in rank(_specs_of(service, kit), " ".join(text))[:limit]]
     if as_json or not found or (is_for_people(as_json) and not as_lines):
