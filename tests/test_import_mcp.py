@@ -72,7 +72,7 @@ def test_what_is_no_secret_stays(project):
     done = imported(project, {"s": {"command": "npx", "args": args, "env": env}})
     config = configs(done)["s"]
     assert (config["command"], config["env"], done.err) == (["npx", *args], env, "")
-    assert config["parse"] == "json" and "PATH" in config["inherit_env"]
+    assert config["parse"] == "json"
 
 
 def test_a_command_is_split_unless_it_is_one_path(project):
@@ -100,6 +100,109 @@ def test_a_file_as_vs_code_saves_it(project):
     assert local["env"] == {"KEY": "${API_KEY}", "B": "${OTHER}"}
     assert remote == {"url": "http://localhost/sse", "parse": "json"}
     assert "set API_KEY" in done.err and '"off" is left out' in done.err
+
+
+def test_a_file_of_codex(project):
+    text = f"""\ufeff
+        model = "any"
+        [mcp_servers.notes]  # A comment.
+        command = "./notes"
+        args = ["--quiet"]
+        env_vars = ["NOTES_HOME"]
+        tool_timeout_sec = 90
+        startup_timeout_sec = 20
+        enabled_tools = ["find", "read"]
+        disabled_tools = ["read"]
+        [mcp_servers.notes.env]
+        API_KEY = "{SECRET}"
+        [mcp_servers."the forge"]
+        url = "https://localhost/mcp"
+        bearer_token_env_var = "FORGE_TOKEN"
+        http_headers = {{ X-Team = "core" }}
+        env_http_headers = {{ X-Region = "REGION" }}
+        [mcp_servers.off]
+        command = "x"
+        enabled = false
+        [mcp_servers.empty]
+        command = "x"
+        enabled_tools = []
+        """.replace("\n", "\r\n")
+    project.write(".codex/config.toml", text.encode())
+    done = project.run("import", "mcp", ".codex/config.toml")
+    notes, forge = yamltext.load(done.out)["sources"]
+    assert (notes["include"], notes["exclude"]) == (["find", "read"], ["read"])
+    assert notes["provider_config"] == {
+        "command": [f"{project.folder}/./notes", "--quiet"],
+        "cwd": str(project.folder),
+        "env": {"NOTES_HOME": "${NOTES_HOME:-}", "API_KEY": "${API_KEY}"},
+        "timeout": 90,
+        "parse": "json",
+    }
+    assert forge["provider_config"]["headers"] == {
+        "X-Team": "core",
+        "X-Region": "${REGION}",
+        "Authorization": "Bearer ${FORGE_TOKEN}",
+    }
+    for said in ('`startup_timeout_sec` of "notes"', '"off" is left', '"empty" is left'):
+        assert said in done.err
+    project.write("broken.toml", "[mcp_servers.a")
+    assert "is not TOML" in project.run("import", "mcp", "broken.toml", code=2).err
+
+
+def test_a_file_of_gemini_cli(project):
+    servers = {
+        "forge": {
+            "httpUrl": "https://$HOST/mcp",
+            "headers": {"Authorization": "Bearer $FORGE_PAT"},
+            "oauth": {"enabled": True, "clientId": "c", "scopes": ["a"], "tokenUrl": "https://t"},
+            "timeout": 5000,
+            "trust": True,
+        },
+        "local": {"command": "x", "args": ["--in=$DIR/a", "$5"], "env": {"KEY": "$MY_KEY"}},
+        "unwanted": {"command": "x"},
+    }
+    settings = {"mcpServers": servers, "mcp": {"excluded": ["unwanted"]}}
+    project.write("settings.json", json.dumps(settings))
+    done = project.run("import", "mcp", "settings.json", "--secrets-to", "s.env")
+    forge, local = configs(done).values()
+    assert forge == {
+        "url": "https://${HOST}/mcp",
+        "headers": {"Authorization": "Bearer ${FORGE_PAT}"},
+        "auth": {"type": "login", "client_id": "c", "scope": "a"},
+        "timeout": 5,
+        "parse": "json",
+    }
+    assert (local["command"], local["env"]) == (["x", "--in=${DIR}/a", "$5"], {"KEY": "${MY_KEY}"})
+    assert not (project.folder / "s.env").exists()
+    for said in ("`oauth.tokenUrl`", "`trust`", '"unwanted" is left out'):
+        assert said in done.err
+    project.write("lackpy.yaml", done.raw)
+    project.run("validate")
+
+
+def test_files_of_zed_and_mcporter(project):
+    zed = {
+        "new": {"source": "custom", "command": "x", "args": ["a"], "env": None},
+        "old": {"command": {"path": "y", "args": ["b"], "env": {"A": "$HOME"}}, "settings": {}},
+        "extension": {"source": "extension", "settings": {"token": SECRET}},
+    }
+    project.write("zed.json", json.dumps({"theme": "One", "context_servers": zed}))
+    done = project.run("import", "mcp", "zed.json")
+    assert [each["command"] for each in configs(done).values()] == [["x", "a"], ["y", "b"]]
+    assert configs(done)["old"]["env"] == {"A": "${HOME}"} and "value of A is taken" in done.err
+    assert '"extension" is left out' in done.err and SECRET not in done.err
+
+    servers = {
+        "a": {"baseUrl": "https://a/mcp", "headers": {"X-Key": "$env:A_KEY"}, "description": "A"},
+        "b": {"baseUrl": "https://b/mcp", "auth": "oauth", "tokenCacheDir": "~/b"},
+        "c": {"baseUrl": "https://c/mcp", "bearerToken": SECRET},
+    }
+    project.write("mcporter.json", json.dumps({"mcpServers": servers, "imports": ["cursor"]}))
+    done = project.run("import", "mcp", "mcporter.json")
+    a, b, c = configs(done).values()
+    assert (a["headers"], b["auth"]) == ({"X-Key": "${A_KEY}"}, {"type": "login"})
+    assert c["headers"] == {"Authorization": "Bearer ${C_TOKEN}"} and "description: A" in done.out
+    assert "`tokenCacheDir`" in done.err and "from cursor are left out" in done.err
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,11 @@ def openapi(
 def mcp(
     ctx: typer.Context,
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="That of Claude Desktop, Cursor or VS Code.")
+        Path,
+        typer.Argument(
+            metavar="FILE",
+            help="The settings of Claude, Codex, Cursor, Gemini CLI, mcporter, VS Code or Zed.",
+        ),
     ],
     secrets_to: Annotated[
         Path | None,
