@@ -159,6 +159,35 @@ def test_the_shapes_that_other_issuers_give_their_keys_and_tokens(door, web):
         assert f'"{claim}"' in gate.refusal(signed(without=claim))
 
 
+def test_entras_two_issuers_and_cognitos_tokens_with_no_audience(door, web):
+    keys = {name: ec.generate_private_key(ec.SECP256R1()) for name in ("v1", "v2.0")}
+
+    def answer(request):
+        name = request.path.split("/")[1]
+        if request.path.endswith("/keys"):
+            key = jwt.get_algorithm_by_name("ES256").to_jwk(keys[name].public_key(), as_dict=True)
+            return {"keys": [key]}
+        return {"issuer": f"{web.url}/{name}/", "jwks_uri": f"{web.url}/{name}/keys"}
+
+    def signed(issuer, key=None, **claims):
+        usual = {"iss": f"{web.url}/{issuer}/", "sub": "ann", "exp": time.time() + 600}
+        return jwt.encode(usual | claims, keys[key or issuer], "ES256")
+
+    web.answer = answer
+    issuers = [f"{web.url}/v2.0", f"{web.url}/v1/"]
+    gate = door(oidc={"issuer": issuers, "audience": ["app", "api://app", "${UNSET:-}"]})
+    for token in (signed("v2.0", aud="app"), signed("v1", aud="api://app")):
+        assert gate.identify(token).subject == "ann"
+    assert gate.identify(signed("v1", client_id="app")).subject == "ann"
+    assert "not signed by a key" in gate.refusal(signed("v1", key="v2.0", aud="app"))
+    for claims in ({"client_id": "other"}, {"aud": "other", "client_id": "app"}, {"aud": ""}):
+        assert "another service" in gate.refusal(signed("v1", **claims))
+    assert f"{web.url}/v3" in gate.refusal(signed("v3", key="v1", aud="app"))
+    assert gate.authenticator.metadata(URL)["authorization_servers"] == issuers[:1]
+    header = base64.urlsafe_b64encode(b'{"alg":"ES256","kid":5}').decode().rstrip("=")
+    assert gate.refusal(header + "." + signed("v1", aud="app").partition(".")[2])
+
+
 def test_named_tokens(door, monkeypatch):
     monkeypatch.setenv("NIGHTLY", "n1ghtly-token\n")
     nightly = {"token": "${NIGHTLY}", "claims": {"groups": ["staff"]}}

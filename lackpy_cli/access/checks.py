@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from lackpy_cli.access.claims import malformed_reference, names_a_claim
+from lackpy_cli.access.claims import as_list, malformed_reference, names_a_claim
 from lackpy_cli.access.declared import Grant, Role, argument_names, resolve_role
 from lackpy_cli.call.templates import variables
 from lackpy_cli.catalog.kits import NamedKits, resolve_kit
@@ -37,10 +37,10 @@ def findings(
 
 def _identity_findings(access: Mapping[str, Any]) -> Iterator[Finding]:
     for key in ("issuer", "resource"):
-        address = access.get("oidc", {}).get(key)
-        if address and not variables(address):
+        for address in as_list(access.get("oidc", {}).get(key)):
             try:
-                require_secure(address, f"the {key}")
+                if not variables(address):
+                    require_secure(address, f"the {key}")
             except LackpyError as error:
                 yield Finding(("oidc", key), CODE, error.message, error.hint)
     for name, entry in access.get("tokens", {}).items():

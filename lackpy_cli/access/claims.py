@@ -31,8 +31,8 @@ def claim(claims: Claims, name: str) -> Any:
 
 def satisfies(claims: Claims, conditions: Mapping[str, Any]) -> bool:
     for name, wanted in conditions.items():
-        held = _as_list(claim(claims, name))
-        required = _as_list(wanted)
+        held = as_list(claim(claims, name))
+        required = as_list(wanted)
         if name in _SCOPE_CLAIMS:
             held = _words(claims.get("scope") or claims.get("scp"))
             required = _words(wanted)
@@ -44,14 +44,14 @@ def satisfies(claims: Claims, conditions: Mapping[str, Any]) -> bool:
     return True
 
 
-def _as_list(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     if value is None:
         return []
     return value if isinstance(value, list) else [value]
 
 
 def _words(scopes: Any) -> list[str]:
-    return " ".join(map(to_text, _as_list(scopes))).split()
+    return " ".join(map(to_text, as_list(scopes))).split()
 
 
 def _among(wanted: Any, held: list[Any]) -> bool:

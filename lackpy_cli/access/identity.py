@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, urlsplit
 
+from lackpy_cli.access.claims import as_list
+from lackpy_cli.access.oidc import Issuers
 from lackpy_cli.access.oidc import Unidentified as Unidentified
-from lackpy_cli.access.oidc import Verifier
 from lackpy_cli.call.context import Caller
 from lackpy_cli.call.secrets import remember
 from lackpy_cli.call.templates import fill
@@ -17,8 +18,8 @@ WELL_KNOWN = "/.well-known/oauth-protected-resource"
 
 class Authenticator:
     def __init__(self, access: Mapping[str, Any] | None) -> None:
-        self._oidc: dict[str, str] = {}
-        self._verifier: Verifier | None = None
+        self._oidc: dict[str, Any] = {}
+        self._issuers: Issuers | None = None
         self._named: dict[bytes, Caller] = {}
         self.reload(access)
 
@@ -28,9 +29,9 @@ class Authenticator:
         named = _named_callers(access.get("tokens", {}))
         oidc = fill(dict(access.get("oidc", {})))
         if not oidc:
-            self._verifier = None
+            self._issuers = None
         elif oidc != self._oidc:
-            self._verifier = Verifier(oidc["issuer"], oidc["audience"])
+            self._issuers = Issuers(_given(oidc, "issuer"), _given(oidc, "audience"))
         self._oidc = oidc
         self._named = named
 
@@ -46,10 +47,10 @@ class Authenticator:
             )
         if caller := self._named.get(_digest(token)):
             return caller
-        verifier = self._verifier
-        if verifier is None:
+        issuers = self._issuers
+        if issuers is None:
             raise Unidentified("the token is not one of this server's", "ask its operator for one")
-        return await verifier.verify(token)
+        return await issuers.verify(token)
 
     def challenge(self, error: Unidentified, url: str) -> str:
         """The WWW-Authenticate header for a 401. `url` is this server's, as the client sees it."""
@@ -74,12 +75,19 @@ class Authenticator:
         metadata = {
             "resource": oidc.get("resource", url),
             "resource_name": "lackpy",
-            "authorization_servers": [oidc["issuer"]],
+            "authorization_servers": _given(oidc, "issuer")[:1],
             "bearer_methods_supported": ["header"],
         }
         if "scope" in oidc:
             metadata["scopes_supported"] = oidc["scope"].split()
         return metadata
+
+
+def _given(oidc: Mapping[str, Any], key: str) -> list[str]:
+    """One value or several. An empty one, as from an unset `${NAME:-}`, matches no token."""
+    if values := [value for value in as_list(oidc[key]) if value]:
+        return values
+    raise UsageError(f"`access.oidc.{key}` is empty")
 
 
 def _named_callers(tokens: Mapping[str, Mapping[str, Any]]) -> dict[bytes, Caller]:
@@ -89,7 +97,7 @@ def _named_callers(tokens: Mapping[str, Mapping[str, Any]]) -> dict[bytes, Calle
             token = fill(entry["token"]).strip()
             claims = fill(entry.get("claims", {}))
         except LackpyError as error:
-            raise UsageError(f'the token "{name}": {error.message}', error.hint) from None
+            raise UsageError(f'the token "{name}": {error.message}', error.hint) from error
         if not token:
             continue  # `${VARIABLE:-}`, unset: a caller that this deployment does not have.
         remember(token)

@@ -1,14 +1,17 @@
-"""Verify the access tokens of one OpenID Connect issuer, and follow its keys as they rotate."""
+"""Verify the access tokens of OpenID Connect issuers, and follow their keys as they rotate."""
 
 import asyncio
 import math
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import jwt
 
+from lackpy_cli.access.claims import as_list
 from lackpy_cli.call.context import Caller
 from lackpy_cli.call.notices import warn
+from lackpy_cli.call.secrets import excerpt
 from lackpy_cli.call.threads import off_loop
 from lackpy_cli.errors import LackpyError, ToolError, explain
 from lackpy_cli.oauth.addresses import require_secure
@@ -30,6 +33,8 @@ CLOCK_SKEW_SECONDS = 60
 """How far the issuer's clock may run ahead of ours. Expiry gets no such allowance."""
 MAX_VERIFIED = 10_000
 
+_EXPIRED = "the token has expired", "refresh it, or log in again"
+
 Key = dict[str, Any]
 
 
@@ -41,34 +46,60 @@ class Unidentified(LackpyError):
         self.sent_token = sent_token
 
 
-class Verifier:
-    """For use on one event loop."""
+class Issuers:
+    """Those in `access.oidc`. For use on one event loop."""
 
-    def __init__(self, issuer: str, audience: str) -> None:
+    def __init__(self, issuers: Sequence[str], audiences: Sequence[str]) -> None:
+        self._verifiers = {issuer.rstrip("/"): _Verifier(issuer, audiences) for issuer in issuers}
+        self._hint = f'send a JWT access token of {issuers[0]} for the audience "{audiences[0]}"'
+
+    async def verify(self, token: str) -> Caller:
+        for verifier in self._verifiers.values():
+            if token in verifier.verified:  # Decoding takes longer than all the rest.
+                return await verifier.verify(token)
+        try:
+            issuer = str(jwt.decode(token, options={"verify_signature": False}).get("iss"))
+        except jwt.PyJWTError as error:
+            raise Unidentified(
+                "the token is neither a named token nor a JWT", self._hint
+            ) from error
+        if issuer.rstrip("/") not in self._verifiers:
+            raise Unidentified(
+                f'the token is from another issuer, "{excerpt(issuer, 200)}"', self._hint
+            )
+        return await self._verifiers[issuer.rstrip("/")].verify(token)
+
+
+class _Verifier:
+    """One issuer's keys, and the tokens that they have been found to sign."""
+
+    def __init__(self, issuer: str, audiences: Sequence[str]) -> None:
         require_secure(issuer, "the issuer")
         self.issuer = issuer
-        self._audience = audience
+        self._audiences = audiences
         self._keys: list[Key] = []
         self._keys_dated = -math.inf
         self._last_attempt = -math.inf
         self._is_unreachable = False
         self._fetching: asyncio.Task[None] | None = None
-        self._verified: dict[str, Caller] = {}
+        self.verified: dict[str, Caller] = {}
 
     async def verify(self, token: str) -> Caller:
-        caller = self._verified.get(token)
+        caller = self.verified.get(token)
         age = time.monotonic() - self._keys_dated
         if caller is None or age > TRUST_SECONDS:
             caller = await self._verify_anew(token)
         elif age > REFRESH_SECONDS:
             self._fetch_soon()
         if time.time() >= float(caller.claims["exp"]):
-            raise Unidentified("the token has expired", "refresh it, or log in again")
+            raise Unidentified(*_EXPIRED)
         return caller
 
     async def _verify_anew(self, token: str) -> Caller:
         arrived = time.monotonic()
-        header = self._header_of(token)
+        header = jwt.get_unverified_header(token)
+        if header.get("alg") not in ALGORITHMS:  # No key could make it valid, so none is fetched.
+            raise Unidentified("the token is not signed with a public-key algorithm")
         claims = None
         if arrived - self._keys_dated <= REFRESH_SECONDS:
             claims = self._claims_if_signed(token, header)
@@ -82,26 +113,10 @@ class Verifier:
             raise Unidentified("the issuer's keys cannot be fetched", "try again later")
         if claims is None:
             raise Unidentified("the token is not signed by a key of the issuer", "log in again")
-        if len(self._verified) >= MAX_VERIFIED:
-            del self._verified[next(iter(self._verified))]
-        caller = self._verified[token] = Caller(claims, token)
+        if len(self.verified) >= MAX_VERIFIED:
+            del self.verified[next(iter(self.verified))]
+        caller = self.verified[token] = Caller(claims, token)
         return caller
-
-    def _header_of(self, token: str) -> dict[str, Any]:
-        """Refuses what no key could make valid, so that it costs the issuer no request."""
-        try:
-            unverified = jwt.decode_complete(token, options={"verify_signature": False})
-        except jwt.PyJWTError:
-            raise Unidentified(
-                "the token is neither a named token nor a JWT",
-                f'send a JWT access token for the audience "{self._audience}"',
-            ) from None
-        if str(unverified["payload"].get("iss")).rstrip("/") != self.issuer.rstrip("/"):
-            raise Unidentified("the token is from another issuer", f"log in at {self.issuer}")
-        header: dict[str, Any] = unverified["header"]
-        if header.get("alg") not in ALGORITHMS:
-            raise Unidentified("the token is not signed with a public-key algorithm")
-        return header
 
     def _claims_if_signed(self, token: str, header: dict[str, Any]) -> dict[str, Any] | None:
         """None if no key that we hold signed it."""
@@ -113,31 +128,33 @@ class Verifier:
                     token,
                     jwt.PyJWK(key, header["alg"]),
                     algorithms=ALGORITHMS,
-                    audience=self._audience,
                     leeway=CLOCK_SKEW_SECONDS,
-                    options={"require": ["exp", "sub"]},
+                    options={"require": ["exp", "sub"], "verify_aud": False},
                 )
             except jwt.InvalidSignatureError:
                 continue
+            except jwt.ExpiredSignatureError as error:
+                raise Unidentified(*_EXPIRED) from error
             except jwt.InvalidTokenError as error:
-                raise self._refusal(error) from None
+                raise Unidentified(f"the token is not valid: {error}") from error
             except (jwt.PyJWTError, TypeError, ValueError):
                 continue  # A key that is damaged, or of another kind than the algorithm's.
             if not claims["sub"]:
                 raise Unidentified('the token\'s claim "sub" is empty')
+            self._check_audience(claims)
             return claims
         return None
 
-    def _refusal(self, error: jwt.InvalidTokenError) -> Unidentified:
-        match error:
-            case jwt.ExpiredSignatureError():
-                return Unidentified("the token has expired", "refresh it, or log in again")
-            case jwt.InvalidAudienceError():
-                return Unidentified(
-                    "the token is meant for another service",
-                    f'ask for one with the audience "{self._audience}"',
-                )
-        return Unidentified(f"the token is not valid: {error}")
+    def _check_audience(self, claims: dict[str, Any]) -> None:
+        # Cognito's access tokens have no `aud`, and name only the client that they were given to.
+        named = claims.get("aud", claims.get("client_id"))
+        if named is None:
+            raise Unidentified('the token has no claim "aud"', "have its issuer add an audience")
+        if not any(each in self._audiences for each in as_list(named)):
+            raise Unidentified(
+                "the token is meant for another service",
+                f'ask for one with the audience "{self._audiences[0]}"',
+            )
 
     def _fetch_soon(self) -> asyncio.Task[None]:
         """The one fetch that all who wait will share."""
@@ -159,7 +176,7 @@ class Verifier:
             self._last_attempt = time.monotonic()
             return
         if any(key not in keys for key in self._keys):
-            self._verified.clear()  # A key was revoked, and with it the tokens that it signed.
+            self.verified.clear()  # A key was revoked, and with it the tokens that it signed.
         self._keys = keys
         self._keys_dated = self._last_attempt = started
         self._is_unreachable = False

@@ -29,13 +29,11 @@ def login(
     ] = False,
 ) -> None:
     """Log in to a service with OAuth. Later calls use the login, and refresh it."""
+    from lackpy_cli.oauth.flows import log_in
+
     with using(ctx) as service, service.environment.active():
         found = _login_of(service, name)
-        if device:
-            from lackpy_cli.oauth.device import log_in
-        else:
-            from lackpy_cli.oauth.browser import log_in
-        record = log_in(found, note)
+        record = log_in(found, note, device=device)
         with found.locked():
             found.write(record)
         note(f"Logged in to {name}.")
@@ -57,10 +55,11 @@ def logout(ctx: typer.Context, name: NameArgument) -> None:
         if record is None:
             note(f"There was no login to {name}.")
             return
-        from lackpy_cli.oauth.session import revoke
+        from lackpy_cli.oauth.steps import revoke
 
         try:
-            revoke(found, record)
+            if not revoke(found, record):
+                warn("the tokens are gone from this machine, but their issuer cannot revoke them")
         except ToolError as error:
             warn(f"the tokens are gone from this machine, but were not revoked: {error.message}")
         note(f"Logged out of {name}.")

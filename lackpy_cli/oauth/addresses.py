@@ -13,7 +13,7 @@ def require_secure(address: str, what: str) -> None:
         scheme, host = parts.scheme, parts.hostname or ""
     except ValueError:
         scheme = host = ""
-    if (scheme == "https" and host) or (scheme == "http" and _is_loopback(host)):
+    if (scheme == "https" and host) or (scheme == "http" and is_loopback(host)):
         return
     raise ToolError(
         f'{what} "{excerpt(address, 200)}" is not an HTTPS address',
@@ -21,7 +21,7 @@ def require_secure(address: str, what: str) -> None:
     )
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

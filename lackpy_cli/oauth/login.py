@@ -1,15 +1,13 @@
-"""A person's login to one service: where its tokens are kept, and when they are refreshed."""
+"""A person's login to one service, and the file in which its tokens are kept."""
 
 import json
-import math
 import shlex
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict, cast
 
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.secrets import remember
@@ -19,15 +17,16 @@ from lackpy_cli.system.cache import cache_dir, digest, private_dir
 from lackpy_cli.system.files import write_file
 
 SECTION = "logins"
-EXPIRY_MARGIN_SECONDS = 30
 LOCK_SECONDS = 30
 
-Record = dict[str, Any]
-"""The MCP SDK's `Tokens` as JSON. A call reads it without the SDK, which is slow to import."""
 
+class Record(TypedDict):
+    """What a call reads of a login's file, which holds the MCP SDK's `Tokens` as JSON."""
 
-class Unavailable(ToolError):
-    """A passing failure, after which the login is as good as it was."""
+    access_token: str
+    refresh_token: NotRequired[str | None]
+    issued_at: NotRequired[float]
+    expires_at: NotRequired[float | None]
 
 
 @dataclass(frozen=True)
@@ -61,11 +60,17 @@ class Login:
         except (FileNotFoundError, ValueError):
             return None
         except OSError as error:
-            raise ToolError(f"the login cannot be read: {explain(error)}") from None
+            raise ToolError(f"the login cannot be read: {explain(error)}") from error
         if not isinstance(record, dict) or "access_token" not in record:
             return None
         remember(record["access_token"])
         remember(record.get("refresh_token") or "")
+        return cast(Record, record)
+
+    def require(self) -> Record:
+        record = self.read()
+        if record is None:
+            raise ToolError("not logged in", f"run `{self.command}`", 401)
         return record
 
     def write(self, record: Record) -> None:
@@ -81,53 +86,7 @@ class Login:
             private_dir(SECTION)
             with FileLock(self.path.with_suffix(".lock"), timeout=seconds, mode=0o600):
                 yield
-        except Timeout:
-            raise Unavailable("another call is still refreshing the login", "try again") from None
+        except Timeout as error:
+            raise ToolError("another call is still refreshing the login", "try again") from error
         except OSError as error:
-            raise ToolError(f"the login cannot be saved: {explain(error)}") from None
-
-    def access_token(self, rejected: str = "") -> str:
-        """A token other than the one that the service `rejected`. Never asks a person."""
-        record = self._required()
-        token: str = record["access_token"]
-        if token != rejected and not _is_due(record):
-            return token
-        still_good = token != rejected and _seconds_left(record) > 0
-        try:
-            with self.locked(0 if still_good else LOCK_SECONDS):
-                return self._refreshed(token)
-        except ToolError:
-            if still_good:
-                return token
-            raise
-
-    def _refreshed(self, stale: str) -> str:
-        # Many issuers end the whole login when a refresh token is used twice, so look again.
-        record = self._required()
-        if record["access_token"] == stale or _seconds_left(record) <= 0:
-            if not record.get("refresh_token"):
-                raise ToolError("the login has ended", f"run `{self.command}`", 401)
-            from lackpy_cli.oauth.session import refresh
-
-            record = refresh(self, record)
-            self.write(record)
-        token: str = record["access_token"]
-        remember(token)
-        return token
-
-    def _required(self) -> Record:
-        record = self.read()
-        if record is None:
-            raise ToolError("not logged in", f"run `{self.command}`", 401)
-        return record
-
-
-def _seconds_left(record: Record) -> float:
-    expires_at: float = record.get("expires_at") or math.inf
-    return expires_at - time.time()
-
-
-def _is_due(record: Record) -> bool:
-    """Refresh a little early, so that a token does not expire on its way."""
-    lifetime: float = (record.get("expires_at") or math.inf) - record.get("issued_at", 0)
-    return _seconds_left(record) <= min(EXPIRY_MARGIN_SECONDS, lifetime / 2)
+            raise ToolError(f"the login cannot be saved: {explain(error)}") from error

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
 
 import httpx2
@@ -15,8 +15,8 @@ from lackpy_cli.errors import ToolError
 from lackpy_cli.http.proxies import proxy_for
 from lackpy_cli.http.tls import Tls
 from lackpy_cli.oauth.addresses import require_secure
-from lackpy_cli.oauth.issuer import discover
-from lackpy_cli.oauth.login import Login, Record, Unavailable
+from lackpy_cli.oauth.issuer import ANY_TENANT, NAME_THE_TENANT, discover, is_entra
+from lackpy_cli.oauth.login import Login, Record
 
 T = TypeVar("T")
 
@@ -26,6 +26,8 @@ TOKEN_TIMEOUT_SECONDS = 15
 REGISTERED_REDIRECT = "http://127.0.0.1:0/callback"
 # When the server chooses the issuer, the path shows which one a code came from (RFC 9700).
 DYNAMIC_REDIRECT = "http://127.0.0.1:0/{issuer_hash}/callback"
+SCOPE_REFUSALS = ("invalid_scope", "not_allowed")
+"""The standard's error, and Keycloak's for a person who may have no offline token."""
 _CLIENT_AUTH = {"basic": "client_secret_basic", "body": "client_secret_post"}
 # For these reasons, the SDK's own message advises a setting of its Python API.
 _REWORDED = {
@@ -39,9 +41,13 @@ _REWORDED = {
     ),
     "pkce_not_advertised": (
         "the issuer does not say that it has PKCE, which MCP demands",
-        "try --device, or send a token with `auth: {type: bearer}`",
+        "register lackpy there and set `client_id` in `auth`, or try --device",
     ),
 }
+
+
+class ScopeRefused(ToolError):
+    """The issuer does not give this client, or this person, one of the scopes."""
 
 
 class _Transport(httpx2.AsyncBaseTransport):
@@ -74,10 +80,17 @@ def context(
             client_secret=auth.get("client_secret") or None,
             token_endpoint_auth_method=_CLIENT_AUTH.get(auth.get("client_auth", "")),
         )
-    # MCP servers want `resource`; many other issuers refuse a request that has it.
+    entra = is_entra(issuer or "")
+    # MCP servers want `resource`. Many other issuers refuse a request that has it, and so does
+    # Entra for an MCP server, where the scopes name the resource.
     omitted: dict[str, str | None] = {}
-    if not login.server_url and "resource" not in auth:
+    if "resource" not in auth and (entra or not login.server_url):
         omitted["resource"] = None
+    authorization_params = {"audience": auth.get("audience"), **omitted}
+    if entra:
+        # OpenID Connect wants `prompt=consent` with `offline_access`. Where only administrators
+        # may consent, Entra then refuses everyone else, even after one of them has consented.
+        authorization_params["prompt"] = None
     try:
         settings = oauth.ServerSettings(
             client=client,
@@ -86,14 +99,15 @@ def context(
             redirect_uri=redirect_uri or _redirect_uri(auth),
             allow_fixed_redirect_uri=True,
             registration_params=registration,
-            authorization_params={"audience": auth.get("audience"), **omitted},
+            authorization_params=authorization_params,
             token_params=omitted,
             token_timeout=TOKEN_TIMEOUT_SECONDS,
-            # Entra has PKCE and does not say so. Only MCP demands that an issuer says so.
-            assume_pkce_support=not login.server_url,
+            # Entra and Cognito have PKCE and do not say so. MCP demands that an issuer says so,
+            # which is kept to where nobody has registered lackpy there.
+            assume_pkce_support="client_id" in auth,
         )
     except ValueError as error:
-        raise ToolError(f"`auth` cannot be used: {error}") from None
+        raise ToolError(f"`auth` cannot be used: {error}") from error
     return oauth.StepContext(
         server_url=login.server_url or auth["issuer"],
         settings=settings,
@@ -121,19 +135,23 @@ def run(login: Login, steps: Coroutine[Any, Any, T]) -> T:
     try:
         return asyncio.run(steps)
     except oauth.OAuthUnavailableError as error:
-        raise Unavailable(f"the issuer is unavailable: {said(error)}", "try again later") from None
+        raise ToolError(f"the issuer is unavailable: {said(error)}", "try again later") from error
     except oauth.AuthorizationRequiredError as error:
         message = f"the login has ended ({said(error)})"
-        raise ToolError(message, f"run `{login.command}`", 401) from None
+        raise ToolError(message, f"run `{login.command}`", 401) from error
     except oauth.PreRegistrationRequiredError as error:
         raise ToolError(
             f"{excerpt(error.issuer, 200)} does not let clients register themselves",
             "register lackpy there, with the redirect URI http://127.0.0.1/callback, "
             "and set `client_id` in `auth`",
-        ) from None
+        ) from error
     except oauth.OAuthError as error:
         message, hint = _REWORDED.get(error.reason, (said(error), ""))
-        raise ToolError(f"the login failed: {message}", hint) from None
+        if ANY_TENANT in message:
+            message, hint = "the issuer stands for every organization", NAME_THE_TENANT
+        if error.error_code in SCOPE_REFUSALS:
+            raise ScopeRefused(f"the login failed: {message}", hint) from error
+        raise ToolError(f"the login failed: {message}", hint) from error
 
 
 def said(error: oauth.OAuthError) -> str:
@@ -150,39 +168,30 @@ def find_issuer(login: Login) -> oauth.Discovery:
             )
         require_secure(login.server_url, "the server")
         return run(login, oauth.OAuthSteps().discover(context(login, issuer)))
-    metadata = discover(login.auth["issuer"], login.tls)
+    metadata = discover(login.auth["issuer"], login.tls, any_tenant=True)
     for name in ("authorization_endpoint", "token_endpoint", "revocation_endpoint"):
         if metadata.get(name):
             require_secure(str(metadata[name]), f"the issuer's {name}")
     try:
         server = oauth.AuthorizationServerMetadata.model_validate(metadata)
-    except ValidationError:
-        raise ToolError(f"{issuer} publishes no usable OAuth metadata", "check `issuer`") from None
+    except ValidationError as error:
+        raise ToolError(f"{issuer} publishes no usable OAuth metadata", "check `issuer`") from error
     return oauth.Discovery(
         authorization_server=server, resource=login.auth.get("resource", server.issuer)
     )
-
-
-def scopes(login: Login, discovery: oauth.Discovery) -> list[str]:
-    wanted = login.auth.get("scope", "").split() or list(discovery.scopes)
-    # Without this scope, most issuers give no refresh token. Alone, it would replace the default.
-    renewable = "offline_access" in discovery.authorization_server.scopes_supported
-    if wanted and renewable and "offline_access" not in wanted:
-        wanted.append("offline_access")
-    return wanted
 
 
 def to_record(tokens: oauth.Tokens) -> Record:
     """Without the ID token, which lackpy has no use for."""
     remember(tokens.access_token)
     remember(tokens.refresh_token or "")
-    return tokens.model_dump(mode="json", exclude={"extra"})
+    return cast(Record, tokens.model_dump(mode="json", exclude={"extra"}))
 
 
 def _from_record(login: Login, record: Record) -> tuple[oauth.StepContext, oauth.Tokens]:
     try:
         tokens = oauth.Tokens.model_validate(record)
-    except ValidationError:
+    except ValidationError:  # As a cause it could show a token.
         raise ToolError("the saved login is damaged", f"run `{login.command}`", 401) from None
     return context(login, tokens.authorization_server.issuer), tokens
 

@@ -16,13 +16,14 @@ from typing import BinaryIO
 
 from lackpy_cli.call.threads import Task, forget_idle_threads
 from lackpy_cli.errors import LackpyError, UsageError, explain
+from lackpy_cli.oauth.addresses import is_loopback
 from lackpy_cli.server.http.serving import listen, serve_http
 from lackpy_cli.server.limits import MAX_WAITING
 from lackpy_cli.server.live import LiveCatalog
 from lackpy_cli.server.log import log, logging_to_stderr
 from lackpy_cli.server.observers import Observers
 from lackpy_cli.server.protocol import ToolServer
-from lackpy_cli.server.settings import LOOPBACK, Settings, is_loopback
+from lackpy_cli.server.settings import LOOPBACK, Settings
 from lackpy_cli.server.stdio import serve_stdio
 from lackpy_cli.service import LackpyService
 from lackpy_cli.system.posix.serving import Workers, allow_open_files

@@ -1,8 +1,6 @@
 """How `serve` was asked to run, checked before anything starts."""
 
-import ipaddress
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -13,19 +11,6 @@ LOOPBACK = "127.0.0.1"
 MAX_RESULT_BYTES = 8 * 2**20
 
 Changes = Literal["deny", "ask", "allow"]
-
-
-@lru_cache(maxsize=64)
-def as_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        return ipaddress.ip_address(host)
-    except ValueError:
-        return None
-
-
-def is_loopback(host: str) -> bool:
-    address = as_address(host)
-    return address.is_loopback if address else host == "localhost"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,14 +1,16 @@
 """Who may come in: the checks on a request's Host, Origin and token."""
 
 import hmac
+import ipaddress
 import socket
 from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import urlsplit
 
 from lackpy_cli.call.context import Caller
+from lackpy_cli.oauth.addresses import is_loopback
 from lackpy_cli.server.live import LiveCatalog
-from lackpy_cli.server.settings import Settings, as_address, is_loopback
+from lackpy_cli.server.settings import Settings
 
 Headers = Mapping[str, str]
 """A request's headers, by their names in lower case."""
@@ -34,7 +36,7 @@ class Admission:
     def check_host(self, headers: Headers) -> None:
         host = _host_of(headers.get("host", ""))
         # DNS rebinding needs a name, so a Host that is an address is safe.
-        if host not in self._hosts and not as_address(host):
+        if host not in self._hosts and not _is_address(host):
             raise Refusal(421, "this Host is not accepted; the server can be given --allow-host")
 
     def check_origin(self, origin: str) -> None:
@@ -74,6 +76,15 @@ def public_url(headers: Headers) -> str:
     """This server's /mcp as the client sees it. TLS ends at the balancer, which tells us so."""
     scheme = "https" if headers.get("x-forwarded-proto", "").startswith("https") else "http"
     return f"{scheme}://{headers.get('host', '')}/mcp"
+
+
+@lru_cache(maxsize=64)
+def _is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
 
 
 @lru_cache(maxsize=64)
