@@ -113,6 +113,7 @@ def test_a_later_source_has_a_prefix_and_paths_start_from_the_manifest(project, 
 
 
 def test_an_mcp_command(project):
+    project.write("lackpy.yaml", "# Only a comment so far.")
     server = [sys.executable, SERVERS / "counter_mcp.py"]
     said = project.run("add", "counter", "--", *server, "--api-key", "hunter2hunter2").out
     command = added(project)["sources"][0]["provider_config"]["command"]

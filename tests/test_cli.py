@@ -6,10 +6,9 @@ import sys
 from contextlib import suppress
 
 import pytest
-import typer
 from support import LACKPY, SERVERS, optional, source, tool
 
-from lackpy_cli.cli.main import app
+from lackpy_cli.cli.main import command_tree
 
 
 @pytest.fixture
@@ -141,7 +140,7 @@ def commands(command, path=()):
         yield from commands(inner, (*path, name))
 
 
-@pytest.mark.parametrize("path", list(commands(typer.main.get_command(app))), ids=" ".join)
+@pytest.mark.parametrize("path", list(commands(command_tree())), ids=" ".join)
 def test_every_help_has_an_example(project, path):
     assert re.search(r"Example:\n.*lackpy ", project.run(*path, "--help").out)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from lackpy_cli import http
-from lackpy_cli.authoring.editing import with_item_appended
+from lackpy_cli.authoring.editing import is_blank, with_item_appended
 from lackpy_cli.authoring.skill import service_options
 from lackpy_cli.authoring.targets import ManifestTarget, SourceTarget, Targets
 from lackpy_cli.call import templates
@@ -21,6 +21,7 @@ from lackpy_cli.errors import SourceError, UsageError, explain, suggest
 from lackpy_cli.manifest import includes
 from lackpy_cli.manifest.finding import MAIN_FILE, ManifestFile
 from lackpy_cli.manifest.problems import ManifestError
+from lackpy_cli.manifest.project import Manifests, Project
 from lackpy_cli.manifest.reading import Declared, Reading, read_manifests
 from lackpy_cli.providers import builtin
 from lackpy_cli.service import LackpyService
@@ -67,7 +68,7 @@ def add(service: LackpyService, name: str, words: Sequence[str], choices: Choice
     """
     if not re.fullmatch(r"[^\W\d][\w-]*", name):
         raise UsageError("NAME takes letters, digits, _ and -", "write `lackpy add NAME TARGET`")
-    path = _manifest_to_edit(service)
+    path = _manifest_to_edit(service.manifests)
     targets = Targets(name, path.parent, choices.variables)
     target = targets.read(words)
     if isinstance(target, ManifestTarget):
@@ -75,12 +76,22 @@ def add(service: LackpyService, name: str, words: Sequence[str], choices: Choice
     return _NewSource(service, path, name, targets, target, choices).add()
 
 
-def _manifest_to_edit(service: LackpyService) -> Path:
-    chosen = service.manifests.chosen
+def project_so_far(manifests: Manifests) -> Project:
+    """Load the project, in which the file to edit may still be absent or hold only comments."""
+    path = _manifest_to_edit(manifests)
+    files = [file for file in manifests.files() if file.path != path or not is_blank(path)]
+    return manifests.load(files)
+
+
+def _manifest_to_edit(manifests: Manifests) -> Path:
+    chosen = manifests.chosen
     if chosen and not chosen[0].is_dir():
         return chosen[0]
-    main = (chosen[0] if chosen else service.manifests.root) / MAIN_FILE
+    main = (chosen[0] if chosen else manifests.root) / MAIN_FILE
     other = main.with_suffix(".yml")
+    if chosen and chosen[0] in manifests.paths:
+        # With a lackpy.yaml, this folder's other files would no longer load.
+        return chosen[0] / "sources.yaml"
     return other if other.exists() and not main.exists() else main
 
 

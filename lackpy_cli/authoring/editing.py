@@ -15,10 +15,17 @@ from lackpy_cli.spec.provider import KeyPath
 from lackpy_cli.text import yamltext
 
 
+def is_blank(path: Path) -> bool:
+    """Whether a file is absent, or holds nothing but comments."""
+    data = path.read_bytes().removeprefix(codecs.BOM_UTF8) if path.exists() else b""
+    return all(line.strip()[:1] in (b"", b"#") for line in data.splitlines())
+
+
 def with_item_appended(path: Path, key: str, item: Any) -> bytes:
     """Return a manifest's content with one more item in a top-level list. It may not exist yet."""
-    if not path.exists():
-        return yamltext.dump({key: [item]}).encode()
+    if is_blank(path):
+        comments = path.read_bytes().rstrip() if path.exists() else b""
+        return (comments and comments + b"\n") + yamltext.dump({key: [item]}).encode()
     editor = Editor(path)
     editor.append(key, item)
     return editor.result() or b""

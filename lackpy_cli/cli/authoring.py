@@ -12,7 +12,13 @@ import typer
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.catalog.discovery import Reuse
 from lackpy_cli.cli.output import note, write
-from lackpy_cli.cli.session import chosen_profile, manifest_paths, stdout_diverted, using
+from lackpy_cli.cli.session import (
+    chosen_profile,
+    manifest_paths,
+    service_of,
+    stdout_diverted,
+    using,
+)
 from lackpy_cli.errors import UsageError
 from lackpy_cli.manifest.project import Manifests
 from lackpy_cli.system.files import write_file
@@ -63,7 +69,8 @@ def add(
         raise UsageError("--env takes a variable's name, and never its value", "export it first")
     confirm = current_environment().notices.confirm if sys.stdin.isatty() else None
     choices = adding.Choices(trust_hints, read or (), prefix, base_url, env or (), confirm)
-    with using(ctx) as service:
+    with stdout_diverted():
+        service = service_of(ctx, project=adding.project_so_far(Manifests(manifest_paths(ctx))))
         report = adding.add(service, name, target, choices)
     write(f"{report}\n")
 

@@ -21,13 +21,6 @@ from lackpy_cli.system.posix.signals import StopSignals
 SECONDS_TO_EXIT = 10
 
 
-def __getattr__(name: str) -> typer.Typer:
-    """`app` is the whole application, which a command has no need to build."""
-    if name != "app":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return application()
-
-
 def command_tree(names: Iterable[str] = COMMANDS) -> Any:
     return typer.main.get_command(application(names))
 

@@ -15,7 +15,7 @@ from lackpy_cli.call.environment import current_environment
 from lackpy_cli.catalog.discovery import Reuse
 from lackpy_cli.cli.env_files import apply_env_files
 from lackpy_cli.errors import LackpyError, UsageError, explain
-from lackpy_cli.manifest.project import Manifests
+from lackpy_cli.manifest.project import Manifests, Project
 from lackpy_cli.profiles.choosing import export_profile
 from lackpy_cli.service import LackpyService
 
@@ -57,11 +57,11 @@ def chosen_profile(ctx: Any) -> str | None:
     return profile
 
 
-def service_of(ctx: Any, reuse: Reuse = Reuse.ALL) -> LackpyService:
+def service_of(ctx: Any, reuse: Reuse = Reuse.ALL, project: Project | None = None) -> LackpyService:
     """Return the command's service, which is closed when the command ends."""
     root = ctx.find_root()
     if root.obj is None:
-        paths, project = manifest_paths(ctx), None
+        paths = manifest_paths(ctx)
         if ctx.resilient_parsing:
             # TAB may be pressed in a stranger's clone, so completion runs and sends nothing:
             # no source, no remote include, and no command of a profile.

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from lackpy_cli.call.environment import current_environment
@@ -34,16 +35,25 @@ class ManifestFile:
             self._data = _read(self.path)
         return self._data
 
+    @cached_property
+    def is_large(self) -> bool:
+        with suppress(OSError):
+            return LARGE_BYTES < self.path.stat().st_size <= MAX_DOCUMENT_BYTES
+        return False
+
     def checksum(self) -> str:
         """Return the content's SHA-256. A large file is hashed without being held in memory."""
-        with suppress(OSError):
-            size = self.path.stat().st_size
-            if self._data is None and LARGE_BYTES < size <= MAX_DOCUMENT_BYTES:
-                with self.path.open("rb") as file:
-                    return hashlib.file_digest(file, "sha256").hexdigest()
+        if self._data is None and self.is_large:
+            with suppress(OSError):
+                return self._checksum_on_disk
         if isinstance(self.data, OSError):
             return str(self.data)
         return hashlib.sha256(self.data).hexdigest()
+
+    @cached_property
+    def _checksum_on_disk(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def project_root() -> Path:

@@ -13,7 +13,6 @@ from typing import Any
 from lackpy_cli.call.secrets import excerpt
 from lackpy_cli.errors import LackpyError, UsageError, explain
 from lackpy_cli.manifest.finding import (
-    LARGE_BYTES,
     MAIN_FILE,
     ManifestFile,
     paths_within,
@@ -76,9 +75,8 @@ def keep(data: bytes) -> Path:
 
 def _entries(file: ManifestFile) -> list[Any]:
     """Return a file's `include` as written. Every command asks, so the YAML is parsed once."""
-    with suppress(OSError):
-        if file.path.stat().st_size <= LARGE_BYTES and "include" not in str(file.data):
-            return []
+    if not file.is_large and (isinstance(file.data, OSError) or b"include" not in file.data):
+        return []
     entry = cache.Entry("manifests", f"the includes of {file.path}", file.checksum())
     if (stored := entry.read()) is None:
         from lackpy_cli.manifest.parsed import parse_manifest

@@ -79,9 +79,9 @@ class Manifests:
             parts += [str(file.path), file.checksum(), str(file.failed_includes)]
         return cache.digest(*parts)
 
-    def load(self) -> Project:
+    def load(self, files: Sequence[ManifestFile] | None = None) -> Project:
         """Return what the manifests declare. Raises ManifestError if any has a problem."""
-        files = self.files()
+        files = self.files() if files is None else files
         digest = self.digest(files)
         if stored := self._entry(digest).read():
             return _decoded(stored, digest)
