@@ -1,10 +1,15 @@
 import os
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from databases import KINDS, new_database
-from support import optional, tool
+from support import eventually, free_port, optional, program, tool
 
 from lackpy_cli import ToolError
+from lackpy_cli.call.threads import abandoned_tasks
 from lackpy_cli.providers.sql.address import parse_address
 
 
@@ -226,3 +231,70 @@ def test_addresses(tmp_path, url, parts):
 def test_wrong_addresses(tmp_path, url, said):
     with pytest.raises(ToolError, match=said):
         parse_address(url, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("query", "is_sound"),
+    [
+        ("SELECT * FROM :x", False),
+        ("SELECT * FROM t ORDER BY :x DESC", False),
+        ("SELECT extract(year FROM :x) FROM t WHERE a IS DISTINCT FROM :x", True),
+        ("SELECT 'FROM :x' FROM t ORDER BY :x - a", True),
+    ],
+)
+def test_an_argument_cannot_be_a_name(project, query, is_sound):
+    project.declare(tool("t", "sql", {"url": "sqlite://", "query": query}, ["x"]))
+    assert (project.problems() == []) == is_sound
+
+
+@pytest.fixture
+def pooler(postgres):
+    """The address of a PgBouncer with two connections to the server, for a transaction each."""
+    port, server = free_port(), parse_address(postgres, Path())
+    with tempfile.NamedTemporaryFile("w", suffix=".ini") as settings:
+        settings.write(f"""[databases]
+postgres = host=127.0.0.1 port={server.port} user={server.user}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+default_pool_size = 2""")
+        settings.flush()
+        os.chmod(settings.name, 0o644)
+        command = [program("pgbouncer"), "-q", settings.name]
+        with subprocess.Popen(command, user="nobody" if os.geteuid() == 0 else None) as process:
+            url = f"postgres://{server.user}@127.0.0.1:{port}/postgres"
+            ping = [program("psql"), url, "-c", "SELECT 1"]
+            try:
+                eventually(lambda: subprocess.run(ping, capture_output=True).returncode == 0)
+                yield url
+            finally:
+                process.kill()
+
+
+def test_calls_share_a_pooler_and_give_up_waiting_for_it(project, pooler):
+    import psycopg
+
+    config = {"url": pooler, "query": "SELECT CAST(:n AS jsonb) AS n"}
+    project.declare(
+        tool("one", "sql", config, [optional("n", "Any")]),
+        tool("hasty", "sql", config | {"timeout": 0.3}, [optional("n", "Any")]),
+    )
+    tools = project.service().toolbox
+    with ThreadPoolExecutor(12) as pool:
+        found = pool.map(lambda n: tools.require("one")(n=[n])[0]["n"], range(60))
+        assert list(found) == [[n] for n in range(60)]
+    with psycopg.connect(pooler) as first, psycopg.connect(pooler) as second:
+        first.execute("SELECT 1")
+        second.execute("SELECT 1")
+        with abandoned_tasks() as waiting, pytest.raises(ToolError, match="timed out"):
+            tools.require("hasty")(n=1)
+        assert all(task.wait(10) for task in waiting)
+
+
+def test_verbose_shows_the_statement(project):
+    project.declare(tool("t", "sql", {"url": "sqlite://", "query": "SELECT :a AS a"}, ["a"]))
+    said = project.run("call", "t", "--a", "x", env={"LACKPY_VERBOSE": "1"}).err
+    assert "SELECT ? AS a with ['x']" in said and "1 row" in said

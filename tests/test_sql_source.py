@@ -1,6 +1,9 @@
 import gzip
 import os
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from unittest.mock import ANY
 
 import pytest
 from databases import KINDS, Database, mount, new_database
@@ -248,10 +251,116 @@ def test_duckdb_files_named_by_a_manifest_or_a_view(project, request, monkeypatc
     assert tools.require("read")() == tools.require("query")(sql="FROM parts") == [{"n": 1}]
 
 
-def test_advice_says_that_tables_does_not_confine_query(project):
-    config = {"url": "sqlite:///shop.db", "tables": ["orders"]}
-    project.mount(source("db", "sql", config))
-    assert project.problems("--strict") == []
-    assert [code for _, code in project.problems("--advice")] == ["advice"]
-    project.mount(source("db", "sql", config, exclude=["query"]))
-    assert project.problems("--advice") == []
+def test_tables_binds_query(project, shop):
+    shop.ask("""CREATE TABLE total (id INTEGER, pay INTEGER); INSERT INTO total VALUES (1, 98765);
+        CREATE VIEW paid AS SELECT id FROM total""")
+    query = mount(project, shop, tables=["orders", "paid"]).require("query")
+    fine = "WITH x AS (SELECT total, 'customers' AS big_orders FROM orders) SELECT * FROM x, paid"
+    assert len(query(sql=fine)) == 3
+    others = {
+        "sqlite": [
+            "SELECT * FROM 'total'",
+            "SELECT * FROM sqlite_master",
+            "SELECT 1 IN big_orders",
+        ],
+        "postgres": ["SELECT * FROM pg_stats", "SELECT table_to_xml('total', true, true, '')"],
+        "duckdb": ["FROM query_table('to' || 'tal')", "FROM (SUMMARIZE total)", "FROM 'total'"],
+    }
+    for sql in [
+        "SELECT * FROM TOTAL",
+        "SELECT total FROM orders JOIN/**/total USING (id)",
+        "SELECT (SELECT max(pay) FROM total) FROM orders",
+        "WITH paid AS (SELECT * FROM total) SELECT * FROM paid",
+        "SELECT * FROM big_orders",
+        "EXPLAIN SELECT * FROM total",
+        *others.get(shop.kind, ["SELECT * FROM information_schema.columns", "SHOW TABLES"]),
+    ]:
+        with pytest.raises(ToolError, match=r"not among the tables|does not allow"):
+            query(sql=sql)
+
+
+def test_tables_tells_namesakes_in_other_schemas_apart(project, request):
+    database = new_database("postgres", request)
+    database.ask("CREATE SCHEMA old; CREATE TABLE old.pay (n int); CREATE TABLE pay (n int)")
+    query = mount(project, database, tables=["pay"]).require("query")
+    assert query(sql="SELECT pay.n FROM pay") == []
+    for sql in ("TABLE old.pay", 'TABLE "old" . "pay"', "TABLE old./**/pay"):
+        with pytest.raises(ToolError, match="not among the tables"):
+            query(sql=sql)
+
+
+def test_a_large_result_is_refused(project, shop, monkeypatch):
+    monkeypatch.setattr("lackpy_cli.providers.sql.database.MAX_BYTES", 1000)
+    with pytest.raises(ToolError, match="the rows take more than"):
+        mount(project, shop).require("query")(sql="SELECT a.id FROM orders a, orders b, orders c")
+
+
+def sqlite_query(project, script):
+    with closing(sqlite3.connect(project.folder / "a.db")) as database:
+        database.executescript(script)
+    return mount(project, Database("sqlite", "sqlite:///a.db", [])).require("query")
+
+
+def test_sqlite_gives_the_right_number_or_refuses(project):
+    rows = "('9.50', '2020'), ('100.00', '2021')"
+    query = sqlite_query(project, f"CREATE TABLE t (p TEXT, y TEXT); INSERT INTO t VALUES {rows}")
+    for sql in ("SELECT * FROM t WHERE p > 20", "SELECT max(p) FROM t"):
+        with pytest.raises(ToolError, match=r"CAST\(p AS REAL\)"):
+            query(sql=sql)
+    assert query(sql='SELECT max("y") AS y FROM t WHERE CAST(p AS REAL) < 20') == [{"y": "2020"}]
+    with pytest.raises(ToolError, match="no such column: price; double quotes are for names"):
+        query(sql="""SELECT * FROM t WHERE "price" != 'x'""")
+
+
+def test_sqlite_lists_a_full_text_index_without_its_parts(project):
+    sqlite_query(project, "CREATE VIRTUAL TABLE docs USING fts5(body); CREATE TABLE docs_old (n)")
+    assert project.call("list_tables") == ["docs", "docs_old"]
+
+
+def read_csv(project, content):
+    """The rows and the warnings."""
+    project.write("t.csv", content.encode())
+    project.mount(source("db", "sql", {"url": "duckdb:///t.csv"}))
+    done = project.service().execute("list_t()")
+    return done.output, " ".join(done.warnings)
+
+
+CLEAN = [{"id": 1, "city": "Faro", "price": 1234.5}, {"id": 2, "city": "A, B", "price": 9.0}]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id,city,price\r\n1,Faro,1234.5\n   \n2,"A, B",9\r',
+        'Spring report,,\nBy,Ann,\n,,\nid,city,price\n1,Faro,1234.5\n,,\n2,"A, B",9\n,,\n',
+        'Report\n\nid ,city,price,\n1,Faro,"1,234.50",\n2,"A, B",9,\n',
+        "sep=;\nid;city;price\n1;Faro;1.234,5\n2;A, B;9\n",
+        'id, city, price\n1, Faro, 1234.5\n2, "A, B", 9\n',
+    ],
+)
+def test_a_csv_as_spreadsheets_save_it(project, content):
+    assert read_csv(project, content) == (CLEAN, "")
+
+
+def test_a_row_of_totals_is_left_out_and_named(project):
+    content = 'id,city,price\n1,Faro,1234.5\n2,"A, B",9\nSumme,,1243.5\n'
+    rows, warning = read_csv(project, content)
+    assert rows == CLEAN and "totals" in warning
+    assert read_csv(project, "n,city\n1,a\n2,b\n3,c\n") == (ANY, "")
+
+
+@pytest.mark.parametrize(
+    "cells", [["1", "2", "n/a"], ["1,200", "3"], ["1.200", "3"], ["$5", "$6"], ["31/01/2024"]]
+)
+def test_a_csv_column_that_only_looks_typed_is_text_with_a_warning(project, cells):
+    rows, warning = read_csv(project, "k;v\n" + "".join(f"k;{cell}\n" for cell in cells))
+    assert [row["v"] for row in rows] == cells and '"v" is text' in warning
+
+
+def test_a_damaged_csv_costs_only_itself(project):
+    project.write("data/good.csv", "n\n1\n")
+    project.write("data/bad.csv", "a,b\n1,2\n3,4,5\n6,7\n")
+    query = mount(project, Database("duckdb", "duckdb:///data", [])).require("query")
+    assert query(sql="FROM good") == [{"n": 1}]
+    with pytest.raises(ToolError, match="row 3 has 3 fields"):
+        query(sql="FROM bad")

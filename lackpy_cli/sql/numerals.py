@@ -12,7 +12,7 @@ from lackpy_cli.sql.usage import Use
 from lackpy_cli.text.values import shorten
 
 _INTEGER = re.compile(r"\s*[+-]?\d+\s*", re.ASCII)
-_NUMERAL = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
+NUMERAL = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _AMOUNT_SIGNS = re.compile(r"[$€£¥₹%\s]|,(?=\d{3}(?!\d))")
 
@@ -22,7 +22,7 @@ def store_as_numbers(column: Column, uses: set[Use]) -> set[str]:
 
     Returns the column's other texts, such as "N/A", if the query would take them for numbers.
     """
-    numerals = {text for text in column.texts if _NUMERAL.fullmatch(text)}
+    numerals = {text for text in column.texts if NUMERAL.fullmatch(text)}
     others = column.texts - numerals
     # Among numbers, a text with no digit marks a missing one. Among titles, "1984" is a title.
     is_numeric = column.holds_numbers or (
@@ -82,7 +82,7 @@ def _check_order_of_amounts(column: Column) -> None:
     """Texts such as "$9.50" and "1,200" are not read as numbers, nor sorted in the wrong order."""
     texts = sorted(text for text in column.texts if any(map(str.isdigit, text)))
     amounts = [_AMOUNT_SIGNS.sub("", text) for text in texts]
-    are_amounts = amounts != texts and all(map(_NUMERAL.fullmatch, amounts))
+    are_amounts = amounts != texts and all(map(NUMERAL.fullmatch, amounts))
     if are_amounts and amounts != sorted(amounts, key=float):
         message = f"{column.name} holds amounts as text, which would sort letter by letter"
         hint = f"remove their signs with replace({column.name}, ...), and CAST that AS REAL"

@@ -1,4 +1,4 @@
-"""SQLite's quoted names and texts."""
+"""Quoted names and texts in SQL, as SQLite reads them."""
 
 import re
 from collections.abc import Iterator
@@ -15,6 +15,11 @@ _TOKEN = re.compile(
 
 def quote(name: str, mark: str = '"') -> str:
     return mark + name.replace(mark, mark * 2) + mark
+
+
+def literal(text: object) -> str:
+    """A text as SQL, for the places where no parameter can stand."""
+    return quote(str(text), "'")
 
 
 def _unquote(token: str) -> str:
@@ -51,5 +56,5 @@ def quoting_hint(query: str, message: str) -> str:
     """The way out, if SQLite's message is about a name that the query has in double quotes."""
     name = message.removeprefix("no such column: ")
     if name != message and quote(name) in query:
-        return f"""double quotes are for names; a text takes single ones: {quote(name, "'")}"""
+        return f"double quotes are for names; a text takes single ones: {literal(name)}"
     return ""

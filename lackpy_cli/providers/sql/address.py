@@ -1,4 +1,4 @@
-"""What a `url` says: which kind of database, and where it is."""
+"""What a `url` says: which kind of database, where it is, and in which files."""
 
 import re
 from dataclasses import dataclass, field
@@ -18,6 +18,7 @@ DIALECTS = {
 """The SQL dialect of each URL scheme."""
 
 SERVERS = ("postgres", "mysql")
+DATA_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
 _FORMS = (
     "write sqlite:///FILE, duckdb:///FILE, postgresql://USER@HOST/NAME, mysql://USER@HOST/NAME "
     "or mariadb://USER@HOST/NAME"
@@ -83,3 +84,32 @@ def parse_address(url: str, folder: Path) -> Address:
 def dialect_of(url: str) -> str | None:
     """The dialect, if the start of the URL gives it."""
     return DIALECTS.get(re.split("[+:]", url)[0])
+
+
+def data_files(path: Path) -> dict[str, Path]:
+    """The CSV and Parquet files at a path, by table name. Empty for a database's own file."""
+    if path.is_dir():
+        candidates = sorted(file for file in path.iterdir() if not file.name.startswith("."))
+    else:
+        candidates = [path] if path.is_file() else []
+    files: dict[str, Path] = {}
+    for file in candidates:
+        suffixes = [suffix for suffix in DATA_SUFFIXES if file.name.lower().endswith(suffix)]
+        if not suffixes or not file.is_file():
+            continue
+        name = file.name[: -len(suffixes[0])]
+        # Table names ignore case. The second of sales.csv and sales.parquet keeps its suffix.
+        is_taken = name.lower() in map(str.lower, files)
+        files[file.name if is_taken else name] = file
+    if path.is_dir() and not files:
+        raise ToolError(f"the folder {path} has no CSV or Parquet file", "check `url`")
+    return files
+
+
+def version_of(file: Path) -> str:
+    """A text that changes whenever the file does."""
+    try:
+        status = file.stat()
+    except OSError:
+        return f"{file} is absent"
+    return f"{file} {status.st_size} {status.st_ctime_ns}"

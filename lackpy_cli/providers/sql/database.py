@@ -3,18 +3,19 @@
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
+from lackpy_cli import verbose
 from lackpy_cli.call.context import current_call
 from lackpy_cli.call.secrets import excerpt, remember
 from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.sql.address import Address
 from lackpy_cli.providers.sql.drivers import connection_class
 from lackpy_cli.providers.sql.drivers.base import GRADE_HINT, Connection, Mode
-from lackpy_cli.providers.sql.statement import Statement
+from lackpy_cli.providers.sql.statement import Spelling, Statement
+from lackpy_cli.sql.limits import MAX_BYTES, MAX_BYTES_TEXT, size_of
 
-MAX_ROWS = 10_000
 MAX_CONNECTIONS = 15
 MAX_IDLE_CONNECTIONS = 5
 
@@ -33,15 +34,11 @@ class Databases:
         remember(address.password or dict(address.options).get("password", ""))
         call = current_call()
         with self._slot(address):
-            connection = self._reused(address, mode) or _connect(address, mode)
-            try:
-                with _errors_explained(connection), call.on_cancel(lambda: _interrupt(connection)):
-                    yield connection
-                    call.check()
-                    connection.finish()
-            except BaseException:
-                _close(connection)
-                raise
+            connection = self._begun(address, mode)
+            with _guarded(connection):
+                yield connection
+                call.check()
+                connection.finish()
             self._put_back(connection)
 
     def close(self) -> None:
@@ -65,16 +62,20 @@ class Databases:
         finally:
             slots.release()
 
-    def _reused(self, address: Address, mode: Mode) -> Connection | None:
+    def _begun(self, address: Address, mode: Mode) -> Connection:
+        """An idle connection that still works, or else a new one."""
         while True:
             with self._lock:
-                if not self._idle[address, mode]:
-                    return None
-                connection = self._idle[address, mode].pop()
-            with suppress(*connection.errors):
-                if connection.is_alive():
-                    return connection
-            _close(connection)
+                idle = self._idle[address, mode]
+                kept = idle.pop() if idle else None
+            connection = kept or _connect(address, mode)
+            try:
+                with _guarded(connection):
+                    connection.begin()
+                return connection
+            except ToolError:
+                if kept is None or current_call().cancelled:
+                    raise
 
     def _put_back(self, connection: Connection) -> None:
         # A caller's own SQL may leave a lock or a variable in its session. An open file would
@@ -92,13 +93,26 @@ def fetch(
     connection: Connection, statement: Statement, max_rows: int, way_out: str = "add a LIMIT"
 ) -> list[dict[str, Any]]:
     """All the statement's rows, or an error: never some of them."""
-    columns, rows = connection.run(statement, max_rows + 1)
-    if len(rows) > max_rows:
-        raise ToolError(f"there are more than {max_rows:,} rows", f"{way_out}, or raise `max_rows`")
-    for name, count in Counter(columns).items():
-        if count > 1:
-            raise ToolError(f'two columns are named "{name}"', "tell them apart with AS")
-    return [dict(zip(columns, row, strict=True)) for row in rows]
+    if verbose.is_on():
+        text, values = Spelling("?").write(statement)
+        verbose.sent(f"{text} with {values}" if values else text)
+    records: list[dict[str, Any]] = []
+    size = 0
+    with closing(connection.run(statement)) as rows:
+        for columns, row in rows:
+            records.append(dict(zip(columns, row, strict=True)))
+            size += size_of(row)
+            if len(records[-1]) < len(columns):
+                [(name, _)] = Counter(columns).most_common(1)
+                raise ToolError(f'two columns are named "{name}"', "tell them apart with AS")
+            if len(records) > max_rows:
+                hint = f"{way_out}, or raise `max_rows`"
+                raise ToolError(f"there are more than {max_rows:,} rows", hint)
+            if size > MAX_BYTES:
+                hint = f"{way_out}, or select fewer columns"
+                raise ToolError(f"the rows take more than {MAX_BYTES_TEXT}", hint)
+    verbose.received(f"{len(records):,} row{'' if len(records) == 1 else 's'}")
+    return records
 
 
 def _connect(address: Address, mode: Mode) -> Connection:
@@ -106,20 +120,30 @@ def _connect(address: Address, mode: Mode) -> Connection:
     try:
         return kind(address, mode)
     except kind.errors as error:
+        # Not chained: a driver's error may quote the address, with its password.
         said = excerpt(kind.error_text(error))
         raise ToolError(f"cannot open the database: {said}", "check `url`") from None
 
 
 @contextmanager
-def _errors_explained(connection: Connection) -> Iterator[None]:
+def _guarded(connection: Connection) -> Iterator[None]:
+    """Cancelling the call interrupts the block. If it fails, the connection is closed."""
     try:
-        yield
-    except connection.errors as error:
-        hint = ""
-        if connection.mode is Mode.READ and connection.is_refused_write(error):
-            hint = GRADE_HINT
+        with current_call().on_cancel(lambda: _interrupt(connection)):
+            yield
+    except BaseException as error:
+        _close(connection)
+        if isinstance(error, MemoryError):
+            raise ToolError(
+                f"the statement needs more than its {MAX_BYTES_TEXT} of memory"
+            ) from error
+        if not isinstance(error, connection.errors):
+            raise
+        is_refused_write = connection.mode is Mode.READ and connection.is_refused_write(error)
         said = excerpt(connection.error_text(error))
-        raise ToolError(f"the database says: {said}", hint) from None
+        raise ToolError(
+            f"the database says: {said}", GRADE_HINT if is_refused_write else ""
+        ) from error
 
 
 def _interrupt(connection: Connection) -> None:

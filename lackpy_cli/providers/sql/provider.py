@@ -1,4 +1,4 @@
-"""The provider: what can be said of a declaration with no database at hand, and the way to one."""
+"""The `sql` provider: one statement as a tool, or a whole database as a source."""
 
 import math
 import time
@@ -10,14 +10,20 @@ from typing import Any
 from lackpy_cli.call.templates import fill
 from lackpy_cli.call.threads import within
 from lackpy_cli.errors import ToolError, closest, suggest
-from lackpy_cli.providers.sql.address import SERVERS, Address, dialect_of, parse_address
-from lackpy_cli.providers.sql.database import MAX_ROWS, Databases, fetch
-from lackpy_cli.providers.sql.datafiles import data_files, version_of
+from lackpy_cli.providers.sql.address import (
+    SERVERS,
+    Address,
+    data_files,
+    dialect_of,
+    parse_address,
+    version_of,
+)
+from lackpy_cli.providers.sql.database import Databases, fetch
 from lackpy_cli.providers.sql.drivers.base import Mode
-from lackpy_cli.providers.sql.source import MountedDatabase
-from lackpy_cli.providers.sql.statement import bare_code, bind, parameter_names
-from lackpy_cli.spec.names import matches
+from lackpy_cli.providers.sql.source import MountedDatabase, SqlSettings
+from lackpy_cli.providers.sql.statement import bare_code, bind, names_as_parameters, parameter_names
 from lackpy_cli.spec.provider import BaseProvider, Finding, Fingerprint
+from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.system.cache import digest
 
@@ -27,7 +33,7 @@ _QUERY = ("provider_config", "query")
 
 class SqlProvider(BaseProvider):
     name = "sql"
-    timeout = 30
+    timeout = SqlSettings.timeout
     discovers = True
 
     def __init__(self) -> None:
@@ -40,25 +46,23 @@ class SqlProvider(BaseProvider):
         for finding in self.check(spec):
             if finding.path == _QUERY:
                 raise ToolError(finding.message, finding.hint)
-        return lambda **args: self._run(spec, spec.provider_config["query"], args)
+        return lambda **args: self._run(spec, _settings(spec).query, args)
 
     def preview(self, spec: ToolSpec, args: dict[str, Any]) -> dict[str, Any]:
-        config = _config(spec)
-        url = fill(config["url"])
+        settings = _settings(spec)
+        url = fill(settings.url)
         if spec.source:
             return {"url": url, "tool": spec.name, "args": args, "read_only": True}
-        names = parameter_names(config["query"], dialect_of(url) or "sqlite")
+        names = parameter_names(settings.query, dialect_of(url) or "sqlite")
         return {
             "url": url,
-            "query": config["query"],
+            "query": settings.query,
             "parameters": {name: args.get(name) for name in names},
             "read_only": spec.read_only,
         }
 
     def check(self, spec: ToolSpec | SourceSpec) -> list[Finding]:
-        if isinstance(spec, SourceSpec):
-            return list(_advice(spec))
-        if spec.source:
+        if isinstance(spec, SourceSpec) or spec.source:
             return []
         dialect = _written_dialect(spec)
         if dialect:
@@ -73,8 +77,7 @@ class SqlProvider(BaseProvider):
         return []
 
     def discover(self, source: SourceSpec) -> list[ToolSpec | str]:
-        seconds = source.provider_config.get("timeout", self.timeout)
-        return within(seconds, lambda: list(self._mounted(source).discover()))
+        return within(_settings(source).timeout, lambda: list(self._mounted(source).discover()))
 
     def fingerprint(self, source: SourceSpec) -> Fingerprint:
         address = _address(source)
@@ -82,7 +85,7 @@ class SqlProvider(BaseProvider):
             # A server gives no sign of a new table or column, so no listing is stored, and a
             # process that keeps running asks again now and then.
             period = int(time.monotonic() // REDISCOVER_SECONDS)
-            return Fingerprint(digest(fill(source.provider_config["url"])), revision=period)
+            return Fingerprint(digest(fill(_settings(source).url)), revision=period)
         # The newest changes are in the write-ahead log, which each database names in its way.
         files = [address.path, Path(f"{address.path}-wal"), Path(f"{address.path}.wal")]
         if address.dialect == "duckdb":
@@ -97,6 +100,9 @@ class SqlProvider(BaseProvider):
                 files = list(data_files(path).values()) or [path]
                 return [file.resolve() for file in files]
         return []
+
+    def takes_bytes(self, spec: ToolSpec, name: str) -> bool:
+        return not spec.source
 
     def keeps_connections(self, spec: ToolSpec) -> bool:
         with suppress(ToolError):
@@ -113,38 +119,28 @@ class SqlProvider(BaseProvider):
         mode = Mode.READ if spec.read_only else Mode.WRITE
         with self._databases.transaction(address, mode) as connection:
             statement = bind(query, args, address.dialect)
-            return fetch(connection, statement, spec.provider_config.get("max_rows", MAX_ROWS))
+            return fetch(connection, statement, _settings(spec).max_rows)
 
     def _mounted(self, spec: ToolSpec | SourceSpec) -> MountedDatabase:
-        return MountedDatabase(self._databases, _address(spec), _config(spec))
+        return MountedDatabase(self._databases, _address(spec), _settings(spec))
 
 
-def _config(spec: ToolSpec | SourceSpec) -> dict[str, Any]:
-    if isinstance(spec, ToolSpec) and spec.source:
-        return spec.source.provider_config | spec.provider_config
-    return spec.provider_config
+def _settings(spec: ToolSpec | SourceSpec) -> SqlSettings:
+    shared = spec.source.provider_config if isinstance(spec, ToolSpec) and spec.source else {}
+    return read_settings(SqlSettings, shared | spec.provider_config)
 
 
 def _written_dialect(spec: ToolSpec | SourceSpec) -> str | None:
     """The dialect, if the URL gives it before any variable."""
-    return dialect_of(_config(spec)["url"])
+    return dialect_of(_settings(spec).url)
 
 
 def _address(spec: ToolSpec | SourceSpec) -> Address:
-    return parse_address(fill(_config(spec)["url"]), spec.folder)
-
-
-def _advice(source: SourceSpec) -> Iterator[Finding]:
-    is_included = matches("query", source.include or ["*"])
-    offers_query = is_included and not matches("query", source.exclude)
-    if "tables" in source.provider_config and offers_query:
-        message = "`query` can still read the tables that `tables` leaves out"
-        hint = "to hide them, add `exclude: [query]` or connect as a user who cannot read them"
-        yield Finding(("provider_config", "tables"), "advice", message, hint)
+    return parse_address(fill(_settings(spec).url), spec.folder)
 
 
 def _mistakes(spec: ToolSpec, dialect: str) -> Iterator[Finding]:
-    query = spec.provider_config["query"]
+    query = _settings(spec).query
     used = parameter_names(query, dialect)
     unused = [name for name in spec.arg_names if name not in used]
     for name in used:
@@ -159,6 +155,10 @@ def _mistakes(spec: ToolSpec, dialect: str) -> Iterator[Finding]:
         path = ("args", spec.arg_names.index(name), "name")
         message = f'the query does not use argument "{name}"'
         yield Finding(path, "unused-argument", message, f"write :{name} in it, with no quotes")
+    for name in names_as_parameters(query, dialect):
+        message = f'":{name}" is a bound value, so it cannot name a table or a column'
+        hint = "write the name in the query, or choose among columns with CASE"
+        yield Finding(_QUERY, "invalid-value", message, hint)
     if ";" in bare_code(query, dialect):
         message = "the query has several statements"
         yield Finding(_QUERY, "invalid-value", message, "give each its own tool")

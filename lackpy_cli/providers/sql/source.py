@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from lackpy_cli.errors import ArgumentError, ToolError, suggest
 from lackpy_cli.providers.sql.address import Address
-from lackpy_cli.providers.sql.database import MAX_ROWS, Databases, fetch
+from lackpy_cli.providers.sql.database import Databases, fetch
 from lackpy_cli.providers.sql.drivers.base import Connection, Mode
-from lackpy_cli.providers.sql.statement import Statement, bare_code
+from lackpy_cli.providers.sql.statement import Statement, bare_code, first_word
 from lackpy_cli.providers.sql.tables import Column, Comparison, Table
 from lackpy_cli.spec.names import matches, to_name, unique_names
 from lackpy_cli.spec.specs import ArgSpec, ToolSpec
@@ -33,19 +34,33 @@ _LIMIT = ArgSpec(
 )
 
 
+@dataclass(frozen=True, kw_only=True)
+class SqlSettings:
+    url: str
+    query: str = ""
+    tables: list[str] | None = None
+    max_rows: int = 10_000
+    timeout: float = 30
+    # Discovery writes the rest, for each `list_TABLE`.
+    statement: str = ""
+    filters: dict[str, list[str]] = field(default_factory=dict)
+    """For each argument, its column and the `Comparison`."""
+    key: list[str] = field(default_factory=list)
+
+
 class MountedDatabase:
     """The database behind a source, with the settings of the source or of one of its tools."""
 
-    def __init__(self, databases: Databases, address: Address, config: Mapping[str, Any]) -> None:
+    def __init__(self, databases: Databases, address: Address, settings: SqlSettings) -> None:
         self._databases = databases
         self._address = address
-        self._config = config
-        self._max_rows: int = config.get("max_rows", MAX_ROWS)
+        self._settings = settings
+        self._max_rows = settings.max_rows
 
     def discover(self) -> Iterator[ToolSpec | str]:
         everything = self._all_tables()
         names = [table.name for table in everything]
-        for pattern in self._config.get("tables", ()):
+        for pattern in self._settings.tables or ():
             if not any(_is_chosen(name, [pattern]) for name in names):
                 yield f'"{pattern}" in `tables` matches no table; {suggest(pattern, names)}'
         yield from _general_tools(_DIALECT_NAMES[self._address.dialect])
@@ -73,7 +88,18 @@ class MountedDatabase:
         if "\0" in sql:  # A driver written in C would run only what comes before it.
             raise ArgumentError("sql", "cannot hold a NUL character")
         with self._databases.transaction(self._address, Mode.UNTRUSTED) as connection:
+            if self._settings.tables is not None:
+                self._keep_to_tables(connection, sql)
             return fetch(connection, [sql], self._max_rows)
+
+    def _keep_to_tables(self, connection: Connection, sql: str) -> None:
+        start = first_word(sql, self._address.dialect)
+        if start not in ("select", "with", "values", "table", "from"):
+            message = f"this source offers only some tables, and does not allow {start.upper()}"
+            raise ToolError(message, "write a SELECT")
+        if name := connection.table_outside(sql, self._chosen(connection.tables())):
+            hint = "list_tables shows them; `tables` in the manifest chooses them"
+            raise ToolError(f'"{name}" is not among the tables of this source', hint)
 
     def list_rows(self, /, **args: Any) -> list[dict[str, Any]]:
         with self._databases.transaction(self._address, Mode.READ) as connection:
@@ -81,15 +107,15 @@ class MountedDatabase:
             return fetch(connection, statement, self._max_rows, "filter them, give `limit`")
 
     def _selection(self, connection: Connection, args: Mapping[str, Any]) -> Statement:
-        statement: Statement = [self._config["statement"]]
+        statement: Statement = [self._settings.statement]
         joiner = " WHERE "
-        for argument, (column, comparison) in self._config["filters"].items():
+        for argument, (column, comparison) in self._settings.filters.items():
             if argument in args:
                 condition = connection.equals(column, Comparison(comparison), args[argument])
                 statement += [joiner, *condition]
                 joiner = " AND "
-        if self._config["key"]:
-            statement.append(f" ORDER BY {', '.join(map(connection.quote, self._config['key']))}")
+        if self._settings.key:
+            statement.append(f" ORDER BY {', '.join(map(connection.quote, self._settings.key))}")
         if _LIMIT.name in args:
             statement.append(f" LIMIT {min(int(args[_LIMIT.name]), self._max_rows + 1)}")
         return statement
@@ -99,7 +125,7 @@ class MountedDatabase:
             return connection.tables()
 
     def _chosen(self, tables: list[Table]) -> list[Table]:
-        patterns = self._config.get("tables", ["*"])
+        patterns = ["*"] if self._settings.tables is None else self._settings.tables
         return [table for table in tables if _is_chosen(table.name, patterns)]
 
 

@@ -17,6 +17,15 @@ _PARAMETERS = r"""
     | \b(?P<negated>NOT\s+)?IN(?P<bracket>\s*\()?\s*:(?P<members>[^\W\d]\w*)(?(bracket)\s*\))
     | (?<![\w:]):(?P<name>[^\W\d]\w*)(?P<null_test>(?=\s+IS\s+(?:NOT\s+)?NULL\b))?"""
 _FLAGS = re.VERBOSE | re.IGNORECASE | re.DOTALL
+_FROM_OF_A_FUNCTION = re.compile(
+    r"\bDISTINCT\s+FROM\b | \b(?:extract|substr(?:ing)?|trim|overlay)\s*\(.*?\bFROM\b", _FLAGS
+)
+# To sort or group by a bound value is no error in most databases. It just does nothing.
+_IN_PLACE_OF_A_NAME = re.compile(
+    r"""\b(?:FROM|JOIN|INTO|UPDATE|TABLE)\s+:(\w+)
+    | \b(?:ORDER|GROUP)\s+BY\s+:(\w+)(?=\s*(?:[,;)]|$|(?:ASC|DESC|LIMIT|HAVING|ORDER)\b))""",
+    _FLAGS,
+)
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,13 @@ def without_terminator(query: str, dialect: str) -> str:
 def first_word(query: str, dialect: str) -> str:
     word = re.search(r"\w+", bare_code(query, dialect))
     return word[0] if word else ""
+
+
+def names_as_parameters(query: str, dialect: str) -> list[str]:
+    """The parameters that stand where only the name of a table or a column can."""
+    code = _tokens(dialect).sub(lambda token: token[0] if token["name"] else " x ", query)
+    code = _FROM_OF_A_FUNCTION.sub(" x ", code)
+    return [table or column for table, column in _IN_PLACE_OF_A_NAME.findall(code)]
 
 
 def bind(query: str, args: Mapping[str, Any], dialect: str) -> Statement:

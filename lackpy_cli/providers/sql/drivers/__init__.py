@@ -21,11 +21,11 @@ _DRIVERS = {
 def connection_class(dialect: str) -> type[Connection]:
     try:
         module = import_module(f"{__name__}.{dialect}")
-    except ImportError:
+    except ImportError as error:
         if dialect not in _DRIVERS:
             raise
         database, package = _DRIVERS[dialect]
         hint = f"pip install {package}, or install lackpy with its `{dialect}` extra"
-        raise ToolError(f"{database} needs its driver", hint) from None
+        raise ToolError(f"{database} needs its driver", hint) from error
     found: type[Connection] = getattr(module, _CLASSES[dialect])
     return found

@@ -1,19 +1,22 @@
 """What lackpy needs of a database connection."""
 
 import base64
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from enum import Enum
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.sql.address import Address
 from lackpy_cli.providers.sql.statement import Parameter, Statement
 from lackpy_cli.providers.sql.tables import Comparison, Table
+from lackpy_cli.sql.quoting import quote
 from lackpy_cli.text.values import dumps
 
 CONNECT_SECONDS = 10
+_NO_TABLE = "lackpy_no_such_table"
 GRADE_HINT = "a tool that writes needs `grade_w: 3`"
 
 
@@ -23,9 +26,8 @@ class Mode(Enum):
     UNTRUSTED = "a caller's own SQL: it may read the tables, and reach nothing else"
 
 
-class Rows(NamedTuple):
-    columns: Sequence[str] = ()
-    rows: Sequence[Sequence[Any]] = ()
+Rows = Generator[tuple[Sequence[str], Sequence[Any]], None, None]
+"""Each row's values, after the names of its columns."""
 
 
 class NotReadOnly(ToolError):
@@ -50,8 +52,12 @@ class Connection(ABC):
         self.mode = mode
 
     @abstractmethod
-    def run(self, statement: Statement, limit: int) -> Rows:
-        """Start a transaction and run the statement. Reads no more than `limit` rows."""
+    def begin(self) -> None:
+        """Prepare for a call. On a connection that has died while idle, this raises."""
+
+    @abstractmethod
+    def run(self, statement: Statement) -> Rows:
+        """Run the statement. Rows are read as they are asked for; closing it stops the rest."""
 
     @abstractmethod
     def tables(self) -> list[Table]:
@@ -68,8 +74,46 @@ class Connection(ABC):
     def close(self) -> None:
         """Whatever is not committed is rolled back."""
 
-    def is_alive(self) -> bool:
-        """Whether it can serve another call after lying idle."""
+    def table_outside(self, query: str, allowed: Sequence[Table]) -> str | None:
+        """A table, view or catalog that the query names and that is not allowed, if any.
+
+        To read a table, a query must spell its name. Only the database knows whether a word is
+        meant as a table, or as a column or a text: so it compiles the query with that word
+        replaced, and says whether a table is now missing.
+        """
+        shown = {table.name.lower() for table in allowed}
+        namesakes = {table.name.lower().rpartition(".")[2] for table in allowed}
+        # A comment could stand between a schema's name and a table's.
+        has_comment = re.search(r"--|/\*|#", query)
+        for name in self.other_table_names(allowed):
+            if name.lower() not in query.lower() and name.isidentifier():
+                continue
+            spelling = re.sub("[\"'`]", r"\g<0>+", re.escape(name))
+            pattern = rf"""(?:([\w$]+)["`]?\s*)?(\.\s*["`]?)?(?<![^\W\d])({spelling})(?!\w)"""
+            for found in re.finditer(pattern, query, re.IGNORECASE):
+                written = (f"{found[1]}.{name}" if found[2] else name).lower()
+                if name.lower() in namesakes and written in shown and not has_comment:
+                    continue
+                probe = query[: found.start(3)] + _NO_TABLE + query[found.end(3) :]
+                if self._misses_table(probe):
+                    return name
+        return None
+
+    def _misses_table(self, query: str) -> bool:
+        try:
+            list(self.run([f"EXPLAIN {query}"]))
+        except self.errors as error:
+            self.finish()
+            self.begin()
+            return self.is_missing_table(error) and _NO_TABLE in self.error_text(error)
+        return False
+
+    def other_table_names(self, allowed: Sequence[Table]) -> set[str]:
+        """The bare name of all else that could stand after FROM, in any schema or catalog."""
+        raise NotImplementedError
+
+    @classmethod
+    def is_missing_table(cls, error: Exception) -> bool:
         return False
 
     @classmethod
@@ -81,8 +125,7 @@ class Connection(ABC):
         return str(error)
 
     def quote(self, name: str) -> str:
-        mark = self.quote_mark
-        return mark + name.replace(mark, mark * 2) + mark
+        return quote(name, self.quote_mark)
 
     def equals(self, column: str, comparison: Comparison, value: Any) -> Statement:
         """The condition that a column holds a value, given as a result would show it."""

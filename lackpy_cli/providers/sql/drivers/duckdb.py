@@ -1,16 +1,20 @@
 """DuckDB: a database file, or CSV and Parquet files as views."""
 
+import glob
+import json
+import os
 import re
-from collections.abc import Callable
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import duckdb
-from duckdb.sqltypes import DuckDBPyType
 
+from lackpy_cli.call.notices import warn
 from lackpy_cli.errors import ToolError
-from lackpy_cli.providers.sql.address import Address
-from lackpy_cli.providers.sql.datafiles import data_files
-from lackpy_cli.providers.sql.drivers import duckdb_files, duckdb_types
+from lackpy_cli.providers.sql.address import Address, data_files
+from lackpy_cli.providers.sql.drivers import duckdb_csv, duckdb_types
 from lackpy_cli.providers.sql.drivers.base import (
     Connection,
     Mode,
@@ -19,7 +23,6 @@ from lackpy_cli.providers.sql.drivers.base import (
     existing,
     mappings_as_json,
 )
-from lackpy_cli.providers.sql.drivers.duckdb_files import literal
 from lackpy_cli.providers.sql.statement import (
     Parameter,
     Spelling,
@@ -29,8 +32,19 @@ from lackpy_cli.providers.sql.statement import (
     without_terminator,
 )
 from lackpy_cli.providers.sql.tables import Column, Comparison, Table
+from lackpy_cli.sql.quoting import literal
 from lackpy_cli.text.values import dumps, to_text
 
+MEMORY_LIMIT = "512MiB"
+MAX_SPILL = "16GiB"
+MAX_THREADS = 4
+"""Each has buffers of its own, within the one limit."""
+
+_GENERATORS = ("range", "generate_series", "unnest", "json_each", "json_tree")
+"""The table functions that read no table."""
+_DATA_FILE = re.compile(
+    r"""['"]([^'"]+\.(?:csv|tsv|parquet|json|jsonl|ndjson)(?:\.gz)?)['"]""", re.IGNORECASE
+)
 _SPELLING = Spelling("${} ")
 _TABLES = """
     SELECT schema_name, table_name, false, comment FROM duckdb_tables()
@@ -53,6 +67,13 @@ class DuckdbConnection(Connection):
 
     def __init__(self, address: Address, mode: Mode) -> None:
         super().__init__(address, mode)
+        self._files = data_files(address.path) if address.path else {}
+        if self._files and mode is Mode.WRITE:
+            hint = "give the tool `grade_w: 1`, or name a .duckdb file in `url`"
+            raise ToolError("CSV and Parquet files can only be read", hint)
+        self._views: dict[str, dict[str, str]] = {}
+        """The data files that are views by now, each with its warnings."""
+        self._scratch = tempfile.TemporaryDirectory(prefix="lackpy-")
         # Connections to one file would share their settings. Each in-memory database has its
         # own, so the file is attached to one of those.
         self._database = duckdb.connect(
@@ -61,52 +82,109 @@ class DuckdbConnection(Connection):
                 "python_enable_replacements": False,  # Else our variables could be read as tables.
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": mode is not Mode.UNTRUSTED,
-                "temp_directory": "",  # Else it spills into the working directory.
+                "temp_directory": self._scratch.name,
+                "max_temp_directory_size": MAX_SPILL,
+                "memory_limit": dict(address.options).get("memory_limit", MEMORY_LIMIT),
+                "threads": min(os.cpu_count() or 1, MAX_THREADS),
             },
         )
-        try:
-            self._open()
-        except BaseException:
-            self._database.close()
-            raise
 
-    def _open(self) -> None:
+    def begin(self) -> None:
         execute, path = self._database.execute, self.address.path
         execute("SET enable_progress_bar = false")
         execute(f"SET file_search_path = {literal(self.address.folder)}")
-        if path and (files := data_files(path)):
-            if self.mode is Mode.WRITE:
-                hint = "give the tool `grade_w: 1`, or name a .duckdb file in `url`"
-                raise ToolError("CSV and Parquet files can only be read", hint)
-            for name, file in files.items():
-                reader = duckdb_files.reader(self._database, file)
-                execute(f"CREATE VIEW {self.quote(name)} AS FROM {reader}")
-            readable = list(map(str, files.values()))
-        elif path:
+        readable = list(map(str, self._files.values()))
+        if path and not self._files:
             read_only = self.mode is not Mode.WRITE
             execute(f"ATTACH {literal(existing(path))} (TYPE duckdb, READ_ONLY {read_only})")
             attached = "SELECT database_name FROM duckdb_databases() WHERE path IS NOT NULL"
             [(name,)] = execute(attached).fetchall()
             execute(f"USE {self.quote(name)}")
-            readable = duckdb_files.named_by_views(self._database, self.address.folder)
-        else:
-            readable = []
+            readable = list(self._files_of_views())
+        if self.mode is Mode.WRITE:
+            self._database.begin()
         if self.mode is Mode.UNTRUSTED:
             execute("SET allowed_paths = $1", [readable])
             execute("SET enable_external_access = false")
             execute("SET lock_configuration = true")
 
-    def run(self, statement: Statement, limit: int) -> Rows:
+    def _files_of_views(self) -> Iterator[str]:
+        """The data files that the database's own views read, which are as much its data."""
+        folder = self.address.folder
+        views = self._database.execute("SELECT sql FROM duckdb_views() WHERE NOT internal")
+        for (definition,) in views.fetchall():
+            for written in _DATA_FILE.findall(definition):
+                if matches := glob.glob(written, root_dir=folder, recursive=True):
+                    # DuckDB asks permission for the name as written, and then for each file.
+                    yield written
+                    yield from (str(folder / name) for name in (written, *matches))
+
+    def _add_view(self, name: str) -> dict[str, str]:
+        """Make a view of a data file. Returns its warnings, by column."""
+        file = self._files[name]
+        if name not in self._views:
+            if file.suffix.lower() == ".parquet":
+                path = literal(glob.escape(str(file)))
+                query, notes = f"FROM read_parquet({path}, hive_partitioning = false)", {}
+            else:
+                copy = Path(self._scratch.name, f"{len(self._views)}.csv")
+                query, notes = duckdb_csv.view_of(self._database, file, copy)
+            self._database.execute(f"CREATE VIEW {self.quote(name)} AS {query}")
+            self._views[name] = notes
+        return self._views[name]
+
+    def _add_views_for(self, text: str) -> None:
+        """Only for the files that it names, so that a damaged one costs no other."""
+        text = text.lower().replace('""', '"').replace("''", "'")
+        means_all = re.search(r"^\s*show\b|information_schema|duckdb_|pg_catalog", text)
+        for name, file in self._files.items():
+            if re.search(rf"(?<!\w){re.escape(name.lower())}(?!\w)", text):
+                for column, note in self._add_view(name).items():
+                    if column.lower() in text or re.search(r"(?<!\()\*|^\s*from\b", text):
+                        warn(f"{file.name}: {note}")
+            elif means_all:
+                self._add_view(name)
+
+    def run(self, statement: Statement) -> Rows:
         text, values = _SPELLING.write(statement)
         text = without_terminator(text, "duckdb")  # It becomes a subquery.
-        if self.mode is Mode.WRITE:
-            self._database.begin()
-        else:
+        if self.mode is not Mode.WRITE:
             self._require_one_read(text)
+        self._add_views_for(text)
         result = self._database.sql(text, params=list(map(mappings_as_json, values)) or None)
         if result is None or self._is_row_count(text, result.columns):
-            return Rows()
-        return _exact_rows(result, limit)
+            return
+        columns, kinds = result.columns, result.types
+        casts = [duckdb_types.lossless(f"#{n}", kind) for n, kind in enumerate(kinds, start=1)]
+        readers = list(map(duckdb_types.reader, kinds))
+        for row in result.project(", ".join(casts)).iter_rows():
+            yield columns, [read(value) for read, value in zip(readers, row, strict=True)]
+
+    def table_outside(self, query: str, allowed: Sequence[Table]) -> str | None:
+        """By DuckDB's own parse, since a text or a function can name a table or a file too."""
+        [(parsed,)] = self._database.execute("SELECT json_serialize_sql($1)", [query]).fetchall()
+        nodes: list[dict[str, Any]] = []
+        tree = json.loads(parsed, object_hook=lambda node: nodes.append(node) or node)
+        if tree["error"]:
+            raise ToolError(f"the database says: {tree['error_message']}")
+        listing = (
+            "SELECT table_name FROM duckdb_tables() UNION SELECT view_name FROM duckdb_views()"
+        )
+        real = [*self._files, *(name for (name,) in self._database.execute(listing).fetchall())]
+        own = {entry["key"].lower() for node in nodes for entry in node.get("map", ())}
+        # A name from WITH is harmless, unless it could mean something else where that is not seen.
+        names = {name for name in own - set(map(str.lower, real)) if name.isidentifier()}
+        names |= {table.name.lower() for table in allowed}
+        for node in nodes:
+            if node.get("type") == "TABLE_FUNCTION":
+                if node["function"]["function_name"] not in _GENERATORS:
+                    return f"{node['function']['function_name']}()"
+            elif node.get("type") in ("BASE_TABLE", "SHOW_REF"):
+                parts = [node.get(key) for key in ("catalog_name", "schema_name", "table_name")]
+                name = ".".join(filter(None, parts)).removeprefix("main.")
+                if name and name.lower() not in names:
+                    return name
+        return None
 
     def _require_one_read(self, text: str) -> None:
         """A read-only database still allows COPY to a file, so ask DuckDB what this is."""
@@ -140,6 +218,7 @@ class DuckdbConnection(Connection):
 
     def close(self) -> None:
         self._database.close()
+        self._scratch.cleanup()
 
     def equals(self, column: str, comparison: Comparison, value: Any) -> Statement:
         name = self.quote(column)
@@ -164,6 +243,13 @@ class DuckdbConnection(Connection):
     def tables(self) -> list[Table]:
         tables = {}
         columns = {}
+        for name in self._files:
+            try:
+                self._add_view(name)
+            except (ToolError, duckdb.Error) as error:
+                if len(self._files) == 1:
+                    raise
+                tables["main", name] = Table(name, self.quote(name), problem=str(error))
         for schema, name, is_view, comment in self._database.execute(_TABLES).fetchall():
             sql_name = f"{self.quote(schema)}.{self.quote(name)}"
             shown = name if schema == "main" else f"{schema}.{name}"
@@ -187,15 +273,3 @@ class DuckdbConnection(Connection):
             else:
                 columns[tuple(key)].primary_key = True
         return list(tables.values())
-
-
-def _exact_rows(result: duckdb.DuckDBPyRelation, limit: int) -> Rows:
-    kinds: list[DuckDBPyType] = result.types
-    casts = [
-        duckdb_types.lossless(f"#{position}", kind) for position, kind in enumerate(kinds, start=1)
-    ]
-    readers: list[Callable[[Any], Any]] = list(map(duckdb_types.reader, kinds))
-    rows = []
-    for row in result.limit(limit).project(", ".join(casts)).fetchall():
-        rows.append([read(value) for read, value in zip(readers, row, strict=True)])
-    return Rows(result.columns, rows)

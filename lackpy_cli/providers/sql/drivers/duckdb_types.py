@@ -10,8 +10,8 @@ from typing import Any
 from duckdb.sqltypes import DuckDBPyType
 
 from lackpy_cli.providers.sql import values
-from lackpy_cli.providers.sql.drivers.duckdb_files import literal
 from lackpy_cli.providers.sql.tables import Comparison
+from lackpy_cli.sql.quoting import literal
 
 Reader = Callable[[Any], Any]
 

@@ -1,7 +1,7 @@
 """MySQL and MariaDB, through PyMySQL."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -32,6 +32,7 @@ _READS = ("select", "with", "values", "table", "show", "describe", "desc", "expl
 # in a /*! comment, which could hide any other statement.
 _UNSAFE_WORDS = re.compile(r"(?<![a-z_])(outfile|dumpfile|load_file)\b|/\*M?!", re.IGNORECASE)
 _READ_ONLY_TRANSACTION = 1792
+_MISSING_TABLE = (1109, 1142, 1146)
 _VECTOR = 242
 _MAX_WARNINGS = 3
 _PATH_OPTIONS = ("unix_socket", "ssl_ca", "ssl_cert", "ssl_key")
@@ -59,6 +60,7 @@ _BINARY = re.compile("binary|blob|vector|geom|point|linestring|polygon")
 _TABLES = """
     SELECT table_name, table_type = 'VIEW', table_comment FROM information_schema.tables
     WHERE table_schema = database() AND table_type != 'SEQUENCE' ORDER BY table_name"""
+_ALL_NAMES = "SELECT table_name, table_schema = database() FROM information_schema.tables"
 _COLUMNS = """
     SELECT table_name, column_name, column_type, data_type, numeric_precision, numeric_scale,
         is_nullable = 'YES', column_key = 'PRI', column_comment
@@ -87,35 +89,32 @@ class MysqlConnection(Connection):
             cursor.execute(text)
             return tuple(cursor.fetchall())
 
-    def run(self, statement: Statement, limit: int) -> Rows:
+    def run(self, statement: Statement) -> Rows:
         text, parameters = _SPELLING.write(statement)
         if self.mode is Mode.UNTRUSTED:
             _confine(text)
-        self._set_deadline()
-        # This cursor reads rows as they are asked for, so the limit bounds our memory.
+        # This cursor reads rows as they are asked for.
         cursor = self._database.cursor(pymysql.cursors.SSCursor)
         cursor.execute(text, list(map(scalar_or_json, parameters)))
-        columns = [column[0] for column in cursor.description or ()]
-        for name, field_type, *_ in cursor.description or ():
-            if field_type == _VECTOR:  # PyMySQL would decode its bytes as ASCII.
-                self._abandon(cursor)
-                hint = f"select CAST({name} AS BINARY) or VECTOR_TO_STRING({name})"
-                raise ToolError(f'the driver cannot read the VECTOR column "{name}"', hint)
-        rows = cursor.fetchmany(limit)
-        if len(rows) == limit:
+        try:
+            for name, field_type, *_ in cursor.description or ():
+                if field_type == _VECTOR:  # PyMySQL would decode its bytes as ASCII.
+                    hint = f"select CAST({name} AS BINARY) or VECTOR_TO_STRING({name})"
+                    raise ToolError(f'the driver cannot read the VECTOR column "{name}"', hint)
+            columns = [column[0] for column in cursor.description or ()]
+            yield from ((columns, row) for row in cursor.fetchall_unbuffered())
+            has_warnings = cursor.warning_count
+            if cursor.nextset() and cursor.description:
+                raise ToolError("the statement gave several results", "give each its own tool")
+        except (ToolError, GeneratorExit):
             self._abandon(cursor)
-            return Rows(columns, rows)
-        has_warnings = cursor.warning_count
-        if cursor.nextset() and cursor.description:
-            self._abandon(cursor)
-            raise ToolError("the statement gave several results", "give each its own tool")
+            raise
         cursor.close()
         if has_warnings:
             self._pass_on_warnings()
-        return Rows(columns, rows)
 
-    def _set_deadline(self) -> None:
-        """A little after our own, in case this process is gone by then. 0 is no limit."""
+    def begin(self) -> None:
+        """Give the server a deadline a little after ours, in case we are gone. 0 is no limit."""
         remaining = current_call().remaining()
         seconds = remaining + 0.1 if remaining else 0
         if "MariaDB" in self._database.get_server_info():
@@ -149,9 +148,13 @@ class MysqlConnection(Connection):
     def close(self) -> None:
         self._database.close()
 
-    def is_alive(self) -> bool:
-        self._database.ping(reconnect=False)
-        return True
+    def other_table_names(self, allowed: Sequence[Table]) -> set[str]:
+        own = {table.name for table in allowed}
+        return {name for name, is_here in self._fetch(_ALL_NAMES) if not (is_here and name in own)}
+
+    @classmethod
+    def is_missing_table(cls, error: Exception) -> bool:
+        return bool(error.args) and error.args[0] in _MISSING_TABLE
 
     @classmethod
     def is_refused_write(cls, error: Exception) -> bool:

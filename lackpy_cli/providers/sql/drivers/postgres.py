@@ -1,7 +1,10 @@
 """PostgreSQL, through psycopg."""
 
+import os
 import re
-from collections.abc import Sequence
+import socket
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
 from typing import Any
 
 import psycopg
@@ -37,7 +40,7 @@ _UNSAFE_FUNCTIONS = re.compile(
     r"""(?<![a-z_])(?:
         pg_read_file | pg_read_binary_file | pg_stat_file | pg_ls_\w+ | pg_file_\w+
         | lo_import | lo_export | pg_logical_emit_message | pg_terminate_backend | pg_cancel_backend
-        | set_config | query_to_xml\w* | ts_stat | ts_rewrite
+        | set_config | \w+_to_xml\w* | ts_stat | ts_rewrite
         | dblink\w* | crosstab\d? | connectby | xpath_table
     )\b | U&(?=")""",
     re.VERBOSE | re.IGNORECASE,
@@ -50,6 +53,10 @@ _TABLES = """
         AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
         AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
     ORDER BY 2, 3"""
+_ALL_NAMES = """
+    SELECT relname, nspname
+    FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relkind NOT IN ('i', 'I', 'c')"""
 _COLUMNS = """
     SELECT a.attrelid, a.attname, format_type(a.atttypid, a.atttypmod),
         CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END,
@@ -71,39 +78,44 @@ class PostgresConnection(Connection):
 
     def __init__(self, address: Address, mode: Mode) -> None:
         super().__init__(address, mode)
-        self._database = psycopg.connect(cursor_factory=psycopg.RawCursor, **_options(address))
-        self._database.server_cursor_factory = psycopg.RawServerCursor
+        # Behind a pooler, the next transaction may not find a statement that this one prepared.
+        self._database = psycopg.connect(
+            cursor_factory=psycopg.RawCursor, prepare_threshold=None, **_options(address)
+        )
+        self._socket = socket.socket(fileno=os.dup(self._database.fileno()))
         self._database.read_only = mode is not Mode.WRITE
         postgres_types.register_loaders(self._database.adapters)
 
-    def run(self, statement: Statement, limit: int) -> Rows:
+    def run(self, statement: Statement) -> Rows:
         statement = postgres_types.fit_parameters(statement, _SPELLING, self._database)
         text, values = _SPELLING.write(statement)
         values = list(map(mappings_as_json, values))
-        self._begin()
         if self.mode is Mode.UNTRUSTED:
             self._confine(text)
-        if self._is_query(text):
-            # Without a cursor on the server, every row would be sent before the limit applied.
-            # The server also takes nothing but one query as a cursor.
-            with self._database.cursor("result") as cursor:
-                cursor.execute(text, values or None)
-                return Rows(_names(cursor.description), cursor.fetchmany(limit))
-        # The server refuses to prepare a text of several statements.
-        prepare = self.mode is Mode.UNTRUSTED
-        result = self._database.execute(text, values or None, prepare=prepare)
-        if result.description is None:
-            return Rows()
-        return Rows(_names(result.description), result.fetchmany(limit))
+        cursor = self._database.cursor()
+        if self.mode is Mode.UNTRUSTED or self._is_query(text):
+            # A stream holds one row at a time, and the server takes only one statement for it.
+            with closing(cursor.stream(text, values or None)) as rows:
+                yield from _named(cursor, rows)
+        elif cursor.execute(text, values or None).description:
+            yield from _named(cursor, cursor)
 
-    def _begin(self) -> None:
+    def other_table_names(self, allowed: Sequence[Table]) -> set[str]:
+        own = {table.sql_name for table in allowed}
+        names = self._database.execute(_ALL_NAMES)
+        return {name for name, schema in names if self._sql_name(schema, name) not in own}
+
+    def _sql_name(self, schema: str, name: str) -> str:
+        return f"{self.quote(schema)}.{self.quote(name)}"
+
+    def begin(self) -> None:
         # The loaders read ISO dates, and floats with every digit, whatever the server's defaults.
         settings = ["DateStyle = ISO", "extra_float_digits = 3"]
         if seconds := current_call().remaining():
             # A little after our own deadline, in case this process is gone by then.
             settings.append(f"statement_timeout = {int(seconds * 1000) + 100}")
         commands = "; ".join(f"SET LOCAL {setting}" for setting in settings)
-        self._database.execute(commands, prepare=False)
+        self._database.execute(commands)
 
     def _is_query(self, text: str) -> bool:
         start = first_word(text, "postgres")
@@ -134,13 +146,20 @@ class PostgresConnection(Connection):
             self._database.rollback()
 
     def interrupt(self) -> None:
-        self._database.cancel_safe(timeout=1)
+        try:
+            self._database.cancel_safe(timeout=1)
+        finally:
+            # A pooler ignores that for a client which still waits for its turn.
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
+        self._socket.close()
         self._database.close()
 
-    def is_alive(self) -> bool:
-        return self._database.pgconn.exec_(b"").status == psycopg.pq.ExecStatus.EMPTY_QUERY
+    @classmethod
+    def is_missing_table(cls, error: Exception) -> bool:
+        return isinstance(error, psycopg.errors.UndefinedTable)
 
     @classmethod
     def is_refused_write(cls, error: Exception) -> bool:
@@ -148,7 +167,7 @@ class PostgresConnection(Connection):
 
     @classmethod
     def error_text(cls, error: Exception) -> str:
-        """Without the quoted line, which would show our cursor and placeholders."""
+        """Without the quoted line, which would show our placeholders."""
         if not isinstance(error, psycopg.Error) or not error.diag.message_primary:
             return str(error)
         parts = error.diag.message_primary, error.diag.message_detail, error.diag.message_hint
@@ -164,12 +183,10 @@ class PostgresConnection(Connection):
         return super().equals(column, comparison, value)
 
     def tables(self) -> list[Table]:
-        self._begin()
         tables = {}
         for oid, schema, name, visible, is_view, comment in self._database.execute(_TABLES):
-            sql_name = f"{self.quote(schema)}.{self.quote(name)}"
             shown = name if visible else f"{schema}.{name}"
-            tables[oid] = Table(shown, sql_name, is_view, comment or "")
+            tables[oid] = Table(shown, self._sql_name(schema, name), is_view, comment or "")
         for row in self._database.execute(_COLUMNS, [list(tables)]):
             oid, name, sql_type, type_oid, modifier, nullable, comment, is_key, parent = row
             kind, comparison = postgres_types.describe(type_oid, modifier)
@@ -179,8 +196,12 @@ class PostgresConnection(Connection):
         return list(tables.values())
 
 
-def _names(description: Sequence[psycopg.Column] | None) -> list[str]:
-    return [column.name for column in description or ()]
+def _named(cursor: psycopg.Cursor[Any], rows: Iterable[Sequence[Any]]) -> Rows:
+    """A stream knows its columns only once it has a row."""
+    columns: list[str] = []
+    for row in rows:
+        columns = columns or [column.name for column in cursor.description or ()]
+        yield columns, row
 
 
 def _options(address: Address) -> dict[str, Any]:

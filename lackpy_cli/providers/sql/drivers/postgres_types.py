@@ -1,5 +1,6 @@
 """PostgreSQL's types: how each is read, typed in a listing, and sent as a parameter."""
 
+import selectors
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
@@ -138,7 +139,10 @@ def _fitted(value: Any, oid: int) -> Statement:
 def _inferred_types(
     statement: Statement, places: list[int], spelling: Spelling, database: psycopg.Connection[Any]
 ) -> dict[int, int]:
-    """Asks the server, which parses the statement for that and runs nothing."""
+    """Ask the server, which parses the statement for that and runs nothing.
+
+    This is within the call's transaction: only there does a pooler keep us on one connection.
+    """
 
     def ask(asked: list[int]) -> list[int] | bytes | None:
         """The types of these parameters, with NULL for the rest; or the error's code."""
@@ -148,12 +152,17 @@ def _inferred_types(
                 probe.append(part)
             else:
                 probe.append("NULL" if isinstance(part, Parameter) else "IN (NULL)")
-        parsed = database.pgconn.prepare(b"", spelling.write(probe)[0].encode())
+        server.send_prepare(b"", spelling.write(probe)[0].encode())
+        parsed = _result(server)
         if parsed.status != psycopg.pq.ExecStatus.COMMAND_OK:
+            database.execute("ROLLBACK TO SAVEPOINT before_types")
             return parsed.error_field(psycopg.pq.DiagnosticField.SQLSTATE)
-        described = database.pgconn.describe_prepared(b"")
+        server.send_describe_prepared(b"")
+        described = _result(server)
         return [described.param_type(number) for number in range(described.nparams)]
 
+    server = database.pgconn
+    database.execute("SAVEPOINT before_types")
     answer = ask(places)
     if isinstance(answer, list):
         return dict(zip(places, answer, strict=False))
@@ -167,3 +176,17 @@ def _inferred_types(
             elif alone == _INDETERMINATE_TYPE:
                 wanted[place] = _ANY_TYPE
     return wanted
+
+
+def _result(server: psycopg.pq.abc.PGconn) -> psycopg.pq.abc.PGresult:
+    """Wait for the answer to what was sent. The blocking calls would stop every other thread."""
+    results = []
+    with selectors.DefaultSelector() as selector:
+        selector.register(server.socket, selectors.EVENT_READ)
+        while True:
+            while (is_sending := server.flush()) or server.is_busy():
+                selector.select(0.01 if is_sending else None)
+                server.consume_input()
+            if (result := server.get_result()) is None:
+                return results[0]
+            results.append(result)

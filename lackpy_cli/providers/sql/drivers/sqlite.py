@@ -1,9 +1,12 @@
 """SQLite, through the standard library."""
 
 import sqlite3
+from collections.abc import Sequence
 from typing import Any
 
 from lackpy_cli.call.context import current_call
+from lackpy_cli.call.notices import warn
+from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.sql.address import Address
 from lackpy_cli.providers.sql.drivers.base import (
     Connection,
@@ -15,9 +18,13 @@ from lackpy_cli.providers.sql.drivers.base import (
 )
 from lackpy_cli.providers.sql.statement import Spelling, Statement, first_word
 from lackpy_cli.providers.sql.tables import Column, Comparison, Table
+from lackpy_cli.sql.limits import limit_memory
+from lackpy_cli.sql.quoting import quoting_hint, with_strict_names
+from lackpy_cli.sql.stored_text import misread_texts
 
 _SPELLING = Spelling("?", in_nothing="IN ()", not_in_nothing="NOT IN ()", before_rows="VALUES ")
 _OUTSIDE_TRANSACTIONS = ("vacuum", "pragma", "attach", "begin")
+_WITH_CONDITIONS = ("select", "with", "values", "insert", "replace", "update", "delete")
 _UNSAFE_FUNCTIONS = ("load_extension", "fts3_tokenizer")
 # The argument of any other pragma is a new setting, and some of those hold for the whole process.
 _PRAGMAS_ABOUT_A_NAME = (
@@ -50,6 +57,21 @@ _TYPES_BY_WORD = {
     "DEC": "float",
 }
 _HIDDEN_COLUMN = 1
+# Full-text and spatial indexes keep their data in tables with these endings.
+_TABLES = r"""
+    SELECT name, type = 'view' FROM sqlite_master
+    WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\' AND name NOT IN (
+        SELECT v.name || '_' || column1 FROM sqlite_master AS v, (VALUES ('config'), ('content'),
+            ('data'), ('docsize'), ('idx'), ('node'), ('parent'), ('rowid'), ('segdir'),
+            ('segments'), ('stat'))
+        WHERE v.sql LIKE 'CREATE VIRTUAL TABLE%'
+            AND v.sql NOT LIKE '%' || v.name || '_' || column1 || '%')
+    ORDER BY name"""
+_ALL_NAMES = """
+    SELECT name FROM sqlite_master WHERE type IN ('table', 'view')
+    UNION SELECT name FROM pragma_module_list WHERE name NOT LIKE 'json%'
+    UNION SELECT 'pragma_' || name FROM pragma_pragma_list
+    UNION VALUES ('sqlite_master'), ('sqlite_schema')"""
 
 
 class SqliteConnection(Connection):
@@ -63,6 +85,7 @@ class SqliteConnection(Connection):
             target = f"{existing(address.path).as_uri()}?mode={'ro' if read_only else 'rw'}"
         wait = current_call().remaining() or 5
         self._database = sqlite3.connect(target, uri=True, timeout=wait, isolation_level=None)
+        limit_memory(self._database)
         self._database.execute(f"PRAGMA query_only = {read_only}")
         # SQLite ignores foreign keys unless each connection asks, and a tool has one statement.
         self._database.execute("PRAGMA foreign_keys = ON")
@@ -82,18 +105,51 @@ class SqliteConnection(Connection):
                 self._denied = "a change of settings"
         return sqlite3.SQLITE_DENY if self._denied else sqlite3.SQLITE_OK
 
-    def run(self, statement: Statement, limit: int) -> Rows:
+    def begin(self) -> None:
+        """Some statements cannot run in a transaction, so `run` starts it."""
+
+    def run(self, statement: Statement) -> Rows:
         text, values = _SPELLING.write(statement)
-        if self.mode is Mode.WRITE and first_word(text, "sqlite") not in _OUTSIDE_TRANSACTIONS:
+        values = list(map(scalar_or_json, values))
+        start = first_word(text, "sqlite")
+        if self.mode is Mode.WRITE and start not in _OUTSIDE_TRANSACTIONS:
             self._database.execute("BEGIN")
         try:
-            cursor = self._database.execute(text, list(map(scalar_or_json, values)))
+            if start in _WITH_CONDITIONS:
+                self._check_names(text, values)
+                self._check_numbers(text)
+            cursor = self._database.execute(text, values)
             columns = [column[0] for column in cursor.description or ()]
-            return Rows(columns, cursor.fetchmany(limit))
-        except sqlite3.Error:
+            yield from ((columns, row) for row in cursor)
+        except sqlite3.Error as error:
             if self._denied:
-                raise NotReadOnly(self._denied) from None
+                raise NotReadOnly(self._denied) from error
             raise
+
+    def _check_names(self, text: str, values: list[Any]) -> None:
+        strict = with_strict_names(text)
+        try:
+            if strict != text:
+                self._database.execute(f"EXPLAIN {strict}", values).close()
+        except sqlite3.OperationalError as error:
+            if hint := quoting_hint(text, str(error)):
+                raise ToolError(f"the database says: {error}", hint) from error
+            raise
+
+    def _check_numbers(self, text: str) -> None:
+        """A manifest's author knows the data, and is warned. A caller's query is refused."""
+        for finding in misread_texts(self._database, text):
+            if finding.is_certain and self.mode is Mode.UNTRUSTED:
+                raise ToolError(finding.message, finding.hint)
+            warn(f"{finding.message}; {finding.hint}")
+
+    def other_table_names(self, allowed: Sequence[Table]) -> set[str]:
+        names = {name for (name,) in self._database.execute(_ALL_NAMES)}
+        return names - {table.name for table in allowed}
+
+    @classmethod
+    def is_missing_table(cls, error: Exception) -> bool:
+        return str(error).startswith("no such table")
 
     def finish(self) -> None:
         self._database.commit()
@@ -109,12 +165,8 @@ class SqliteConnection(Connection):
         return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_READONLY
 
     def tables(self) -> list[Table]:
-        listed = self._database.execute(
-            r"""SELECT name, type = 'view' FROM pragma_table_list
-            WHERE type != 'shadow' AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name"""
-        )
         tables = []
-        for name, is_view in listed.fetchall():
+        for name, is_view in self._database.execute(_TABLES).fetchall():
             table = Table(name, self.quote(name), bool(is_view))
             try:
                 table.columns = self._columns(name)

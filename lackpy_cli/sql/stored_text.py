@@ -1,0 +1,66 @@
+"""Find where a statement on a SQLite file takes a stored text for a number, or the reverse.
+
+Other databases refuse to compare a text with a number, or convert it. SQLite compares letter by
+letter, so that "9.50" is over 20. A file cannot be stored anew, as `sql()` does with records.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lackpy_cli.sql.quoting import quote, tokens
+from lackpy_cli.sql.tables import Table
+
+SAMPLE_ROWS = 500
+_BY_SIZE = {"<", ">", "between", "order", "min", "max", "sum", "total", "avg", "+", "-", "/", "*"}
+
+
+class Misreading(NamedTuple):
+    message: str
+    hint: str
+    is_certain: bool
+    """If not, the statement may have left out the rows in question."""
+
+
+def misread_texts(database: sqlite3.Connection, statement: str) -> Iterator[Misreading]:
+    """Judged by the first rows of each table that the statement names."""
+    words = set(tokens(statement))
+    if words.isdisjoint(_BY_SIZE):
+        return
+    names = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+    tables = [_sample(database, name, words) for (name,) in names if name.lower() in words]
+    if not any(
+        text[-1:].isdigit() or column.holds_numbers
+        for table in tables
+        for column in table.columns
+        for text in column.texts
+    ):
+        return
+    # Only now, since the parser takes longer to load than most statements to run.
+    from lackpy_cli.sql.numerals import NUMERAL
+    from lackpy_cli.sql.usage import Usage, Use
+
+    for column, uses in Usage(statement, tables, {}).uses().items():
+        numerals = sorted(filter(NUMERAL.fullmatch, column.texts))
+        others = column.texts.difference(numerals)
+        is_missorted = len(numerals) > len(others) and numerals != sorted(numerals, key=float)
+        if (numerals and Use.MEASURED in uses) or (is_missorted and Use.SORTED in uses):
+            message = f"{column.name} holds numbers as text, which SQLite compares letter by letter"
+            hint = f"write CAST({column.name} AS REAL), or AS TEXT if that is what you mean"
+            yield Misreading(message, hint, is_certain=True)
+        elif others and uses & {Use.MEASURED, Use.COMPUTED, Use.AVERAGED}:
+            message = f"{column.name} is used as a number, and holds texts that are none"
+            yield Misreading(message, "leave those rows out", is_certain=False)
+
+
+def _sample(database: sqlite3.Connection, name: str, words: set[str]) -> Table:
+    described = database.execute("SELECT name FROM pragma_table_info(?)", [name])
+    columns = [column for (column,) in described if column.lower() in words]
+    # A long text or a blob is no number, and need not be read.
+    picks = [f"CASE WHEN length({c}) > 99 THEN '...' ELSE {c} END" for c in map(quote, columns)]
+    rows = database.execute(
+        f"SELECT {', '.join(picks) or 1} FROM {quote(name)} LIMIT {SAMPLE_ROWS}"
+    )
+    table = Table(name, [dict(zip(columns, row, strict=False)) for row in rows])
+    table.select(lambda name, path: True)
+    return table
