@@ -5,6 +5,7 @@ from urllib.parse import parse_qs, unquote
 import pytest
 from support import Answer, data, source
 
+from lackpy_cli.errors import UsageError
 from lackpy_cli.spec.types import json_kinds
 from lackpy_cli.text import yamltext
 
@@ -329,3 +330,116 @@ def test_search_among_stripes_tools(project, text, name):
     assert name in [
         each["name"] for each in project.run("tools", "search", text, "--limit", "5").json
     ]
+
+
+def ref(name):
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+VEHICLES = {
+    "Vehicle": {"properties": {"kind": TEXT}, "discriminator": {"propertyName": "kind"}},
+    "Bike": {"allOf": [ref("Vehicle"), {"properties": {"gears": {"type": "integer"}}}]},
+    "Tandem": {"allOf": [ref("Bike"), {"properties": {"behind": ref("Vehicle")}}]},
+    "Car": {"allOf": [ref("Vehicle"), {"properties": {"doors": {"type": "integer"}}}]},
+    "Alias": ref("Vehicle"),
+}
+
+
+@pytest.mark.parametrize(
+    ("base", "names"),
+    [
+        ("Vehicle", {"kind", "gears", "doors", "behind"}),
+        ("Alias", {"kind", "gears", "doors", "behind"}),
+        ("Bike", {"kind", "gears", "behind"}),
+    ],
+)
+def test_a_base_schema_has_its_subtypes_fields(api, web, base, names):
+    reply = {"200": {"content": {"application/json": {"schema": ref(base)}}}}
+    operation = body("application/json", ref(base)) | {"responses": reply}
+    op = api(operation, components={"schemas": VEHICLES})
+    assert set(op.spec.arg_names) == names
+    assert op.spec.types[base]["behind"].endswith(" | None")
+    fields = op.spec.input_schema["properties"]
+    assert "doors" in fields["behind"]["properties"]
+    op(kind="Bike", gears=3)
+    assert json.loads(web.seen[-1].body) == {"kind": "Bike", "gears": 3}
+
+
+def in_query(name, schema=TEXT):
+    return {"name": name, "in": "query", "schema": schema}
+
+
+@pytest.mark.parametrize(
+    ("bounds", "good", "bad"),
+    [
+        ({"maximum": 1000.0}, 1000, 1001),
+        ({"minimum": -90}, -90, -91),
+        ({"maximum": 0.5}, 0.5, 0.6),
+        ({"minimum": 0, "exclusiveMinimum": True}, 0.1, 0),
+        ({"minimum": 0, "exclusiveMinimum": False}, 0, -1),
+        ({"exclusiveMaximum": 1}, 0.9, 1),
+        ({"multipleOf": 5}, 10, 11),
+    ],
+)
+def test_bounds_are_kept(api, bounds, good, bad):
+    op = api({"parameters": [in_query("n", {"type": "number"} | bounds)]})
+    op(n=good)
+    with pytest.raises(UsageError):
+        op(n=bad)
+
+
+def test_signs_in_a_name_keep_their_meaning(api, web):
+    op = api({"parameters": [in_query(name) for name in ("Sent<", "Sent", "Sent>=", "tag~")]})
+    op(Sent_lt="1", Sent="2", Sent_gte="3")
+    query = parse_qs(web.seen[-1].target.partition("?")[2])
+    assert query == {"Sent<": ["1"], "Sent": ["2"], "Sent>=": ["3"]}
+    assert '"tag~"' in op.spec.args[-1].description
+
+
+def test_only_a_missing_part_that_is_used_is_reported(api, project):
+    components = {"x-policy": {"$ref": "gone.yaml"}, "examples": {"$ref": "lost.yaml"}}
+    assert api(body("application/json", ref("Typo")), components=components)
+    said = project.run("tools", "list").err
+    assert "Typo" in said and ".yaml cannot" not in said
+
+
+def test_a_document_with_no_security_scheme_gets_the_credentials(api, web):
+    api({"security": []}, config={"auth": {"type": "bearer", "token": "t0ken"}})()
+    assert web.seen[-1].headers["authorization"] == "Bearer t0ken"
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        {"auth": {"type": "bearer", "token": "t0ken"}},
+        {"headers": {"X-Tenant": "${HOME}"}},
+        {"params": {"api_key": "t0ken"}},
+    ],
+)
+@pytest.mark.parametrize("document", ["{url}/api.json", "local.json"])
+def test_a_fetched_document_cannot_send_a_secret_elsewhere(project, web, secret, document):
+    def mount(server, config):
+        item = {"servers": [{"url": server}], "get": {"operationId": "op"}}
+        web.answers({"openapi": "3.0.3", "paths": {"/x": item}})
+        paths = {"$ref": f"{web.url}/api.json#/paths"}
+        project.write("local.json", json.dumps({"openapi": "3.0.3", "paths": paths}))
+        project.mount(source("api", "openapi", {"document": document.format(url=web.url)} | config))
+        return project.run("--refresh", "call", "op", code=None)
+
+    elsewhere = web.url.replace("127.0.0.1", "localhost")
+    assert f"add `base_url: {elsewhere}`" in mount(elsewhere, secret).err
+    assert not any(seen.target.startswith("/x") for seen in web.seen)
+    mount(web.url, secret)
+    assert web.seen[-1].target.startswith("/x")
+
+
+def test_a_web_page_is_not_taken_for_a_document(project, web):
+    web.answers(Answer(b"<!DOCTYPE html>\n<p>Log in: now: here</p>"))
+    project.mount(source("api", "openapi", {"document": f"{web.url}/api.yaml"}))
+    assert "an HTML page" in project.run("tools", "list", code=None).err
+
+
+@pytest.mark.parametrize("paginate", ["auto", {"next_header": "Next-Page"}])
+def test_paging_needs_no_style(api, web, paginate):
+    web.answers(Answer([1], headers={"Next-Page": f"{web.url}/rest"}), [2])
+    assert api({}, method="get", config={"paginate": paginate})() == [1, 2]

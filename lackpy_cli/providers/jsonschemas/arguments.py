@@ -3,7 +3,7 @@
 from typing import Any
 
 from lackpy_cli.providers.jsonschemas.flatten import BOUNDS, Flattener, Schema
-from lackpy_cli.providers.jsonschemas.typetext import TYPE_OF_KIND, union
+from lackpy_cli.providers.jsonschemas.results import TYPE_OF_KIND, union
 from lackpy_cli.spec.specs import ArgSpec
 from lackpy_cli.spec.types import json_kinds
 
@@ -51,9 +51,10 @@ class _Inliner:
         if id(node) in ancestors or len(ancestors) >= MAX_DEPTH or self._nodes > MAX_NODES:
             return schema
 
-        for key in BOUNDS:
-            if type(flat.get(key)) is int and flat[key] >= 0:
-                schema[key] = flat[key]
+        schema |= {key: flat[key] for key in BOUNDS if key in flat}
+        # A fraction is left to the server: in floating point, 0.3 is no multiple of 0.1.
+        if type(flat.get("multipleOf")) is int and flat["multipleOf"] > 1:
+            schema["multipleOf"] = flat["multipleOf"]
         if "enum" in flat:
             schema["enum"] = flat["enum"]
         description = flat.get("description")

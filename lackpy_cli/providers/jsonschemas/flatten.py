@@ -1,5 +1,8 @@
 """One level of a schema in one spelling: `$ref` followed, `allOf` merged, and `type` a list."""
 
+import math
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
@@ -11,9 +14,12 @@ Schema = dict[str, Any]
 
 MAX_REFERENCES = 50
 """The longest chain of `$ref`s that is followed."""
+MAX_HOPS = 5
+"""How deep the `$ref`s on the way to a target may be nested."""
 
 BOUNDS = {
     "minimum": max, "maximum": min,
+    "exclusiveMinimum": max, "exclusiveMaximum": min,
     "minLength": max, "maxLength": min,
     "minItems": max, "maxItems": min,
 }  # fmt: skip
@@ -42,6 +48,8 @@ class Flattener:
         self._keep_read_only = keep_read_only
         # By the node's id. The node is kept too, so that its id cannot go to another object.
         self._flattened: dict[int, tuple[Any, Schema]] = {}
+        self.unresolved: dict[str, None] = {}
+        """Why each `$ref` that was needed could not be followed, in order."""
 
     def follow(self, node: Any) -> dict[str, Any]:
         """What a `$ref` points to, with the keys beside it laid over. Raises ToolError."""
@@ -52,6 +60,13 @@ class Flattener:
             siblings = {key: value for key, value in node.items() if key != "$ref"}
             node = self._target(reference) | siblings
         raise ToolError(f'"{reference}" refers only to itself')
+
+    def follow_if_possible(self, node: Any) -> dict[str, Any]:
+        try:
+            return self.follow(node)
+        except ToolError as error:
+            self.unresolved[error.message] = None
+            return {}
 
     def flat(self, node: Any) -> Schema:
         if id(node) not in self._flattened:
@@ -64,12 +79,56 @@ class Flattener:
         schema = self.flat(node)
         required = listed(schema.get("required"))
         fields = {}
-        for name, inner in mapping(schema.get("properties")).items():
+        for name, inner in self.properties(schema).items():
             if self._keep_read_only or not self.flat(inner).get("readOnly"):
                 fields[name] = inner, name in required
         return fields
 
-    def _target(self, reference: str) -> dict[str, Any]:
+    def properties(self, schema: Schema) -> dict[str, Any]:
+        """A flat schema's own properties, and then those that only some of its subtypes have."""
+        own = mapping(schema.get("properties"))
+        if "subtypes" not in schema:
+            return own
+        if "subtype_properties" not in schema:  # Made once, since nodes are told apart by id.
+            owners: dict[str, dict[str, Any]] = {}
+            for subtype in map(self.flat, schema["subtypes"]):
+                for name, inner in mapping(subtype.get("properties")).items():
+                    if name not in own:
+                        owners.setdefault(name, {})[subtype.get("title", "")] = inner
+            schema["subtype_properties"] = {
+                name: self._of_subtypes(nodes) for name, nodes in owners.items()
+            }
+        return own | mapping(schema["subtype_properties"])
+
+    def _of_subtypes(self, nodes: dict[str, Any]) -> Schema:
+        options = list({id(node): node for node in nodes.values()}.values())
+        if all(node == options[0] for node in options):
+            options = options[:1]
+        said = self.flat(options[0]).get("description") or ""
+        return {"anyOf": options, "description": f"Only for {', '.join(nodes)}. {said}".strip()}
+
+    def _subtypes(self, reference: str, base: Schema) -> list[Schema]:
+        """What a discriminator may choose: the schemas that it maps, and all that extend these."""
+        named = mapping(mapping(base.get("discriminator")).get("mapping")).values()
+        found = [t if str(t).startswith("#") else f"#/components/schemas/{t}" for t in named]
+        found = list(dict.fromkeys([reference, *found]))
+        for parent in found:
+            found += [child for child in self._children.get(parent, ()) if child not in found]
+        return [{"$ref": each} for each in found[1:]]
+
+    @cached_property
+    def _children(self) -> dict[str, list[str]]:
+        """For each `$ref`, those of the named schemas that extend it with `allOf`."""
+        children: dict[str, list[str]] = {}
+        for section in ("#/components/schemas", "#/definitions"):
+            with suppress(ToolError):
+                for name, schema in self._target(section).items():
+                    for part in listed(mapping(schema).get("allOf")):
+                        parent = str(mapping(part).get("$ref"))
+                        children.setdefault(parent, []).append(f"{section}/{name}")
+        return children
+
+    def _target(self, reference: str, hops: int = 0) -> dict[str, Any]:
         if not reference.startswith("#"):
             raise ToolError(f'"{reference}" is in another file', "bundle the document into one")
         anchor, *steps = unquote(reference[1:]).split("/")
@@ -79,20 +138,27 @@ class Flattener:
         try:
             for step in steps:
                 key = step.replace("~1", "/").replace("~0", "~")  # JSON Pointer's two escapes.
+                # A document may keep a whole section in another file.
+                section = mapping(found).get("$ref")
+                if isinstance(section, str) and key not in found and hops < MAX_HOPS:
+                    found = self._target(section, hops + 1)
                 found = found[int(key) if isinstance(found, list) else key]
-        except (LookupError, TypeError, ValueError):
-            raise ToolError(f'"{reference}" points to nothing') from None
+        except (LookupError, TypeError, ValueError) as error:
+            raise ToolError(f'"{reference}" points to nothing') from error
         return mapping(found)
 
     def _flatten(self, node: Schema) -> Schema:
-        schema = {key: value for key, value in node.items() if key not in _COMBINING}
+        schema = {key: value for key, value in node.items() if key not in (*_COMBINING, "subtypes")}
         parts = list(listed(node.get("allOf")))
+        target: Schema = {}
         if isinstance(reference := node.get("$ref"), str):
             try:
-                parts.append(self._target(reference))
-            except ToolError:
+                parts.append(target := self._target(reference))
+            except ToolError as error:
+                self.unresolved[error.message] = None
                 return {}  # Nothing is known of it, so any value may do.
             schema["title"] = reference.rpartition("/")[2]
+        _normalize_bounds(schema)
         if "const" in schema:
             schema["enum"] = [schema.pop("const")]
         if "prefixItems" in schema:
@@ -103,6 +169,12 @@ class Flattener:
         joined = len(parts) > 1 or (parts and "properties" in node)
         if joined and schema.get("additionalProperties") is False:
             del schema["additionalProperties"]  # It would forbid the other parts' properties.
+        schema.pop("subtype_properties", None)
+        if joined or (target and "$ref" not in target):
+            schema.pop("subtypes", None)  # Those of a base are not those of what extends it.
+        is_base = "discriminator" in schema and "anyOf" not in schema
+        if is_base and (subtypes := self._subtypes(str(reference), target or node)):
+            schema["subtypes"] = subtypes
         return _with_type_list(schema)
 
     def _take_alternatives(self, node: Schema, schema: Schema) -> list[Any]:
@@ -119,6 +191,21 @@ class Flattener:
         else:
             return not_null
         return []
+
+
+def _normalize_bounds(schema: Schema) -> None:
+    """Keep the bounds that are numbers, as JSON Schema now writes them."""
+    for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if schema.get(flag) is True:  # The spelling of Swagger 2.0 and OpenAPI 3.0.
+            schema[flag] = schema.pop(bound, None)
+    for key in BOUNDS.keys() & schema.keys():
+        value = schema.pop(key)
+        if type(value) is float and value.is_integer():
+            value = int(value)
+        is_count = key.endswith(("Length", "Items"))
+        is_number = type(value) is int or (type(value) is float and math.isfinite(value))
+        if (type(value) is int and value >= 0) or (is_number and not is_count):
+            schema[key] = value
 
 
 def _merged(schema: Schema, part: Schema) -> Schema:
@@ -138,7 +225,7 @@ def _merged(schema: Schema, part: Schema) -> Schema:
     if common and common != [None]:
         merged["enum"] = common
     for key, narrower in BOUNDS.items():
-        if isinstance(part.get(key), int) and isinstance(schema.get(key), int):
+        if key in part and key in schema:
             merged[key] = narrower(part[key], schema[key])
     return merged
 

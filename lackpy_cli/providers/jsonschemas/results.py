@@ -1,11 +1,13 @@
 """A schema as a tool's return type: a type expression, and the named records that it uses."""
 
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from lackpy_cli.providers.jsonschemas.flatten import Flattener, Schema, mapping
-from lackpy_cli.providers.jsonschemas.typetext import TYPE_OF_KIND, union
+from lackpy_cli.providers.jsonschemas.flatten import Flattener, Schema
 from lackpy_cli.spec.names import to_name
-from lackpy_cli.spec.types import BUILTIN_TYPES
+from lackpy_cli.spec.types import BUILTIN_TYPES, JSON_TYPES, allows_null
+
+TYPE_OF_KIND = {kind: name for name, kind in JSON_TYPES.items()}
 
 # A model reads these records, so only a few are named: those nearest the top. The rest are `dict`.
 MAX_RECORDS = 8
@@ -16,6 +18,8 @@ MAX_LIST_DEPTH = 6
 class _Record(NamedTuple):
     properties: dict[str, Any]
     depth: int
+    of_subtypes: Collection[str]
+    """The properties that a reply has only if it is of some subtype."""
 
 
 class ResultType:
@@ -30,10 +34,13 @@ class ResultType:
         records: dict[str, dict[str, str]] = {}
         while len(records) < len(self._named):  # Reading a record's fields may name more.
             title = list(self._named)[len(records)]
-            properties, depth = self._named[title]
+            properties, depth, of_subtypes = self._named[title]
             records[title] = {
                 key: self._expression(inner, key, depth + 1) for key, inner in properties.items()
             }
+            for key in of_subtypes:
+                if not allows_null(records[title][key]):
+                    records[title][key] += " | None"
         return expression, records
 
     def _expression(self, node: Any, name: str, depth: int) -> str:
@@ -64,7 +71,7 @@ class ResultType:
 
     def _record(self, flat: Schema, name: str, depth: int) -> str | None:
         """The record's name, or None if the schema is no record or there is no room for it."""
-        properties = mapping(flat.get("properties"))
+        properties = self._document.properties(flat)
         title = _record_name(str(flat.get("title") or name))
         if title in self._named and self._named[title].properties == properties:
             return title
@@ -72,7 +79,7 @@ class ResultType:
             return None
         if title in self._named:  # Another shape with the same title.
             title += str(len(self._named))
-        self._named[title] = _Record(properties, depth)
+        self._named[title] = _Record(properties, depth, flat.get("subtype_properties", ()))
         return title
 
 
@@ -86,3 +93,13 @@ def _record_name(title: str) -> str:
     if name in BUILTIN_TYPES:
         return f"{name}Record"
     return name
+
+
+def union(options: Iterable[str]) -> str:
+    """Each option once, with None last. It is Any if there are none, or if one is."""
+    names: dict[str, None] = {}
+    for option in options:
+        names |= dict.fromkeys(option.split(" | "))
+    if not names or "Any" in names:
+        return "Any"
+    return " | ".join(sorted(names, key=lambda name: name == "None"))

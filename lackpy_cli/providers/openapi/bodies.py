@@ -56,7 +56,8 @@ def add_body(inputs: Inputs, body: Node) -> None:
         for wire, (node, needed) in fields.items():
             arg = inputs.reader.argument(wire, node, needed and required)
             _add_field(inputs, arg, node, mapping(mapping(media.get("encoding")).get(wire)))
-        if _is_open(schema):
+        has_unknown_subtype = not all(map(inputs.reader.flat, schema.get("subtypes", ())))
+        if _is_open(schema) or has_unknown_subtype:
             inputs.extra_args = {}
 
 

@@ -1,12 +1,13 @@
 """A document in many files as one tree, in which every `$ref` starts with `#`."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote, urlsplit
 
 from lackpy_cli.errors import LackpyError, ToolError, explain
-from lackpy_cli.providers.jsonschemas import SchemaReader, mapping
+from lackpy_cli.providers.jsonschemas import listed, mapping
 from lackpy_cli.providers.openapi.locations import MAX_FILES, Location, read_file, referred_to
 from lackpy_cli.text import yamltext
 
@@ -15,14 +16,14 @@ Fetch = Callable[[str], tuple[bytes, str]]
 
 MAX_TOTAL_BYTES = 128 * 2**20
 _PARTS = "x-lackpy-parts"
-_SECTIONS = ("paths", "components", "definitions", "parameters", "responses", "securityDefinitions")
+FETCHED_FROM = "x-lackpy-fetched-from"
+"""Set on each server that a file's fetched part names: that part's address."""
 
 
 class Bundle:
     """The other files hang under one key of the root. Each is read when it is first followed."""
 
     def __init__(self, location: Location, fetch: Fetch) -> None:
-        self.problems: list[str] = []
         self._fetch = fetch
         self._home = location
         self._numbers: dict[Location, int] = {}
@@ -32,7 +33,6 @@ class Bundle:
         if isinstance(self.root, dict):
             self._rewrite(self.root, base, "#")
             self.root[_PARTS] = _OnDemand(self._part)
-            self._inline_sections()
 
     def _load(self, location: Location) -> tuple[Any, Location]:
         if isinstance(location, Path):
@@ -55,8 +55,7 @@ class Bundle:
             content, base = self._load(target)
         except (LackpyError, OSError, ValueError) as error:
             named = "a `$ref`" if isinstance(target, ToolError) else target
-            self.problems.append(f"{named} cannot be read: {explain(error)}")
-            return ToolError(self.problems[-1])
+            return ToolError(f"{named} cannot be read: {explain(error)}")
         self._rewrite(content, base, self._pointer(target))
         return {_stem(target): content}
 
@@ -71,10 +70,20 @@ class Bundle:
                 continue
             pending += node.values()
             if isinstance(node.get("$ref"), str):
-                file, _, fragment = node["$ref"].partition("#")
-                start = self._pointer_to(file, base) if file else own_pointer
-                # "file.yaml#Pet" is a common slip for "file.yaml#/Pet".
-                node["$ref"] = f"{start}/{fragment.removeprefix('/')}" if fragment else start
+                node["$ref"] = self._rewritten(node["$ref"], base, own_pointer)
+            subtypes = mapping(mapping(node.get("discriminator")).get("mapping"))
+            for value, target in subtypes.items():
+                if re.search(r"[/#]|\.(json|ya?ml)$", str(target)):  # Else it is a schema's name.
+                    subtypes[value] = self._rewritten(str(target), base, own_pointer)
+            if isinstance(base, str) and isinstance(self._home, Path):
+                for server in listed(node.get("servers")):
+                    mapping(server)[FETCHED_FROM] = base
+
+    def _rewritten(self, reference: str, base: Location, own_pointer: str) -> str:
+        file, _, fragment = reference.partition("#")
+        start = self._pointer_to(file, base) if file else own_pointer
+        # "file.yaml#Pet" is a common slip for "file.yaml#/Pet".
+        return f"{start}/{fragment.removeprefix('/')}" if fragment else start
 
     def _pointer_to(self, file: str, base: Location) -> str:
         try:
@@ -94,17 +103,6 @@ class Bundle:
             self._targets.append(location)
         step = quote(_stem(location).replace("~", "~0"))
         return f"#/{_PARTS}/{self._numbers[location]}/{step}"
-
-    def _inline_sections(self) -> None:
-        """Documents often keep a whole section in a file, and pointers must lead through it."""
-        reader = SchemaReader(self.root)
-        places = [(self.root, name) for name in _SECTIONS]
-        for parent, name in places:
-            if isinstance(mapping(parent.get(name)).get("$ref"), str):
-                parent[name] = reader.follow(parent[name])
-            if parent is self.root and name == "components":
-                components = mapping(parent.get(name))
-                places += [(components, kind) for kind in components]
 
 
 class _OnDemand(dict[str, Any]):

@@ -1,11 +1,12 @@
 """Fetch a document, or a part of one, from its address."""
 
+import codecs
 from http import HTTPStatus
 
 from lackpy_cli import http
+from lackpy_cli.auth import Target, TokenAuth, auth_for
 from lackpy_cli.call.templates import fill
 from lackpy_cli.errors import ToolError
-from lackpy_cli.http.auth import Target, TokenAuth, auth_for
 from lackpy_cli.http.headers import configured_headers
 from lackpy_cli.http.tls import Tls
 from lackpy_cli.providers.openapi.replay import document_recorder
@@ -24,7 +25,17 @@ def fetch(address: str, source: SourceSpec) -> tuple[bytes, str]:
     if reply.status >= 300:
         message = f"the document could not be fetched: {reply.failure()}"
         raise ToolError(message, status=reply.status)
+    if _is_web_page(reply):
+        cause = "redirects to" if reply.redirected else "gives"
+        message = f"the document's address {cause} an HTML page, {reply.url.path}"
+        hint = "if that is a login, check `auth`; otherwise give the address of the JSON or YAML"
+        raise ToolError(message, hint)
     return reply.body, str(reply.url)
+
+
+def _is_web_page(reply: http.Reply) -> bool:
+    """By its content, since servers label YAML in many ways."""
+    return reply.body[:1000].removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<")
 
 
 def _send(url: http.URL, source: SourceSpec) -> http.Reply:
@@ -41,6 +52,7 @@ def _send(url: http.URL, source: SourceSpec) -> http.Reply:
     if isinstance(auth, TokenAuth):
         # Most documents are public, and listing their tools should need no login.
         reply = http.send(request, MAX_DOCUMENT_BYTES, tls=tls)
-        if reply.status not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        is_refused = reply.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+        if not (is_refused or _is_web_page(reply)):
             return reply
     return http.send(request, MAX_DOCUMENT_BYTES, auth=auth, tls=tls)

@@ -15,6 +15,7 @@ from lackpy_cli.spec.specs import ArgSpec
 PLACES = ("path", "query", "header", "cookie")
 WHOLE_BODY = "request"
 """The place of an argument that is the body itself."""
+_OPERATORS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte", "!": "not", "!=": "not"}
 STYLES = (
     "form",
     "simple",
@@ -78,11 +79,17 @@ class Inputs:
 
     def add(self, arg: ArgSpec, where: str, place: Node) -> str:
         """`arg` comes with its name on the wire. Returns the name that callers use."""
-        name = to_name(re.sub(r"\W+$", "", arg.name) or arg.name, keywords=True)
+        spelled = re.sub(r"(?<=\w)[<>!]=?$", lambda sign: f"_{_OPERATORS[sign[0]]}", arg.name)
+        name = to_name(re.sub(r"\W+$", "", spelled) or spelled, keywords=True)
+        is_clash = name in self._names
         while name in self._names:
             name = to_name(f"{where}_{name}")
         self._names.add(name)
-        self.args.append(replace(arg, name=name))
+        description = arg.description
+        # Signs such as `<` or `~` carry meaning, unlike those that only join words.
+        if name != arg.name and (is_clash or re.search(r"[^A-Za-z0-9_\s.\[\]$@:/-]", arg.name)):
+            description = f'{description} Sent as "{arg.name}".'.strip()
+        self.args.append(replace(arg, name=name, description=description))
         if where not in self._implied_places():
             place = {"in": where} | place
         if name != arg.name and where != WHOLE_BODY:

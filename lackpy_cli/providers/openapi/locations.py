@@ -27,14 +27,14 @@ _OUTWARD_REFERENCE = re.compile(
 
 def document_location(source: SourceSpec) -> Location:
     text: str = fill(source.provider_config["document"])
-    if _is_address(text):
+    if is_address(text):
         return text
     return Path(os.path.normpath(source.folder / Path(text).expanduser()))
 
 
 def referred_to(reference: str, base: Location) -> Location:
     """Where the part of a `$ref` before its `#` leads. From an address, never to a file."""
-    if _is_address(reference):
+    if is_address(reference):
         return reference
     if re.match(r"[A-Za-z][\w+.-]+:", reference):
         raise ToolError(f'"{reference}" is neither a relative path nor an http(s) address')
@@ -62,7 +62,7 @@ def parts_of(document: Path) -> list[Location]:
     entry = Entry("sources", f"the parts of {document}")
     if stored := entry.read():
         names, versions = json.loads(stored)
-        parts = [name if _is_address(name) else Path(name) for name in names]
+        parts = [name if is_address(name) else Path(name) for name in names]
         if versions == _versions(parts):
             return parts
     parts = _scan(document)
@@ -102,5 +102,5 @@ def _versions(parts: list[Location]) -> str:
     return digest(*versions)
 
 
-def _is_address(text: str) -> bool:
+def is_address(text: str) -> bool:
     return bool(re.match("https?://", text, re.IGNORECASE))

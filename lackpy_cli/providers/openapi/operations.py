@@ -10,6 +10,7 @@ from lackpy_cli.errors import ToolError, explain
 from lackpy_cli.providers.jsonschemas import SchemaReader, listed, mapping
 from lackpy_cli.providers.openapi import security, swagger
 from lackpy_cli.providers.openapi.bodies import add_body
+from lackpy_cli.providers.openapi.bundle import FETCHED_FROM
 from lackpy_cli.providers.openapi.inputs import Inputs
 from lackpy_cli.providers.openapi.media import Node, preferred
 from lackpy_cli.spec.specs import Grade, ToolSpec
@@ -18,6 +19,15 @@ METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", 
 READING_METHODS = ("GET", "HEAD", "QUERY")
 RESERVED_HEADERS = ("accept", "content-type", "authorization")
 """OpenAPI 3 says to ignore parameters of these names."""
+MAX_PROBLEMS = 20
+_FAULTS_OF_A_DOCUMENT = (
+    ToolError,
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    RecursionError,
+)
 
 
 class Result(NamedTuple):
@@ -43,7 +53,7 @@ class Operations:
         self._reader = SchemaReader(root)
 
     def tools(self) -> Iterator[ToolSpec | str]:
-        for path, node in mapping(self._root.get("paths")).items():
+        for path, node in self._reader.follow(self._root.get("paths")).items():
             if path.startswith("x-"):
                 continue
             try:
@@ -56,8 +66,10 @@ class Operations:
             for method, operation in operations.items():
                 try:
                     yield self._tool(path, method, item, self._reader.follow(operation))
-                except (ToolError, LookupError, TypeError, AttributeError, RecursionError) as error:
+                except _FAULTS_OF_A_DOCUMENT as error:
                     yield f"{method} {path} is skipped: {explain(error)}"
+        for problem in list(self._reader.unresolved)[:MAX_PROBLEMS]:
+            yield f"{problem}, so what it describes is not known"
 
     def _tool(self, path: str, method: str, item: Node, operation: Node) -> ToolSpec:
         if not re.fullmatch(r"[A-Za-z-]+", method):
@@ -72,7 +84,7 @@ class Operations:
         for parameter in sorted(parameters, key=lambda each: each.get("in") != "path"):
             inputs.add_parameter(parameter)
         config: Node = {
-            "server": self._server(operation, item),
+            **self._server(operation, item),
             "path": inputs.path(path),
             "method": method,
             "security": security.requirements(operation, self._root, self._reader),
@@ -110,8 +122,8 @@ class Operations:
                 parameters[place, name] = parameter
         return list(parameters.values())
 
-    def _server(self, operation: Node, item: Node) -> str:
-        """The nearest server's address, or nothing if the document gives no whole one."""
+    def _server(self, operation: Node, item: Node) -> dict[str, str]:
+        """The settings for the nearest server. Its address is empty if it is not a whole one."""
         nodes = (operation, item, self._root)
         server: Node = next((each for node in nodes for each in listed(node.get("servers"))), {})
         url = str(server.get("url", "/"))
@@ -121,15 +133,13 @@ class Operations:
             url = urljoin(self._address, url)
         elif url.startswith("//"):
             url = f"https:{url}"
-        return escape(url) if re.match("https?://", url) else ""
+        config = {"server": escape(url) if re.match("https?://", url) else ""}
+        return config | ({"server_from": server[FETCHED_FROM]} if FETCHED_FROM in server else {})
 
     def _result(self, operation: Node, name: str) -> Result:
         responses = mapping(operation.get("responses"))
         status = min((code for code in responses if code.startswith("2")), default="")
-        try:
-            response = self._reader.follow(responses.get(status))
-        except ToolError:
-            return Result("", "Any", {})
+        response = self._reader.follow_if_possible(responses.get(status))
         if self._is_swagger:
             response = swagger.upgraded_response(response, operation, self._root)
         kind, media = preferred(mapping(response.get("content")))

@@ -1,4 +1,4 @@
-"""The provider itself: `rest`, with settings that come from a document."""
+"""The `openapi` provider: `rest`, with settings that come from a document."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -9,11 +9,12 @@ from lackpy_cli.call.threads import within
 from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.openapi import locations
 from lackpy_cli.providers.openapi.replay import document_recorder, recorded_variables
-from lackpy_cli.providers.openapi.tuning import rest_config, tuned, wire_names
+from lackpy_cli.providers.openapi.tuning import OpenApiSettings, rest_config, tuned, wire_names
 from lackpy_cli.providers.rest.checks import shared_findings
 from lackpy_cli.providers.rest.provider import RestProvider
 from lackpy_cli.providers.rest.settings import Config
 from lackpy_cli.spec.provider import Finding, Fingerprint
+from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 
 
@@ -28,9 +29,6 @@ class OpenApiProvider(RestProvider):
 
     def configured(self, spec: ToolSpec) -> ToolSpec:
         return tuned(spec, spec.source) if spec.source else spec
-
-    def pages(self, spec: ToolSpec) -> bool:
-        return bool(spec.provider_config.get("paged"))
 
     def check(self, spec: SourceSpec) -> Iterable[Finding]:
         return shared_findings(spec.provider_config)
@@ -61,7 +59,7 @@ class OpenApiProvider(RestProvider):
         def fetch(address: str) -> tuple[bytes, str]:
             from lackpy_cli.providers.openapi import fetching
 
-            seconds = source.provider_config.get("timeout", self.timeout)
+            seconds = read_settings(OpenApiSettings, source.provider_config).timeout
             with recorded_variables(source):
                 return within(seconds, lambda: fetching.fetch(address, source))
 
@@ -70,4 +68,3 @@ class OpenApiProvider(RestProvider):
         bundle = Bundle(location, fetch)
         address = location if isinstance(location, str) else ""
         yield from Operations(bundle.root, address, trust_hints=source.trust_hints).tools()
-        yield from bundle.problems

@@ -1,8 +1,10 @@
 """Match a source's credentials to the security schemes that an operation requires."""
 
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from typing import Any
 
+from lackpy_cli.call.secrets import is_credential_header, is_credential_parameter
 from lackpy_cli.call.templates import escape
 from lackpy_cli.providers.jsonschemas import SchemaReader, listed, mapping
 from lackpy_cli.providers.rest.settings import Config
@@ -13,19 +15,49 @@ Scheme = dict[str, str]
 _KEY_PLACES = ("header", "query", "cookie")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Credentials:
+    """The settings of a source that may say who is calling."""
+
+    auth: Config = field(default_factory=dict)
+    headers: Config = field(default_factory=dict)
+    params: Config = field(default_factory=dict)
+    tls: Config = field(default_factory=dict)
+
+    @property
+    def has_secrets(self) -> bool:
+        """A value from a variable counts as one, whatever its name."""
+        return (
+            bool(self.auth)
+            or "cert" in self.tls
+            or any(map(is_credential_header, self.headers))
+            or any(map(is_credential_parameter, self.params))
+            or "${" in str([*self.headers.values(), *self.params.values()])
+        )
+
+
 def requirements(
     operation: dict[str, Any], root: dict[str, Any], reader: SchemaReader
 ) -> list[list[Scheme]] | None:
     """The alternatives, each a list of schemes that are all needed. None if it is public."""
-    if operation.get("security") == []:
-        return None
-    defined = mapping(
-        root.get("securityDefinitions") or mapping(root.get("components")).get("securitySchemes")
+    section = (
+        ["securityDefinitions"]
+        if "securityDefinitions" in root
+        else ["components", "securitySchemes"]
     )
+    defined = root
+    for key in section:
+        defined = reader.follow_if_possible(defined.get(key))
+    # A document that defines no scheme at all says nothing about logins, whatever it writes here.
+    if operation.get("security") == [] and defined:
+        return None
     needs = [need for need in listed(operation.get("security", root.get("security"))) if need]
     # Many documents define a scheme and never say that it applies.
     alternatives = [list(mapping(need)) for need in needs] or [[name] for name in defined]
-    return [[_scheme(reader.follow(defined.get(name))) for name in names] for names in alternatives]
+    return [
+        [_scheme(reader.follow_if_possible(defined.get(name))) for name in names]
+        for names in alternatives
+    ]
 
 
 def _scheme(definition: dict[str, Any]) -> Scheme:
@@ -40,7 +72,7 @@ def _scheme(definition: dict[str, Any]) -> Scheme:
 
 
 def placed_key(
-    alternatives: list[list[Scheme]], settings: Config, arguments: Collection[str]
+    alternatives: list[list[Scheme]], settings: Credentials, arguments: Collection[str]
 ) -> dict[str, Any]:
     """The settings that send an `api_key`, or else an `auth_problem`: a message and its hint."""
     choices = [(scheme, schemes) for schemes in alternatives for scheme in schemes]
@@ -53,9 +85,9 @@ def placed_key(
         if missing:
             shortfalls.append([scheme, *missing])
         elif scheme["type"] == "bearer":
-            return {"auth": {"type": "bearer", "token": settings["auth"]["value"]}}
+            return {"auth": {"type": "bearer", "token": settings.auth["value"]}}
         else:
-            return {"auth": settings["auth"] | scheme}
+            return {"auth": {**settings.auth, **scheme}}
     if not shortfalls:
         message = "the document does not say where this operation takes an api_key"
         hint = "use `auth` of type bearer or basic, or header, query or cookie with a `name`"
@@ -65,7 +97,9 @@ def placed_key(
     return {"auth_problem": (message, "add the other under `headers` or `params`")}
 
 
-def unmet(alternatives: list[list[Scheme]], settings: Config, arguments: Collection[str]) -> str:
+def unmet(
+    alternatives: list[list[Scheme]], settings: Credentials, arguments: Collection[str]
+) -> str:
     """For an `auth` that says itself where it goes: what the operation needs beside it."""
     shortfalls = [
         [scheme for scheme in schemes if not _is_supplied(scheme, settings, arguments)]
@@ -80,17 +114,17 @@ def unmet(alternatives: list[list[Scheme]], settings: Config, arguments: Collect
     )
 
 
-def _is_supplied(scheme: Scheme, settings: Config, arguments: Collection[str]) -> bool:
-    headers = {name.lower() for name in settings.get("headers", {})}
+def _is_supplied(scheme: Scheme, settings: Credentials, arguments: Collection[str]) -> bool:
+    headers = {name.lower() for name in settings.headers}
     name = scheme.get("name", "Authorization")
     if name.lower() in map(str.lower, arguments):
         return True
     if scheme["type"] == "query":
-        return name in settings.get("params", {})
+        return name in settings.params
     if scheme["type"] == "cookie":
         return "cookie" in headers
     if scheme["type"] == "mutualTLS":
-        return "cert" in settings.get("tls", {})
+        return "cert" in settings.tls
     return name.lower() in headers
 
 

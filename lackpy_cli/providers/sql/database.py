@@ -98,7 +98,7 @@ def fetch(
         verbose.sent(f"{text} with {values}" if values else text)
     records: list[dict[str, Any]] = []
     size = 0
-    with closing(connection.run(statement)) as rows:
+    with closing(connection.run(statement, max_rows + 1)) as rows:
         for columns, row in rows:
             records.append(dict(zip(columns, row, strict=True)))
             size += size_of(row)

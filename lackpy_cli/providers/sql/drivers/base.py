@@ -56,8 +56,8 @@ class Connection(ABC):
         """Prepare for a call. On a connection that has died while idle, this raises."""
 
     @abstractmethod
-    def run(self, statement: Statement) -> Rows:
-        """Run the statement. Rows are read as they are asked for; closing it stops the rest."""
+    def run(self, statement: Statement, limit: int) -> Rows:
+        """Run the statement. Rows are read as they are asked for, and at most `limit` will be."""
 
     @abstractmethod
     def tables(self) -> list[Table]:
@@ -101,7 +101,7 @@ class Connection(ABC):
 
     def _misses_table(self, query: str) -> bool:
         try:
-            list(self.run([f"EXPLAIN {query}"]))
+            list(self.run([f"EXPLAIN {query}"], 1000))
         except self.errors as error:
             self.finish()
             self.begin()

@@ -32,6 +32,7 @@ from lackpy_cli.providers.sql.statement import (
     without_terminator,
 )
 from lackpy_cli.providers.sql.tables import Column, Comparison, Table
+from lackpy_cli.sql.limits import MAX_BYTES, MAX_BYTES_TEXT
 from lackpy_cli.sql.quoting import literal
 from lackpy_cli.text.values import dumps, to_text
 
@@ -123,9 +124,10 @@ class DuckdbConnection(Connection):
         """Make a view of a data file. Returns its warnings, by column."""
         file = self._files[name]
         if name not in self._views:
+            notes: dict[str, str] = {}
             if file.suffix.lower() == ".parquet":
                 path = literal(glob.escape(str(file)))
-                query, notes = f"FROM read_parquet({path}, hive_partitioning = false)", {}
+                query = f"FROM read_parquet({path}, hive_partitioning = false)"
             else:
                 copy = Path(self._scratch.name, f"{len(self._views)}.csv")
                 query, notes = duckdb_csv.view_of(self._database, file, copy)
@@ -145,7 +147,7 @@ class DuckdbConnection(Connection):
             elif means_all:
                 self._add_view(name)
 
-    def run(self, statement: Statement) -> Rows:
+    def run(self, statement: Statement, limit: int) -> Rows:
         text, values = _SPELLING.write(statement)
         text = without_terminator(text, "duckdb")  # It becomes a subquery.
         if self.mode is not Mode.WRITE:
@@ -157,14 +159,18 @@ class DuckdbConnection(Connection):
         columns, kinds = result.columns, result.types
         casts = [duckdb_types.lossless(f"#{n}", kind) for n, kind in enumerate(kinds, start=1)]
         readers = list(map(duckdb_types.reader, kinds))
-        for row in result.project(", ".join(casts)).iter_rows():
+        # DuckDB gathers a result before it gives a row, outside its limit on memory.
+        sizes = ", ".join(f"strlen(#{n}::VARCHAR)" for n in range(1, len(kinds) + 1))
+        guard = f"""CASE WHEN sum(list_sum([{sizes}])) OVER (ROWS UNBOUNDED PRECEDING) > {MAX_BYTES}
+            THEN error('the rows take more than {MAX_BYTES_TEXT}') END"""
+        for *row, _ in result.limit(limit).project(", ".join([*casts, guard])).iter_rows():
             yield columns, [read(value) for read, value in zip(readers, row, strict=True)]
 
     def table_outside(self, query: str, allowed: Sequence[Table]) -> str | None:
         """By DuckDB's own parse, since a text or a function can name a table or a file too."""
         [(parsed,)] = self._database.execute("SELECT json_serialize_sql($1)", [query]).fetchall()
-        nodes: list[dict[str, Any]] = []
-        tree = json.loads(parsed, object_hook=lambda node: nodes.append(node) or node)
+        tree = json.loads(parsed)
+        nodes = list(_objects_in(tree))
         if tree["error"]:
             raise ToolError(f"the database says: {tree['error_message']}")
         listing = (
@@ -273,3 +279,13 @@ class DuckdbConnection(Connection):
             else:
                 columns[tuple(key)].primary_key = True
         return list(tables.values())
+
+
+def _objects_in(tree: Any) -> Iterator[dict[str, Any]]:
+    pending = [tree]
+    for node in pending:
+        if isinstance(node, dict):
+            yield node
+            pending += node.values()
+        elif isinstance(node, list):
+            pending += node

@@ -95,7 +95,7 @@ def view_of(
             entry.write(json.dumps(asdict(layout)).encode())
     except UnicodeError as error:
         raise ToolError(f"{file} cannot be read as CSV: it is not UTF-8", "save it so") from error
-    except (ValueError, OSError, EOFError, csv.Error, duckdb.InvalidInputException) as error:
+    except (OSError, EOFError, csv.Error, duckdb.InvalidInputException) as error:
         cause = str(error).partition("\n")[0]
         hint = "it needs one row of column names, and then as many fields in each row"
         raise ToolError(f"{file} cannot be read as CSV: {cause}", hint) from error
@@ -122,7 +122,7 @@ def _delimiter(file: Path) -> str:
     for mark in ",;\t|":
         widths = Counter(len(row) for row in islice(_rows(file, mark), HEAD_ROWS) if _filled(row))
         if not widths:
-            raise ValueError("it is empty")
+            raise csv.Error("it is empty")
         width, count = max(widths.items(), key=lambda pair: (pair[1], pair[0]))
         scores[mark] = (count, width) if width > 1 else (0, 0)
     return max(scores, key=scores.__getitem__)
@@ -146,9 +146,9 @@ def _find_header(file: Path) -> Layout:
     names = [name.strip() for name in next(islice(_rows(file, delimiter), at, None))]
     named = _filled(names) | {0}  # pandas leaves its index without a name.
     if len(named) < len(used) and 2 * len(_filled(names)) <= len(used):
-        raise ValueError(f"row {at + 1} names only {len(_filled(names))} of {len(used)} columns")
+        raise csv.Error(f"row {at + 1} names only {len(_filled(names))} of {len(used)} columns")
     if all(re.fullmatch(_NUMERAL, name) for name in names if name):
-        raise ValueError(f"row {at + 1} has no column names")
+        raise csv.Error(f"row {at + 1} has no column names")
     is_spaced = len(rows[at]) > 1 and all(name.startswith(" ") for name in rows[at][1:])
     # DuckDB skips lines, which are more than rows where a cell has a line break.
     has_break = any("\n" in cell for row in rows[: at + 1] for cell in row)
@@ -165,7 +165,7 @@ def _write_regular_copy(file: Path, layout: Layout, copy: Path) -> None:
             if not _filled(row):
                 continue
             if len(row) < len(_filled(layout.names)) or max(_filled(row)) >= width:
-                raise ValueError(f"row {number} has {len(row)} fields, and the header {width}")
+                raise csv.Error(f"row {number} has {len(row)} fields, and the header {width}")
             writer.writerow((row + [""] * width)[:width])
 
 
@@ -192,7 +192,9 @@ def _choose_columns(database: duckdb.DuckDBPyConnection, layout: Layout, path: P
     for source in (f"(FROM {rows} LIMIT {SAMPLE_ROWS})", rows):
         checks = [(place, name) for place in tests for name in tests[place]]
         sums = [f"bool_and(coalesce({tests[p][n]}, t{p} ISNULL))" for p, n in checks]
-        [verdicts] = database.execute(f"SELECT {', '.join([*sums, '1'])} FROM {source}").fetchall()
+        [verdicts] = database.execute(
+            f"SELECT {', '.join([*sums, 'count(*)'])} FROM {source}"
+        ).fetchall()
         for (place, name), verdict in zip(checks, verdicts, strict=False):
             if verdict is False:
                 del tests[place][name]

@@ -89,7 +89,7 @@ class MysqlConnection(Connection):
             cursor.execute(text)
             return tuple(cursor.fetchall())
 
-    def run(self, statement: Statement) -> Rows:
+    def run(self, statement: Statement, limit: int) -> Rows:
         text, parameters = _SPELLING.write(statement)
         if self.mode is Mode.UNTRUSTED:
             _confine(text)

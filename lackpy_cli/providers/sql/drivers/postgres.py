@@ -3,9 +3,9 @@
 import os
 import re
 import socket
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing, suppress
-from typing import Any
+from typing import Any, cast
 
 import psycopg
 
@@ -86,7 +86,7 @@ class PostgresConnection(Connection):
         self._database.read_only = mode is not Mode.WRITE
         postgres_types.register_loaders(self._database.adapters)
 
-    def run(self, statement: Statement) -> Rows:
+    def run(self, statement: Statement, limit: int) -> Rows:
         statement = postgres_types.fit_parameters(statement, _SPELLING, self._database)
         text, values = _SPELLING.write(statement)
         values = list(map(mappings_as_json, values))
@@ -95,8 +95,9 @@ class PostgresConnection(Connection):
         cursor = self._database.cursor()
         if self.mode is Mode.UNTRUSTED or self._is_query(text):
             # A stream holds one row at a time, and the server takes only one statement for it.
-            with closing(cursor.stream(text, values or None)) as rows:
-                yield from _named(cursor, rows)
+            stream = cast(Generator[Any, None, None], cursor.stream(text, values or None))
+            with closing(stream):
+                yield from _named(cursor, stream)
         elif cursor.execute(text, values or None).description:
             yield from _named(cursor, cursor)
 

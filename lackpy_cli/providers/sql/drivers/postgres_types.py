@@ -180,7 +180,7 @@ def _inferred_types(
 
 def _result(server: psycopg.pq.abc.PGconn) -> psycopg.pq.abc.PGresult:
     """Wait for the answer to what was sent. The blocking calls would stop every other thread."""
-    results = []
+    results: list[psycopg.pq.abc.PGresult] = []
     with selectors.DefaultSelector() as selector:
         selector.register(server.socket, selectors.EVENT_READ)
         while True:

@@ -108,7 +108,7 @@ class SqliteConnection(Connection):
     def begin(self) -> None:
         """Some statements cannot run in a transaction, so `run` starts it."""
 
-    def run(self, statement: Statement) -> Rows:
+    def run(self, statement: Statement, limit: int) -> Rows:
         text, values = _SPELLING.write(statement)
         values = list(map(scalar_or_json, values))
         start = first_word(text, "sqlite")
