@@ -119,6 +119,11 @@ def definition(
     return f'def {signature(spec, limit, result_limit)}:\n    """{text}"""'
 
 
+def type_text(schema: Mapping[str, Any], limit: int) -> str:
+    """Return one JSON Schema as a signature writes it, in the most detail that fits."""
+    return _fitted([partial(_schema_text, dict(schema))], limit)[0]
+
+
 def stubs(specs: Iterable[ToolSpec]) -> str:
     """Return the definitions of some tools as one text."""
     return "\n\n".join(map(definition, specs))
