@@ -250,6 +250,13 @@ def test_file_tools_leave_the_scripts_and_secrets_of_a_manifest_alone(project, s
         assert "refused" in text_of(call(url, "write_file", path=path, content="")), path
     for path in ("token.txt", "audit.jsonl"):
         assert "secrets or records" in text_of(call(url, "read_file", path=path))
+    # A hard link stands in for a name in another case, on a volume that ignores case.
+    project.write("build.sh", "")
+    for path, other in (("token.txt", "a"), ("build.sh", "b"), ("lackpy.yaml", "c")):
+        os.link(path, other)
+        assert "refused" in text_of(call(url, "write_file", path=other, content="")), path
+    assert "secrets or records" in text_of(call(url, "read_file", path="a"))
+    assert "refused" in text_of(call(url, "write_file", path="FETCH.SH", content=""))
 
 
 def test_http_is_closed_by_default(project, serve):

@@ -1,7 +1,9 @@
 """What the file tools may not touch when an agent holds them."""
 
 import os
+import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from lackpy_cli.manifest.finding import FOLDER, MAIN_FILE, SUFFIXES
@@ -24,11 +26,13 @@ class FileGuard:
         """The reason to refuse a real path within the directory, if there is one."""
         if any(part.startswith(".") for part in path.parts):
             return "dotfiles are out of an agent's reach"
-        file = self._service.environment.directory / path
-        if any(file.is_relative_to(private) for private in self._private_paths()):
+        directory = self._service.environment.directory
+        file = directory / path
+        if any(_is_within(file, private) for private in self._private_paths()):
             return "it holds the server's secrets or records"
         if not writing:
             return None
+        file = _as_stored(directory, path)
         if self._is_manifest(file):
             return "it would be a manifest"
         if self._is_run(file):
@@ -48,23 +52,60 @@ class FileGuard:
 
     def _is_manifest(self, file: Path) -> bool:
         manifests = self._service.manifests
-        loaded = [_real(each.path) for each in manifests.files()]
-        searched = [path.resolve() for path in manifests.paths]
-        if file in loaded or file in searched:
+        loaded = manifests.files()
+        searched = [*manifests.paths, *(each.found_in for each in loaded if each.found_in)]
+        if any(_is_same(file, _real(path)) for path in [*searched, *(f.path for f in loaded)]):
             return True
         if file.suffix.lower() not in SUFFIXES:
             return False
         # Another run, from another directory, would load these too.
         has_usual_name = file.stem.lower() == Path(MAIN_FILE).stem
-        return has_usual_name or file.parent.name.lower() == FOLDER or file.parent in searched
+        is_searched = any(_is_same(file.parent, _real(folder)) for folder in searched)
+        return has_usual_name or file.parent.name.lower() == FOLDER or is_searched
 
     def _is_run(self, file: Path) -> bool:
+        named: list[Path] = []
         for setting in self._profile_settings("command"):
-            if file in files_named(setting.template, [Path(setting.folder)]):
-                return True
+            named += files_named(setting.template, [Path(setting.folder)])
+        if any(_is_same(file, path) for path in named):
+            return True
         project, providers = self._service.project, self._service.toolbox.providers
         specs: list[ToolSpec | SourceSpec] = [*project.tools.values(), *project.sources]
-        return any(providers.find(spec.provider).runs_file(spec, file) for spec in specs)
+        for spec in specs:
+            provider = providers.find(spec.provider)
+            if provider.runs_file(spec, file):
+                return True
+            if any(_is_same(file, path) for path in provider.named_paths(spec)):
+                return True
+        return False
+
+
+def _is_within(file: Path, other: Path) -> bool:
+    return any(_is_same(each, other) for each in (file, *file.parents))
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    """By identity. Many volumes ignore case, so files that do not exist yet are compared so."""
+    try:
+        return os.path.samefile(one, other)
+    except OSError:
+        return _folded(one) == _folded(other)
+
+
+def _folded(path: Path) -> str:
+    return unicodedata.normalize("NFC", str(path)).casefold()
+
+
+def _as_stored(directory: Path, path: Path) -> Path:
+    """The file, with the parts of `path` that exist spelt as their folders list them."""
+    for part in path.parts:
+        names = []
+        with suppress(OSError):
+            names = os.listdir(directory) if (directory / part).exists() else []
+        if part not in names:
+            part = next((n for n in names if _is_same(directory / n, directory / part)), part)
+        directory /= part
+    return directory
 
 
 def _real(path: str | Path) -> Path:
