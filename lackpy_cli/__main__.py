@@ -2,11 +2,14 @@
 
 import gc
 
-from lackpy_cli.daemon.client import hand_over
+from lackpy_cli.daemon import address
 
 
 def main() -> None:
-    hand_over()
+    if address.is_wanted():
+        from lackpy_cli.daemon.client import hand_over
+
+        hand_over()
     gc.set_threshold(20_000)  # Importing makes many objects and little garbage.
 
     from lackpy_cli.cli import main as command_line

@@ -221,11 +221,11 @@ def test_a_signal_to_the_command_ends_the_workers_children(project, daemon, numb
         tool("stubborn", "command", {"argv": ["sh", "-c", "trap '' TERM; sleep 600 & sleep 600"]}),
         tool("endless", "program", {"code": "while True: pass"}),
     )
-    launcher = psutil.Process(daemon.member("commands"))
+    fork_server = psutil.Process(daemon.member("commands"))
     command = project.start("call", name)
 
     def started():
-        workers = launcher.children()
+        workers = fork_server.children()
         found = [each for worker in workers for each in worker.children(recursive=True)]
         return any(child in each.name() for each in found) and found
 
@@ -255,10 +255,10 @@ def test_a_command_outlives_a_killed_daemon_and_the_next_runs_plainly(project, d
 
 
 def test_a_command_whose_worker_is_lost_is_not_repeated(project, daemon):
-    launcher = daemon.member("commands")
+    fork_server = daemon.member("commands")
     command = project.start("call", "wait")
     (worker,) = eventually(lambda: calls(project))
-    os.kill(launcher, signal.SIGKILL)
+    os.kill(fork_server, signal.SIGKILL)
     os.kill(int(worker), signal.SIGKILL)
     assert b"outcome unknown" in command.communicate(timeout=20)[1]
     assert command.returncode == 1 and calls(project) == [worker]
@@ -337,12 +337,12 @@ def test_prompts_and_job_control_on_a_terminal(project, shell):
     assert (project.folder / "made").read_text() == "yes"
 
 
-def test_the_client_imports_almost_nothing(project, daemon):
+def test_looking_for_a_daemon_imports_almost_nothing():
     code = "import sys; old = set(sys.modules); import lackpy_cli.__main__ as m; "
     code += "new = set(sys.modules) - old; import json; print(json.dumps(sorted(new)))"
     imported = json.loads(subprocess.check_output([sys.executable, "-c", code]))
     others = {name for name in imported if not name.startswith("lackpy_cli")}
-    assert others <= {"__future__", "_socket", "gc"}
+    assert others <= {"gc"}
 
 
 def test_every_public_name_can_be_imported():

@@ -7,7 +7,8 @@ from lackpy_cli.call.environment import Environment, current_environment
 from lackpy_cli.errors import ToolError, UsageError, explain, suggest
 from lackpy_cli.spec.provider import BaseProvider, Provider, with_defaults
 
-Loaders = Mapping[str, Callable[[], Provider]]
+Loader = Callable[[], Provider]
+Loaders = Mapping[str, Loader]
 
 
 class Providers:
@@ -15,7 +16,7 @@ class Providers:
         self,
         *tables: Callable[[], Loaders],
         environment: Environment | None = None,
-        wrap: Callable[[BaseProvider], BaseProvider] = lambda provider: provider,
+        wrap: Callable[[BaseProvider, Loader], BaseProvider] = lambda provider, load: provider,
     ) -> None:
         """A table is consulted only when those before it lack the name.
 
@@ -67,9 +68,9 @@ class Providers:
         with self._lock, self.environment.active():
             if name not in self._loaded:
                 try:
-                    self._loaded[name] = self._wrap(with_defaults(loader()))
+                    self._loaded[name] = self._wrap(with_defaults(loader()), loader)
                 except (Exception, SystemExit) as error:
-                    raise ToolError(f'the provider "{name}" is broken: {explain(error)}') from None
+                    raise ToolError(f'the provider "{name}" is broken: {explain(error)}') from error
             return self._loaded[name]
 
     def close(self) -> None:

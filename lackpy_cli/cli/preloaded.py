@@ -1,4 +1,4 @@
-"""The daemon's launcher process: the command line, loaded once for all the commands to come."""
+"""The daemon's fork server: the command line, loaded once for all the commands to come."""
 
 import gc
 from contextlib import suppress
@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
 
-from lackpy_cli.daemon import launcher
+from lackpy_cli.daemon import forkserver
 
 # What commands import on demand. None of these may read a variable or a stream as it loads.
 MODULES = (
@@ -20,7 +20,7 @@ MODULES = (
     "rich.console",
     "rich.table",
     "lackpy_cli.spec.validation",
-    "lackpy_cli.daemon.remote",
+    "lackpy_cli.daemon.proxies",
     "lackpy_cli.manifest.reading",
     "lackpy_cli.planner.planner",
     "lackpy_cli.program.runner",
@@ -31,7 +31,7 @@ PROVIDERS = ("builtin", "command", "lsp", "mcp", "python")
 WARM_UP = ["--manifest", str(Path(__file__).with_name("warm_up.yaml"))]
 
 
-def load() -> launcher.Program:
+def load() -> forkserver.Program:
     gc.set_threshold(20_000)  # Importing makes many objects and little garbage.
 
     from lackpy_cli.cli import main
@@ -48,10 +48,10 @@ def load() -> launcher.Program:
     run = partial(main.run, main.command_tree())
     # Help fills the caches that a first command would, and starts no thread, which a fork loses.
     run([*WARM_UP, "call", "example", "--help"])
-    return launcher.Program(
+    return forkserver.Program(
         run, warm_up=partial(run, [*WARM_UP, "call", "--dry-run", "example", "--text", "a"])
     )
 
 
 if __name__ == "__main__":
-    launcher.serve(load)
+    forkserver.serve(load)

@@ -1,29 +1,6 @@
-"""Where the daemon is, and how to ask it for one of its members. Imports almost nothing."""
-
-from __future__ import annotations
+"""Where the daemon is. Every command imports this first, so it imports nothing but `os`."""
 
 import os
-import time
-
-from lackpy_cli.system.posix.channel import Channel, is_private
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-ANSWER_SECONDS = 5
-"""A daemon that is silent for so long is passed by."""
-
-# What to do when the member is not running yet.
-START_AND_WAIT = "start and wait"
-START_FOR_LATER = "start for later"
-DO_NOT_START = "do not start"
-
-# The daemon's answers.
-CONNECTED = "connected"
-ABSENT = "absent"
-START_IT = "start it"
-ASK_AGAIN = "ask again"
 
 
 def folder() -> str:
@@ -47,40 +24,7 @@ def is_wanted() -> bool:
     return os.environ.get("LACKPY_DAEMON") != "0" and os.path.exists(socket_path())
 
 
-def connect() -> Channel:
-    """Raises OSError unless this user's own daemon listens."""
-    path = socket_path()
-    # A command sends its variables, secrets among them, so it must know who is listening.
-    if not is_private(os.path.dirname(path)):
-        raise PermissionError(f"{os.path.dirname(path)} is not private to this user")
-    return Channel.connect(path, ANSWER_SECONDS)
-
-
-def reach(
-    key: str, version: str, label: str, if_absent: str, start: Callable[[Channel], None]
-) -> Channel | None:
-    """A connection to the member that has this key, or None.
-
-    A member of another `version` is replaced. When the daemon wants the member started, `start`
-    gets the connection that is to be its lifeline.
-    """
-    request = {"do": "reach", "key": key, "version": version, "label": label}
-    while True:
-        try:
-            channel = connect()
-        except OSError:
-            return None
-        try:
-            channel.send(request | {"if_absent": if_absent})
-            answer = channel.receive()
-            if answer == CONNECTED:
-                return channel
-            if answer == START_IT:
-                start(channel)
-        except OSError:
-            answer = ABSENT
-        channel.close()
-        if answer == ABSENT or if_absent != START_AND_WAIT:
-            return None
-        if answer == ASK_AGAIN:
-            time.sleep(0.02)
+def is_private(folder: str) -> bool:
+    """Whether this user owns the folder and nobody else can enter it."""
+    status = os.stat(folder)
+    return status.st_uid == os.geteuid() and not status.st_mode & 0o077

@@ -1,5 +1,5 @@
-"""The daemon itself. It passes each connection to the member that is asked for, and retires
-members that are idle. It runs no command and sees no project's variables."""
+"""The daemon's main process. It passes each connection to the background process that is asked
+for, and retires those that are idle. It runs no command and sees no project's variables."""
 
 import os
 import selectors
@@ -12,25 +12,34 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from lackpy_cli.daemon import address
-from lackpy_cli.system.posix import background
-from lackpy_cli.system.posix.channel import Channel
+from lackpy_cli.daemon import background
+from lackpy_cli.daemon.channel import (
+    ABSENT,
+    ASK_AGAIN,
+    CONNECTED,
+    DO_NOT_START,
+    START_AND_WAIT,
+    START_IT,
+    Channel,
+)
 
-MEMBER_IDLE_SECONDS = 15 * 60
-MAX_MEMBERS = 32
-REMEMBERED_KEYS = 256
+PROCESS_IDLE_SECONDS = 15 * 60
+MAX_PROCESSES = 32
+REPROCESSED_KEYS = 256
 TICK_SECONDS = 1
 REPLACE_SECONDS = 3
-"""How long a new member waits for the one that it replaces, which may hold a port or a lock."""
+"""How long a new process waits for the one that it replaces, which may hold a port or a lock."""
 STOP_SECONDS = 10
 
 
 @dataclass(eq=False)
-class Member:
+class Process:
+    """A fork server or a host, as the broker knows it."""
+
     key: str
     version: str
     label: str
-    lifeline: Channel
+    control: Channel
     stateful: bool
     """Whether a caller has waited for it; the others merely save time."""
     pid: int | None = None
@@ -42,7 +51,7 @@ class Member:
     def retire(self) -> None:
         if self.retired_at is None:
             self.retired_at = time.monotonic()
-            self.lifeline.stop_sending()
+            self.control.stop_sending()
 
 
 class Broker:
@@ -52,8 +61,8 @@ class Broker:
         self._inode = os.stat(self._path).st_ino
         self._lock = lock
         self._idle_seconds = idle_seconds
-        self._members: list[Member] = []
-        self._asked_for: deque[str] = deque(maxlen=REMEMBERED_KEYS)
+        self._processes: list[Process] = []
+        self._asked_for: deque[str] = deque(maxlen=REPROCESSED_KEYS)
         self._started_at = self._used_at = time.monotonic()
         self._stoppers: list[Channel] = []
         self._selector = selectors.DefaultSelector()
@@ -62,11 +71,11 @@ class Broker:
     def run(self) -> None:
         while not self._stoppers and not self._is_idle() and self._is_reachable():
             self._handle_events()
-            self._retire_idle_members()
+            self._retire_idle_processes()
         self._stop()
 
     def _is_idle(self) -> bool:
-        return not self._members and time.monotonic() - self._used_at > self._idle_seconds
+        return not self._processes and time.monotonic() - self._used_at > self._idle_seconds
 
     def _is_reachable(self) -> bool:
         """Once the cache folder is deleted, nobody could use this daemon or stop it."""
@@ -79,11 +88,11 @@ class Broker:
         for ready, _ in self._selector.select(TICK_SECONDS):
             ready.data()
 
-    def _retire_idle_members(self) -> None:
-        limit = min(MEMBER_IDLE_SECONDS, self._idle_seconds)
-        for member in self._members:
-            if time.monotonic() - member.used_at > limit:
-                member.retire()
+    def _retire_idle_processes(self) -> None:
+        limit = min(PROCESS_IDLE_SECONDS, self._idle_seconds)
+        for process in self._processes:
+            if time.monotonic() - process.used_at > limit:
+                process.retire()
 
     def _stop(self) -> None:
         self._selector.unregister(self._listener)
@@ -92,13 +101,13 @@ class Broker:
         self._listener.close()
         os.close(self._lock)
         deadline = time.monotonic() + STOP_SECONDS
-        while self._members and time.monotonic() < deadline:
-            for member in self._members:
-                member.retire()
+        while self._processes and time.monotonic() < deadline:
+            for process in self._processes:
+                process.retire()
             self._handle_events()
         for stopper in self._stoppers:
             with suppress(OSError):
-                stopper.send([member.label for member in self._members])
+                stopper.send([process.label for process in self._processes])
 
     def _accept(self) -> None:
         with suppress(OSError):
@@ -118,91 +127,91 @@ class Broker:
                 return
             if request["do"] == "status":
                 channel.send(self._status())
-            elif self._reach(request, channel) == address.START_IT:
-                return  # The connection has become a lifeline.
+            elif self._reach(request, channel) == START_IT:
+                return  # The connection has become a control channel.
         except (OSError, EOFError, ValueError, TypeError, KeyError):
             pass  # The caller has gone, or is not lackpy.
         channel.close()
 
     def _reach(self, request: dict[str, str], caller: Channel) -> str:
         self._used_at = time.monotonic()
-        member = self._serving(request)
-        answer = self._answer(request, member)
+        process = self._serving(request)
+        answer = self._answer(request, process)
         caller.send(answer)
-        if answer == address.START_IT:
+        if answer == START_IT:
             self._admit(request, caller)
-        elif answer == address.CONNECTED and member:
-            member.uses += 1
-            member.used_at = self._used_at
-            member.lifeline.send("caller", [caller.fileno()])
+        elif answer == CONNECTED and process:
+            process.uses += 1
+            process.used_at = self._used_at
+            process.control.send("caller", [caller.fileno()])
         return answer
 
-    def _serving(self, request: dict[str, str]) -> Member | None:
-        for member in self._members:
-            if member.key == request["key"] and member.retired_at is None:
-                if member.version == request["version"]:
-                    return member
-                member.retire()
+    def _serving(self, request: dict[str, str]) -> Process | None:
+        for process in self._processes:
+            if process.key == request["key"] and process.retired_at is None:
+                if process.version == request["version"]:
+                    return process
+                process.retire()
         return None
 
-    def _answer(self, request: dict[str, str], member: Member | None) -> str:
+    def _answer(self, request: dict[str, str], process: Process | None) -> str:
         key, if_absent = request["key"], request["if_absent"]
-        if member:
-            waits = if_absent == address.START_AND_WAIT
-            return address.CONNECTED if member.pid or waits else address.ABSENT
-        if if_absent == address.DO_NOT_START:
-            return address.ABSENT
-        if if_absent == address.START_AND_WAIT:
-            return address.ASK_AGAIN if self._is_leaving(key) else address.START_IT
+        if process:
+            waits = if_absent == START_AND_WAIT
+            return CONNECTED if process.pid or waits else ABSENT
+        if if_absent == DO_NOT_START:
+            return ABSENT
+        if if_absent == START_AND_WAIT:
+            return ASK_AGAIN if self._is_leaving(key) else START_IT
         # Some callers never come twice, such as an agent that opens a terminal for each command.
         if key in self._asked_for:
-            return address.START_IT
+            return START_IT
         self._asked_for.append(key)
-        return address.ABSENT
+        return ABSENT
 
     def _is_leaving(self, key: str) -> bool:
-        for member in self._members:
-            if member.key == key and member.retired_at is not None:
-                return time.monotonic() - member.retired_at < REPLACE_SECONDS
+        for process in self._processes:
+            if process.key == key and process.retired_at is not None:
+                return time.monotonic() - process.retired_at < REPLACE_SECONDS
         return False
 
-    def _admit(self, request: dict[str, str], lifeline: Channel) -> None:
-        active = [member for member in self._members if member.retired_at is None]
-        if len(active) >= MAX_MEMBERS:
-            min(active, key=lambda member: (member.stateful, member.used_at)).retire()
-        stateful = request["if_absent"] == address.START_AND_WAIT
-        member = Member(request["key"], request["version"], request["label"], lifeline, stateful)
-        self._members.append(member)
-        self._selector.register(lifeline, selectors.EVENT_READ, partial(self._hear, member))
+    def _admit(self, request: dict[str, str], control: Channel) -> None:
+        active = [process for process in self._processes if process.retired_at is None]
+        if len(active) >= MAX_PROCESSES:
+            min(active, key=lambda process: (process.stateful, process.used_at)).retire()
+        stateful = request["if_absent"] == START_AND_WAIT
+        process = Process(request["key"], request["version"], request["label"], control, stateful)
+        self._processes.append(process)
+        self._selector.register(control, selectors.EVENT_READ, partial(self._hear, process))
 
-    def _hear(self, member: Member) -> None:
+    def _hear(self, process: Process) -> None:
         try:
-            news, member.pid = member.lifeline.receive()
+            news, process.pid = process.control.receive()
         except OSError:
-            self._selector.unregister(member.lifeline)
-            member.lifeline.close()
-            self._members.remove(member)
+            self._selector.unregister(process.control)
+            process.control.close()
+            self._processes.remove(process)
             return
-        if news == "resign":
-            member.retire()
+        if news == "retire":
+            process.retire()
 
     def _status(self) -> dict[str, Any]:
         now = time.monotonic()
-        members = [
+        processes = [
             {
-                "name": member.label,
-                "pid": member.pid,
-                "uses": member.uses,
-                "idle_seconds": round(now - member.used_at),
+                "name": process.label,
+                "pid": process.pid,
+                "uses": process.uses,
+                "idle_seconds": round(now - process.used_at),
             }
-            for member in self._members
-            if member.retired_at is None
+            for process in self._processes
+            if process.retired_at is None
         ]
         return {
             "pid": os.getpid(),
             "uptime_seconds": round(now - self._started_at),
             "ends_after_idle_seconds": self._idle_seconds,
-            "warm": members,
+            "warm": processes,
         }
 
 

@@ -1,35 +1,28 @@
-"""Hand the command line to a launcher's worker, and end as that does. Imports almost nothing."""
-
-from __future__ import annotations
+"""Hand the command line to a worker of the fork server, and end as that worker does."""
 
 import os
 import sys
 
-from lackpy_cli.daemon import address
-from lackpy_cli.system.posix import handover
-from lackpy_cli.system.posix.channel import MAX_FILES, Channel
+from lackpy_cli.daemon import address, handover
+from lackpy_cli.daemon.channel import MAX_FILES, START_FOR_LATER, Channel, reach
+from lackpy_cli.daemon.handover import python_command as python_command
 
-LAUNCHER = "lackpy_cli.cli.preloaded"
-PACKAGE = os.path.dirname(os.path.dirname(__file__))
+FORK_SERVER = "lackpy_cli.cli.preloaded"
 
 # These run for long or manage the daemon. The word may be a mere argument: that costs only speed.
 PLAIN_COMMANDS = {"daemon", "serve", "login"}
 # These find the user's shell among the ancestors of their process.
 PLAIN_COMMANDS |= {"--install-completion", "--show-completion"}
 
-# Python and its libraries read these as they load, so a worker cannot take them over later.
-STARTUP_PREFIXES = ("PYTHON", "LC_", "LD_", "DYLD_", "OPENSSL_", "MALLOC_")
-STARTUP_NAMES = ("LANG", "LANGUAGE", "HOME")
-
 LOST = "error: the process that ran this command was lost, outcome unknown; it was not repeated\n"
 
 
 def hand_over() -> None:
     """Returns only if the command has not begun, so that the caller may run it."""
-    if PLAIN_COMMANDS.intersection(sys.argv[1:]) or not address.is_wanted() or _is_watched():
+    if PLAIN_COMMANDS.intersection(sys.argv[1:]) or _is_watched():
         return
     try:
-        channel = reach_launcher(address.START_FOR_LATER)
+        channel = reach_fork_server(START_FOR_LATER)
         if channel is None:
             return
         with channel:
@@ -45,34 +38,22 @@ def _is_watched() -> bool:
     return bool(times_imports or sys.flags.verbose or sys.gettrace() or sys.getprofile())
 
 
-def reach_launcher(if_absent: str) -> Channel | None:
-    """One launcher serves the commands that agree in all that a worker cannot take over."""
-    variables = startup_variables()
+def reach_fork_server(if_absent: str) -> Channel | None:
+    """One fork server serves the commands that agree in all that a worker cannot take over."""
+    variables = handover.startup_variables()
     session = handover.terminal_session()
-    key = [PACKAGE, python_command(), sorted(variables.items()), session, handover.confinement()]
+    key = [handover.process_identity(), sorted(variables.items()), session]
 
-    def start(lifeline: Channel) -> None:
-        from lackpy_cli.daemon.lifeline import start_member
+    def start(control: Channel) -> None:
+        from lackpy_cli.daemon import background  # Slow to import, and seldom needed.
 
         own_cache = {"LACKPY_CACHE_DIR": address.folder()}  # For its warm-up runs.
-        start_member(LAUNCHER, lifeline, variables | own_cache, same_session=session is not None)
+        background.start(
+            FORK_SERVER, [control.fileno()], variables | own_cache, same_session=session is not None
+        )
 
     label = "commands" if session is None else f"commands of terminal session {session}"
-    return address.reach(repr(key), "", label, if_absent, start)
-
-
-def startup_variables() -> dict[str, str]:
-    return {
-        name: os.environ[name]
-        for name in os.environ
-        if name.startswith(STARTUP_PREFIXES) or name in STARTUP_NAMES
-    }
-
-
-def python_command() -> list[str]:
-    """The interpreter and the options that it was given, such as the -E of pipx's launchers."""
-    options = sys.orig_argv[1 : len(sys.orig_argv) - len(sys.argv)]
-    return [sys.executable, *(option for option in options if option not in ("-m", "-c"))]
+    return reach(repr(key), "", label, if_absent, start)
 
 
 def _offer(channel: Channel) -> int:
@@ -82,7 +63,7 @@ def _offer(channel: Channel) -> int:
         if len(files) > MAX_FILES:
             raise OSError("too many open files to pass")
         python = {"argv": sys.argv, "orig_argv": sys.orig_argv, "path": sys.path}
-        channel.send({"package": PACKAGE, "process": state, "python": python}, files)
+        channel.send({"package": handover.PACKAGE, "process": state, "python": python}, files)
     finally:
         os.close(files[0])
     kind, pid = channel.receive()

@@ -5,6 +5,7 @@ import itertools
 import os
 import pickle
 import queue
+import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,14 +17,12 @@ from lackpy_cli.call.context import CallContext
 from lackpy_cli.call.environment import Advance, Environment, Notices
 from lackpy_cli.call.secrets import remember
 from lackpy_cli.call.threads import Task
-from lackpy_cli.daemon.lifeline import Lifeline
-from lackpy_cli.daemon.messages import Callback, Failure, Reply, Request, Setup
-from lackpy_cli.daemon.warm import SecretsRead
+from lackpy_cli.daemon.background import ControlChannel
+from lackpy_cli.daemon.channel import Channel
+from lackpy_cli.daemon.messages import Callback, Failure, Reply, Request, SecretsRead, Setup
 from lackpy_cli.errors import ToolError
 from lackpy_cli.profiles.secrets import Secret
 from lackpy_cli.profiles.variables import ProfileVariables
-from lackpy_cli.system.posix import background
-from lackpy_cli.system.posix.channel import Channel
 
 WIND_DOWN_SECONDS = 2
 """How long work may go on once its command has gone, before the host stops waiting for it."""
@@ -182,16 +181,17 @@ def _for_command(shared: Environment, setup: Setup, command: _Command) -> Enviro
 
 
 def main() -> None:
-    lifeline = Lifeline()
-    lifeline.announce()
+    control = ControlChannel()
+    control.announce()
     host = _Host()
     calls: list[Task[None]] = []
-    while caller := lifeline.next_caller():
+    while caller := control.next_caller():
         calls = [call for call in calls if not call.wait(0)]
         calls.append(Task(partial(host.serve, caller)))
     for call in calls:
         call.wait(None)
-    background.end_within(EXIT_SECONDS)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(EXIT_SECONDS)  # The system ends this process by then, whatever it is stuck in.
     host.close()
 
 

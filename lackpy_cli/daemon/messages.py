@@ -35,6 +35,10 @@ class Setup(NamedTuple):
         return cls(make, dict(variables), directory, profile, environment.private, on_demand, hints)
 
 
+class SecretsRead(dict[str, str]):
+    """Shared in a host's environment: the profile's secrets that were read, as they last were."""
+
+
 class Callback(NamedTuple):
     """Stands for an argument that is a function."""
 

@@ -8,13 +8,11 @@ from typing import Any
 from lackpy_cli.call.context import current_call
 from lackpy_cli.call.environment import Advance, current_environment
 from lackpy_cli.call.notices import tell, warn, working
-from lackpy_cli.daemon import address, client
-from lackpy_cli.daemon.lifeline import start_member
+from lackpy_cli.daemon import background, handover
+from lackpy_cli.daemon.channel import Channel, reach
 from lackpy_cli.daemon.messages import Callback, Reply, Request, Setup
 from lackpy_cli.errors import ToolError
 from lackpy_cli.system import cache
-from lackpy_cli.system.posix import handover
-from lackpy_cli.system.posix.channel import Channel
 
 START_SECONDS = 60
 
@@ -28,14 +26,13 @@ class Host:
         """Commands with one `identity` share a host, which is replaced when `version` changes."""
         self._label = label
         # The daemon sees only digests, since what they are made from may be secret.
-        process = [client.PACKAGE, client.python_command(), handover.confinement()]
-        self._key = cache.digest(identity, repr(process))
+        self._key = cache.digest(identity, repr(handover.process_identity()))
         self._version = cache.digest(version, cache.build())
         self._setup = setup
 
     def call(self, if_absent: str, method: str, /, *args: Any, **keywords: Any) -> Any:
         """Raises NoHost, or else the request is sent exactly once."""
-        channel = address.reach(self._key, self._version, self._label, if_absent, self._start)
+        channel = reach(self._key, self._version, self._label, if_absent, self._start)
         if channel is None:
             raise NoHost
         call = current_call()
@@ -44,23 +41,23 @@ class Host:
             try:
                 channel.set_timeout(START_SECONDS)
                 channel.receive()  # The host is listening.
-            except OSError:
+            except OSError as error:
                 call.check()
-                raise NoHost from None
+                raise NoHost from error
             try:
                 channel.set_timeout(None)
                 channel.send(request)
                 reply = conversation.follow()
-            except OSError:
+            except OSError as error:
                 call.check()
                 raise ToolError(
                     f"the daemon's process for {self._label} was lost, outcome unknown",
                     "the call may still have happened, so it was not repeated",
-                ) from None
+                ) from error
         return self._result(reply)
 
-    def _start(self, lifeline: Channel) -> None:
-        start_member("lackpy_cli.daemon.host", lifeline, self._setup.variables)
+    def _start(self, control: Channel) -> None:
+        background.start("lackpy_cli.daemon.host", [control.fileno()], self._setup.variables)
 
     def _request(
         self,

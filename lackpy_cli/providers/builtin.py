@@ -12,8 +12,7 @@ from lackpy_cli.call.context import current_call
 from lackpy_cli.errors import ToolError, suggest
 from lackpy_cli.spec.provider import BaseProvider
 from lackpy_cli.spec.specs import ArgSpec, Grade, ToolSpec
-from lackpy_cli.system.files import write_file
-from lackpy_cli.system.posix.folders import folder_locked
+from lackpy_cli.system.files import folder_locked, write_file
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_FOUND = 100_000

@@ -6,7 +6,7 @@ import shlex
 import shutil
 import subprocess
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +20,7 @@ from lackpy_cli.errors import ToolError, explain
 from lackpy_cli.spec.names import matches
 from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
-from lackpy_cli.system.posix import processes as posix
+from lackpy_cli.system import processes
 from lackpy_cli.text.values import to_text
 
 MAX_OUTPUT_BYTES = 64 * 2**20
@@ -156,16 +156,18 @@ def _configured_variables(
 class Child:
     """A process in a group of its own, on pipes of its own: it never sees lackpy's streams."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, on_stderr: Callable[[bytes], object] | None = None) -> None:
+        """`on_stderr` gets each chunk of stderr as it comes, unmasked, on another thread."""
+        self._on_stderr = on_stderr
         argv, variables = launch.argv, launch.variables()
         executable = launch.executable()
         if "PATH" not in variables:
             argv = [executable, *argv[1:]]
         try:
-            self.process = posix.start_group(argv, launch.cwd, variables)
+            self.process = processes.start_group(argv, launch.cwd, variables)
         except OSError as error:
             raise ToolError(f"cannot run {explain(error)}") from error
-        posix.end_with_us(self.process.pid, group=True)
+        processes.end_with_us(self.process.pid, group=True)
         self.name = Path(launch.argv[0]).name
         self.stdout = cast(io.BufferedReader, self.process.stdout)
         self._stdin = cast(IO[bytes], self.process.stdin)
@@ -188,10 +190,14 @@ class Child:
                 if last:
                     self._stdin.close()
 
+    def drain_stderr(self) -> None:
+        """Wait a moment for the last of its stderr, which a process that it left may hold open."""
+        self._stderr_reader.wait(GRACE_SECONDS)
+
     def exit_report(self) -> str:
         """How it ended, with the end of its stderr."""
         self._wait(GRACE_SECONDS)
-        self._stderr_reader.wait(GRACE_SECONDS)
+        self.drain_stderr()
         code = self.process.returncode
         if code is None:
             report = f"{self.name} closed its output"
@@ -203,22 +209,22 @@ class Child:
             report += f": {said[-SHOWN_OF_STDERR:]}"
         return report
 
-    def stop(self, patience: float = 0) -> None:
-        """End the whole group: by closing stdin for `patience` seconds, then SIGTERM, SIGKILL."""
+    def stop(self, grace: float = 0) -> None:
+        """End the whole group: by closing stdin for `grace` seconds, then SIGTERM, SIGKILL."""
         if not self._owned:
             return
         Task(lambda: self.send(b"", last=True))  # A write in progress would block this thread.
-        self._wait(patience)
-        posix.terminate_group(self.process.pid)
+        self._wait(grace)
+        processes.terminate_group(self.process.pid)
         self._wait(GRACE_SECONDS)
-        posix.kill_group(self.process.pid)
+        processes.kill_group(self.process.pid)
         self._wait(GRACE_SECONDS)
         self.disown()
 
     def disown(self) -> None:
         """Leave whatever remains of the group running."""
         self._owned = False
-        posix.forget(self.process.pid)
+        processes.forget(self.process.pid)
 
     def _wait(self, seconds: float) -> None:
         with suppress(subprocess.TimeoutExpired):
@@ -228,3 +234,5 @@ class Child:
         with cast(IO[bytes], self.process.stderr) as stream:
             while chunk := os.read(stream.fileno(), KEPT_OF_STDERR):
                 self._stderr = (self._stderr + chunk)[-KEPT_OF_STDERR:]
+                if self._on_stderr:
+                    self._on_stderr(chunk)

@@ -110,6 +110,10 @@ class BaseProvider:
         raise ToolError(f'"{self.name}" discovers no tools', "declare it under `tools`")
 
     def fingerprint(self, source: SourceSpec, /) -> Fingerprint:
+        """What the source's tools depend on. A provider may define `stamp` in its place."""
+        return self.stamp(source)
+
+    def stamp(self, source: SourceSpec, /) -> Fingerprint:
         return Fingerprint("")
 
     def configured(self, spec: ToolSpec, /) -> ToolSpec:
@@ -170,8 +174,6 @@ class _DuckTyped(BaseProvider):
         for member in members:
             if hasattr(provider, member):
                 setattr(self, member, getattr(provider, member))
-        if hasattr(provider, "stamp"):  # The released name of `fingerprint`.
-            vars(self)["fingerprint"] = provider.stamp
 
 
 def with_defaults(provider: Provider) -> BaseProvider:

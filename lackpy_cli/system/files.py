@@ -1,11 +1,10 @@
 """Writes that happen whole or not at all."""
 
+import fcntl
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-
-from lackpy_cli.system.posix.ownership import copy_ownership
 
 MAX_DOCUMENT_BYTES = 32 * 2**20
 
@@ -18,13 +17,22 @@ def _staged(path: Path, data: bytes, mode: int) -> Iterator[Path]:
     try:
         with open(staged, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             if path.exists():
-                copy_ownership(path.stat(), file.fileno())
+                _copy_ownership(path.stat(), file.fileno())
             file.write(data)
         yield staged
     except OSError as error:
-        raise OSError(error.errno, error.strerror, os.path.relpath(path)) from None
+        raise OSError(error.errno, error.strerror, os.path.relpath(path)) from error
     finally:
         staged.unlink(missing_ok=True)
+
+
+def _copy_ownership(original: os.stat_result, descriptor: int) -> None:
+    """Give an open file the owner, group and mode of another, as far as this user may."""
+    # Only root may give a file away, but anyone may choose among their own groups.
+    with suppress(OSError):
+        os.fchown(descriptor, -1, original.st_gid)
+        os.fchown(descriptor, original.st_uid, -1)
+    os.fchmod(descriptor, original.st_mode)  # Last, since a change of owner clears setuid.
 
 
 def write_file(path: Path, data: bytes, mode: int = 0o666) -> None:
@@ -56,3 +64,19 @@ def rewrite_files(contents: Mapping[Path, bytes]) -> None:
                 if not new.exists():
                     old.replace(path)
             raise
+
+
+@contextmanager
+def folder_locked(folder: Path) -> Iterator[None]:
+    """A lock for files that are replaced, and so cannot hold one themselves.
+
+    It waits for other processes that lock the folder. A missing one, or one on NFS, stays unlocked.
+    """
+    with ExitStack() as stack:
+        with suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            # Closing would not unlock it while a child that was just forked has a copy.
+            stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
+        yield

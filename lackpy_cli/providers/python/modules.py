@@ -1,12 +1,16 @@
 """Import a module from beside a manifest, although another folder may have one of its name."""
 
 import importlib
+import os
 import sys
 import threading
+import time
+from contextlib import suppress
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from lackpy_cli.call.environment import current_environment
 
@@ -16,6 +20,33 @@ _IMPORTABLE = (".py", ".pyc", ".pth", ".so")
 _lock = threading.RLock()
 _modules_from: dict[str, dict[str, ModuleType]] = {}
 """For each manifest folder, the modules that were imported from it."""
+
+
+class FreshBytecode:
+    """Keeps Python's bytecode cache from hiding an edit to a tool's module, or to one it imports.
+
+    Python takes a source file for unchanged if its size and its time, in whole seconds, are the
+    same, and an edit, a call and another edit can fall in one second. So the bytecode of a file
+    that had only just changed is not left behind.
+    """
+
+    def __init__(self) -> None:
+        self._changed_after = time.time() - 2  # Some file systems keep times to two seconds.
+        self._checked = dict(sys.modules)
+
+    def discard(self) -> None:
+        """Delete that of the modules which were imported since the last time."""
+        checked, loaded = self._checked, dict(sys.modules)
+        if loaded == checked:
+            return
+        self._checked = loaded
+        for name, module in loaded.items():
+            if checked.get(name) is not module:
+                # Many modules have no file, or no bytecode.
+                with suppress(AttributeError, TypeError, OSError):
+                    spec: Any = module.__spec__
+                    if os.stat(spec.origin).st_ctime > self._changed_after:
+                        os.unlink(spec.cached)
 
 
 def import_beside(folder: Path, name: str) -> ModuleType:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -10,20 +11,32 @@ from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.templates import fill, read_mentioned
 from lackpy_cli.errors import ToolError, explain, suggest
 from lackpy_cli.providers.python.describe import annotations_of, describe, enum_class
-from lackpy_cli.providers.python.modules import could_import, import_beside
+from lackpy_cli.providers.python.modules import FreshBytecode, could_import, import_beside
 from lackpy_cli.providers.scripts import filled_texts
 from lackpy_cli.spec.provider import BaseProvider, Finding
+from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.spec.types import json_kinds, type_schema
+
+
+@dataclass(frozen=True, kw_only=True)
+class PythonSettings:
+    """A source has the module, and each of its tools a function. A declared tool has both."""
+
+    module: str = ""
+    function: str = ""
 
 
 class PythonProvider(BaseProvider):
     name = "python"
     discovers = True
 
+    def __init__(self) -> None:
+        self._bytecode = FreshBytecode()
+
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
         _read_secrets_named_in(spec.source or spec)
-        function = _function(spec)
+        function = self._function(spec)
         parameters = _parameters(function).values()
         positional = [each for each in parameters if each.kind is each.POSITIONAL_ONLY]
         enums = {name: enum_class(hint) for name, hint in annotations_of(function).items()}
@@ -35,12 +48,15 @@ class PythonProvider(BaseProvider):
                     args[name] = members(value)
             leading = [args.pop(each.name, each.default) for each in positional]
             given = [value for value in leading if value is not inspect.Parameter.empty]
-            return function(*given, **args)
+            try:
+                return function(*given, **args)
+            finally:
+                self._bytecode.discard()
 
         return call
 
     def discover(self, source: SourceSpec) -> Iterator[ToolSpec]:
-        module = _module(source)
+        module = self._module(source)
         exported = getattr(module, "__all__", None)
         for name, value in vars(module).items():
             if exported is None:
@@ -52,7 +68,7 @@ class PythonProvider(BaseProvider):
                 yield describe(name, value)
 
     def named_paths(self, spec: ToolSpec | SourceSpec) -> Iterable[Path]:
-        for text in filled_texts(spec.provider_config.get("module")):
+        for text in filled_texts(_settings(spec).module):
             top = _module_name(text).partition(".")[0]
             yield from ((spec.folder / name).resolve() for name in (f"{top}.py", top))
 
@@ -64,7 +80,7 @@ class PythonProvider(BaseProvider):
 
     def verify(self, spec: ToolSpec) -> Iterator[Finding]:
         """Compare the function's signature with the declaration."""
-        function = _function(spec)
+        function = self._function(spec)
         parameters = _parameters(function)
         if not parameters and not inspect.isfunction(function):
             return
@@ -89,6 +105,37 @@ class PythonProvider(BaseProvider):
             if real.required and name not in spec.arg_names and not misspelt:
                 reason = f'the function requires "{name}", which is not declared'
                 yield _mismatch(("provider_config", "function"), reason, "add it to `args`")
+
+    def close(self) -> None:
+        self._bytecode.discard()  # An async function or a generator imports after it has returned.
+
+    def _module(self, spec: ToolSpec | SourceSpec) -> ModuleType:
+        name = _module_name(fill(_settings(spec).module))
+        try:
+            return import_beside(spec.folder, name)
+        except (Exception, SystemExit) as error:
+            hint = ""
+            if isinstance(error, ModuleNotFoundError):
+                hint = f"it must be in {spec.folder} or installed beside lackpy"
+            raise ToolError(f'cannot import "{name}": {explain(error)}', hint) from error
+        finally:
+            self._bytecode.discard()
+
+    def _function(self, spec: ToolSpec) -> Callable[..., Any]:
+        module, name = self._module(spec.source or spec), _settings(spec).function
+        found: object = module
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        if not callable(found):
+            known = [key for key, value in vars(module).items() if inspect.isroutine(value)]
+            raise ToolError(
+                f'module "{module.__name__}" has no function "{name}"', suggest(name, known)
+            )
+        return found
+
+
+def _settings(spec: ToolSpec | SourceSpec) -> PythonSettings:
+    return read_settings(PythonSettings, spec.provider_config)
 
 
 def _mismatch(path: tuple[str | int, ...], message: str, hint: str) -> Finding:
@@ -117,31 +164,7 @@ def _module_name(text: str) -> str:
 def _read_secrets_named_in(spec: ToolSpec | SourceSpec) -> None:
     """A profile's secret is read on demand, and a module demands it by holding its name."""
     if current_environment().profile:
-        path = spec.folder / _module_name(fill(spec.provider_config["module"])).replace(".", "/")
+        path = spec.folder / _module_name(fill(_settings(spec).module)).replace(".", "/")
         for file in (path.with_suffix(".py"), path / "__init__.py"):
             if file.is_file():
                 read_mentioned(file.read_text(errors="replace"))
-
-
-def _module(spec: ToolSpec | SourceSpec) -> ModuleType:
-    name = _module_name(fill(spec.provider_config["module"]))
-    try:
-        return import_beside(spec.folder, name)
-    except (Exception, SystemExit) as error:
-        hint = ""
-        if isinstance(error, ModuleNotFoundError):
-            hint = f"it must be in {spec.folder} or installed beside lackpy"
-        raise ToolError(f'cannot import "{name}": {explain(error)}', hint) from None
-
-
-def _function(spec: ToolSpec) -> Callable[..., Any]:
-    module, name = _module(spec.source or spec), spec.provider_config["function"]
-    found: object = module
-    for part in name.split("."):
-        found = getattr(found, part, None)
-    if not callable(found):
-        known = [key for key, value in vars(module).items() if inspect.isroutine(value)]
-        raise ToolError(
-            f'module "{module.__name__}" has no function "{name}"', suggest(name, known)
-        )
-    return found

@@ -1,14 +1,4 @@
-"""Read an answer from the terminal."""
+"""Moved."""
 
-import os
-import termios
-
-
-def discard_typed_ahead(descriptor: int) -> None:
-    """What was typed before a question was shown is no answer to it."""
-    termios.tcflush(descriptor, termios.TCIFLUSH)
-
-
-def read_line(descriptor: int) -> str:
-    """A terminal gives one line for each read, so nothing is left over in a buffer of ours."""
-    return os.read(descriptor, 4096).decode(errors="replace")
+from lackpy_cli.system.terminal import discard_typed_ahead as discard_typed_ahead
+from lackpy_cli.system.terminal import read_line as read_line

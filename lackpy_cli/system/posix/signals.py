@@ -1,36 +1,3 @@
-"""How a command meets the signals that ask it to stop."""
+"""Moved."""
 
-import signal
-import time
-from collections.abc import Callable
-from types import FrameType
-
-ECHO_SECONDS = 0.25
-"""One Ctrl-C may arrive twice: from the terminal, and passed on by the daemon's client."""
-
-
-class StopSignals:
-    """Turns each into KeyboardInterrupt, so that work unwinds and children are stopped."""
-
-    def __init__(self) -> None:
-        self.received: signal.Signals | None = None
-        """The first one."""
-        self._quiet_until = 0.0
-        _handle_with(self._interrupt)
-
-    def limit_exit_to(self, seconds: int) -> None:
-        """From now on a signal lets cleaning up go on, but only for so long."""
-        _handle_with(lambda number, frame: signal.alarm(seconds))
-
-    def _interrupt(self, number: int, frame: FrameType | None) -> None:
-        if time.monotonic() < self._quiet_until:
-            return
-        self._quiet_until = time.monotonic() + ECHO_SECONDS
-        self.received = self.received or signal.Signals(number)
-        raise KeyboardInterrupt
-
-
-def _handle_with(handler: Callable[[int, FrameType | None], object]) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:  # As under `nohup`.
-            signal.signal(number, handler)
+from lackpy_cli.system.terminal import StopSignals as StopSignals

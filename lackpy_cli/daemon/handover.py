@@ -1,34 +1,52 @@
-"""What a process hands over so that another can act in its place. `forks.py` is the other side.
-
-Like `channel.py` it is imported by every command, so it uses `_signal`, the C half of `signal`.
-"""
+"""What a command's process hands over, so that a worker of the fork server can act in its place."""
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]
 import os
+import signal
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
+# Python and its libraries read these as they load, so a worker cannot take them over later.
+STARTUP_PREFIXES = ("PYTHON", "LC_", "LD_", "DYLD_", "OPENSSL_", "MALLOC_")
+STARTUP_NAMES = ("LANG", "LANGUAGE", "HOME")
+PACKAGE = os.path.dirname(os.path.dirname(__file__))
+
 FORWARDED_SIGNALS: tuple[int, ...] = (
-    _signal.SIGHUP,
-    _signal.SIGINT,
-    _signal.SIGQUIT,
-    _signal.SIGTERM,
-    _signal.SIGUSR1,
-    _signal.SIGUSR2,
-    _signal.SIGALRM,
+    signal.SIGHUP,
+    signal.SIGINT,
+    signal.SIGQUIT,
+    signal.SIGTERM,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+    signal.SIGALRM,
 )
 
 
-def confinement() -> list[Any]:
+def startup_variables() -> dict[str, str]:
+    return {
+        name: os.environ[name]
+        for name in os.environ
+        if name.startswith(STARTUP_PREFIXES) or name in STARTUP_NAMES
+    }
+
+
+def python_command() -> list[str]:
+    """The interpreter and the options that it was given, such as the -E of pipx's launchers."""
+    options = sys.orig_argv[1 : len(sys.orig_argv) - len(sys.argv)]
+    return [sys.executable, *(option for option in options if option not in ("-m", "-c"))]
+
+
+def process_identity() -> list[Any]:
     """What a process cannot take over from another, and so must share with it from the start.
 
     A command in a sandbox or under a limit must not escape by handing its work to one outside.
     """
-    found: list[Any] = [os.getegid(), sorted(os.getgroups()), os.getpriority(os.PRIO_PROCESS, 0)]
+    found: list[Any] = [PACKAGE, python_command(), os.getpriority(os.PRIO_PROCESS, 0)]
+    found += [os.getegid(), sorted(os.getgroups())]
     if os.path.exists("/proc/self/ns"):  # Linux
         for name in ("mnt", "net", "pid", "user"):
             if os.path.lexists(f"/proc/self/ns/{name}"):
@@ -64,7 +82,7 @@ def umask() -> int:
 
 
 def process_state() -> tuple[dict[str, Any], list[int]]:
-    """A description for `forks.take_over`, and the open files that go with it.
+    """A description for `forkserver._take_over`, and the open files that go with it.
 
     The first file is the working directory, for the caller to close.
     """
@@ -76,7 +94,7 @@ def process_state() -> tuple[dict[str, Any], list[int]]:
         "umask": umask(),
         "descriptors": inherited,
         "group": os.getpgrp() if terminal_session() else None,
-        "ignored": [number for number in FORWARDED_SIGNALS if _is_ignored(number)],
+        "ignored": [int(number) for number in FORWARDED_SIGNALS if _is_ignored(number)],
     }
     return state, [os.open(".", os.O_RDONLY), *inherited]
 
@@ -94,7 +112,7 @@ def _inherited_files() -> list[int]:
 
 
 def _is_ignored(number: int) -> bool:
-    return bool(_signal.getsignal(number) == _signal.SIG_IGN)
+    return signal.getsignal(number) == signal.SIG_IGN
 
 
 def forward_signals(pid: int) -> None:
@@ -106,13 +124,13 @@ def forward_signals(pid: int) -> None:
 
     for number in FORWARDED_SIGNALS:
         if not _is_ignored(number):
-            _signal.signal(number, forward)
+            signal.signal(number, forward)
 
 
 def exit_as(code: int) -> NoReturn:
     """End as another process did: with its exit code or, if that is negative, by its signal."""
     if code < 0:
-        if -code != _signal.SIGKILL:
-            _signal.signal(-code, _signal.SIG_DFL)
+        if -code != signal.SIGKILL:
+            signal.signal(-code, signal.SIG_DFL)
         os.kill(os.getpid(), -code)
     os._exit(code)

@@ -1,26 +1,29 @@
-"""A process with lackpy loaded, which forks a worker for each command.
+"""The fork server: a process with lackpy loaded, which forks a worker for each command.
 
-A worker runs one command and exits, so commands share nothing. The launcher never reads what a
+A worker runs one command and exits, so commands share nothing. The server never reads what a
 client sends, so no project's secret is in the memory that the next worker starts from.
 """
 
 import atexit
+import fcntl
 import gc
+import io
 import os
 import select
+import signal
 import site
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, TextIO
 
-from lackpy_cli.daemon.client import PACKAGE
-from lackpy_cli.daemon.lifeline import Lifeline
+from lackpy_cli.daemon import background
+from lackpy_cli.daemon.background import ControlChannel
+from lackpy_cli.daemon.channel import Channel
+from lackpy_cli.daemon.handover import FORWARDED_SIGNALS, PACKAGE
 from lackpy_cli.system import cache
-from lackpy_cli.system.posix import background
-from lackpy_cli.system.posix.channel import Channel
-from lackpy_cli.system.posix.forks import Forks, take_over
 
 
 class Program(NamedTuple):
@@ -34,14 +37,14 @@ class Program(NamedTuple):
 def serve(load: Callable[[], Program]) -> NoReturn:
     # Noted before loading, so that an upgrade which lands meanwhile is seen as one.
     installed = [cache.build(), *_package_folders()]
-    lifeline = Lifeline()
-    ending = _Ending()
+    control = ControlChannel()
+    report = _ExitReport()
     program = load()
-    ending.note_loaded()
+    report.note_loaded()
     background.settle()
     gc.freeze()  # Or each collection in a worker would copy every page that holds an object.
-    from_launcher = _Launcher(lifeline, installed).run()
-    _work(_wait_for_client(from_launcher, program), program, ending)
+    from_server = _ForkServer(control, installed).run()
+    _work(_wait_for_client(from_server, program), program, report)
 
 
 def _package_folders() -> list[int]:
@@ -50,40 +53,60 @@ def _package_folders() -> list[int]:
     return [os.stat(folder).st_mtime_ns for folder in folders if os.path.isdir(folder)]
 
 
-class _Launcher:
-    def __init__(self, lifeline: Lifeline, installed: list[object]) -> None:
-        self._lifeline = lifeline
+class _ForkServer:
+    def __init__(self, control: ControlChannel, installed: list[object]) -> None:
+        self._control = control
         self._installed = installed
-        self._forks = Forks()
         self._clients: dict[int, Channel] = {}
         """By the pid of the worker that serves each."""
         self._children: set[int] = set()
         self._spare: tuple[int, Channel] | None = None
         """A worker that was forked ahead of need, and the channel on which it waits."""
+        self._woken, self._waker = os.pipe()
+        os.set_blocking(self._waker, False)
+        # The handler does nothing: it is there so that a child's end writes to the pipe.
+        signal.signal(signal.SIGCHLD, lambda number, frame: None)
+        signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
 
     def run(self) -> Channel:
         """Returns only in a new worker, with the channel over which its client will come."""
-        self._lifeline.announce()
+        self._control.announce()
         accepting = True
         while accepting or self._children:
             if accepting and self._spare is None and (in_worker := self._fork_spare()):
                 return in_worker
-            to_read = [self._lifeline.channel] if accepting else []
-            ready = self._forks.wait(to_read, self._clients.values())
+            ready = self._wait(accepting)
             self._end_abandoned(ready)
-            if self._lifeline.channel.fileno() in ready:
+            if self._control.channel.fileno() in ready:
                 accepting = self._accept()
             self._report_ended()
         os._exit(0)
 
+    def _wait(self, accepting: bool) -> set[int]:
+        """Until a client comes or hangs up, or a worker ends. Gives the ready descriptors."""
+        poll = select.poll()
+        poll.register(self._woken, select.POLLIN)
+        if accepting:
+            poll.register(self._control.channel, select.POLLIN)
+        for client in self._clients.values():
+            poll.register(client, select.POLLHUP)
+        ready = {descriptor for descriptor, _ in poll.poll()}
+        if self._woken in ready:
+            os.read(self._woken, 4096)
+        return ready
+
     def _fork_spare(self) -> Channel | None:
         ours, theirs = Channel.pair()
-        if pid := self._forks.fork():
+        if pid := os.fork():
             theirs.close()
             self._children.add(pid)
             self._spare = pid, ours
             return None
-        for channel in (ours, self._lifeline.channel, *self._clients.values()):
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        os.close(self._woken)
+        os.close(self._waker)
+        for channel in (ours, self._control.channel, *self._clients.values()):
             channel.close()
         return theirs
 
@@ -91,12 +114,12 @@ class _Launcher:
         """Whether more clients may come. One that is hung up on runs its command itself."""
         assert self._spare
         worker, to_worker = self._spare
-        client = self._lifeline.next_caller()
+        client = self._control.next_caller()
         if client is None:
             to_worker.close()
             return False
         if self._is_outdated():
-            self._lifeline.resign()
+            self._control.retire()
             client.close()
             return True
         self._clients[worker] = client
@@ -115,38 +138,41 @@ class _Launcher:
         """A client that was killed takes its worker along, as if they were one process."""
         for worker, client in list(self._clients.items()):
             if client.fileno() in ready:
-                self._forks.kill(worker)
+                os.kill(worker, signal.SIGKILL)
                 self._clients.pop(worker).close()
 
     def _report_ended(self) -> None:
-        for worker, code in self._forks.ended():
+        while self._children:
+            worker, status = os.waitpid(-1, os.WNOHANG)
+            if worker == 0:
+                return
             self._children.discard(worker)
             if client := self._clients.pop(worker, None):
                 with client, suppress(OSError):
-                    client.send(("ended", code))
+                    client.send(("ended", os.waitstatus_to_exitcode(status)))
             elif self._spare and self._spare[0] == worker:
                 self._spare[1].close()
                 self._spare = None
 
 
-def _wait_for_client(from_launcher: Channel, program: Program) -> Channel:
-    if not select.select([from_launcher], [], [], 0)[0]:
+def _wait_for_client(from_server: Channel, program: Program) -> Channel:
+    if not select.select([from_server], [], [], 0)[0]:
         program.warm_up()
         background.settle()
     try:
-        with from_launcher:
-            _, (client,) = from_launcher.receive_with_files()
+        with from_server:
+            _, (client,) = from_server.receive_with_files()
     except OSError:
         os._exit(0)
     return Channel(client)
 
 
-def _work(client: Channel, program: Program, ending: "_Ending") -> NoReturn:
+def _work(client: Channel, program: Program, report: "_ExitReport") -> NoReturn:
     try:
         offer, files = client.receive_with_files()
         if offer["package"] != PACKAGE:
             os._exit(0)  # The client is a copy of lackpy that was found only from its folder.
-        client = take_over(offer["process"], files, client)
+        client = _take_over(offer["process"], files, client)
         sys.argv[:] = offer["python"]["argv"]
         sys.orig_argv[:] = offer["python"]["orig_argv"]
         sys.path[:] = offer["python"]["path"]
@@ -154,17 +180,67 @@ def _work(client: Channel, program: Program, ending: "_Ending") -> NoReturn:
         client.receive()  # Without its word, the client may have given up and run the command.
     except OSError:
         os._exit(0)
-    ending.client = client
+    report.client = client
     try:
-        ending.code = program.run(sys.argv[1:])
+        report.code = program.run(sys.argv[1:])
     except SystemExit as request:  # Shell completion ends this way.
         if not isinstance(request.code, int | None):
             raise
-        ending.code = request.code or 0
-    sys.exit(ending.code)
+        report.code = request.code or 0
+    sys.exit(report.code)
 
 
-class _Ending:
+def _take_over(state: dict[str, Any], files: list[int], channel: Channel) -> Channel:
+    """Become the process that `handover.process_state` described. Gives `channel`, moved."""
+    directory, *inherited = files
+    os.fchdir(directory)
+    os.close(directory)
+    os.umask(state["umask"])
+    # In that process's group, the terminal treats this one alike: Ctrl-Z, `fg`, and who may read.
+    os.setpgid(0, state["group"] or 0)
+    for number in FORWARDED_SIGNALS:
+        signal.signal(number, signal.SIG_IGN if number in state["ignored"] else signal.SIG_DFL)
+    os.environb.clear()
+    os.environb.update(state["variables"])
+    time.tzset()
+
+    # Everything moves above the wanted numbers first, so that placing one file closes no other.
+    above = max(state["descriptors"]) + 1
+    moved = Channel(fcntl.fcntl(channel.fileno(), fcntl.F_DUPFD_CLOEXEC, above))
+    channel.close()
+    copies = [fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, above) for file in inherited]
+    for file in inherited:
+        os.close(file)
+    for copy, number in zip(copies, state["descriptors"], strict=True):
+        os.dup2(copy, number)
+        os.close(copy)
+    _reopen_streams()
+    return moved
+
+
+def _reopen_streams() -> None:
+    """Python chose their buffering, and noted whether they can seek, for the files they were."""
+    for name, number in (("stdin", 0), ("stdout", 1), ("stderr", 2)):
+        stream = _reopened(getattr(sys, name), number)
+        setattr(sys, name, stream)
+        setattr(sys, f"__{name}__", stream)
+
+
+def _reopened(old: io.TextIOWrapper, number: int) -> TextIO:
+    raw = io.FileIO(number, old.mode, closefd=False)
+    raw.name = old.name
+    binary: Any = raw
+    if number == 0:
+        binary = io.BufferedReader(raw)
+    elif not old.write_through:
+        binary = io.BufferedWriter(raw)
+    by_line = not old.write_through and (number == 2 or raw.isatty())
+    stream = io.TextIOWrapper(binary, old.encoding, old.errors, "\n", by_line, old.write_through)
+    stream.mode = old.mode  # type: ignore[misc]
+    return stream
+
+
+class _ExitReport:
     """How a worker tells its client that the command is over."""
 
     def __init__(self) -> None:

@@ -1,24 +1,36 @@
-"""Messages and open files over a Unix socket.
-
-Every command imports this before it knows whether a daemon runs. So it uses `marshal` and
-`_socket`, the C half of `socket`: `json` and `socket` would double the time Python takes to start.
-"""
+"""Messages and open files over a Unix socket, and how to ask the broker for a connection."""
 
 from __future__ import annotations
 
-import _socket
 import marshal
 import os
-import sys
+import socket
+import struct
+import time
+from collections.abc import Callable, Sequence
 
-TYPE_CHECKING = False
+from lackpy_cli.daemon import address
+
+TYPE_CHECKING = False  # `typing` is slow to import, and a command that is handed over waits on it.
 if TYPE_CHECKING:
-    from collections.abc import Sequence
     from typing import Any
+
+ANSWER_SECONDS = 5
+"""A daemon that is silent for so long is passed by."""
+
+# What to do when the process is not running yet.
+START_AND_WAIT = "start and wait"
+START_FOR_LATER = "start for later"
+DO_NOT_START = "do not start"
+
+# The broker's answers.
+CONNECTED = "connected"
+ABSENT = "absent"
+START_IT = "start it"
+ASK_AGAIN = "ask again"
 
 MAX_FILES = 200  # Linux passes at most 253 with one message.
 _LENGTH_BYTES = 8
-_INT_BYTES = 4
 _MARSHAL_VERSION = 4  # Fixed, since the two ends may be different Pythons.
 
 
@@ -27,12 +39,12 @@ class Channel:
 
     def __init__(self, descriptor: int) -> None:
         """Takes over the descriptor, and keeps it from child processes."""
-        self._socket = _socket.socket(fileno=descriptor)
+        self._socket = socket.socket(fileno=descriptor)
         os.set_inheritable(descriptor, False)
 
     @classmethod
     def connect(cls, path: str, timeout: float) -> Channel:
-        channel = cls(_socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM).detach())
+        channel = cls(socket.socket(socket.AF_UNIX, socket.SOCK_STREAM).detach())
         try:
             channel.set_timeout(timeout)
             channel._socket.connect(path)
@@ -43,7 +55,7 @@ class Channel:
 
     @classmethod
     def pair(cls) -> tuple[Channel, Channel]:
-        one, other = _socket.socketpair()
+        one, other = socket.socketpair()
         return cls(one.detach()), cls(other.detach())
 
     def fileno(self) -> int:
@@ -56,11 +68,7 @@ class Channel:
         """`message` is made of built-in values. The other end gets its own copy of each file."""
         data = marshal.dumps(message, _MARSHAL_VERSION)
         frame = len(data).to_bytes(_LENGTH_BYTES, "big") + data
-        sent = 0
-        if files:
-            numbers = b"".join(number.to_bytes(_INT_BYTES, sys.byteorder) for number in files)
-            rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, numbers)
-            sent = self._socket.sendmsg([frame], [rights])
+        sent = socket.send_fds(self._socket, [frame], files) if files else 0
         if sent < len(frame):
             self._socket.sendall(memoryview(frame)[sent:])
 
@@ -69,29 +77,25 @@ class Channel:
 
     def receive_with_files(self) -> tuple[Any, list[int]]:
         """Reads one message and no byte more, so the connection can be passed on afterwards."""
-        room = _socket.CMSG_SPACE(MAX_FILES * _INT_BYTES)
-        start, attached, _, _ = self._socket.recvmsg(_LENGTH_BYTES, room)
-        files = [number for _, _, numbers in attached for number in memoryview(numbers).cast("i")]
+        start, files, _, _ = socket.recv_fds(self._socket, _LENGTH_BYTES, MAX_FILES)
         length = int.from_bytes(start + self._read(_LENGTH_BYTES - len(start)), "big")
         return marshal.loads(self._read(length)), files
 
     def stop_sending(self) -> None:
         """The other end reads what was sent, and then the end of the stream."""
-        self._shut_down(_socket.SHUT_WR)
+        self._shut_down(socket.SHUT_WR)
 
     def hang_up(self) -> None:
         """Unlike `close`, this also wakes a thread that is waiting to receive."""
-        self._shut_down(_socket.SHUT_RDWR)
+        self._shut_down(socket.SHUT_RDWR)
 
     def peer_is_this_user(self) -> bool:
         """Where the system does not say, the permissions of the socket's folder decide alone."""
-        if not hasattr(_socket, "SO_PEERCRED"):
+        if not hasattr(socket, "SO_PEERCRED"):
             return True
-        credentials = self._socket.getsockopt(
-            _socket.SOL_SOCKET, _socket.SO_PEERCRED, 3 * _INT_BYTES
-        )
-        _, user, _ = memoryview(credentials).cast("I")
-        return user == os.geteuid()
+        credentials = self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        _, user, _ = struct.unpack("3I", credentials)
+        return bool(user == os.geteuid())
 
     def close(self) -> None:
         self._socket.close()
@@ -119,7 +123,40 @@ class Channel:
         return b"".join(chunks)
 
 
-def is_private(folder: str) -> bool:
-    """Whether this user owns the folder and nobody else can enter it."""
-    status = os.stat(folder)
-    return status.st_uid == os.geteuid() and not status.st_mode & 0o077
+def connect() -> Channel:
+    """Raises OSError unless this user's own daemon listens."""
+    path = address.socket_path()
+    # A command sends its variables, secrets among them, so it must know who is listening.
+    if not address.is_private(os.path.dirname(path)):
+        raise PermissionError(f"{os.path.dirname(path)} is not private to this user")
+    return Channel.connect(path, ANSWER_SECONDS)
+
+
+def reach(
+    key: str, version: str, label: str, if_absent: str, start: Callable[[Channel], None]
+) -> Channel | None:
+    """A connection to the background process that has this key, or None.
+
+    A process of another `version` is replaced. When the broker wants one started, `start` gets
+    the connection that is to be its control channel.
+    """
+    request = {"do": "reach", "key": key, "version": version, "label": label}
+    while True:
+        try:
+            channel = connect()
+        except OSError:
+            return None
+        try:
+            channel.send(request | {"if_absent": if_absent})
+            answer = channel.receive()
+            if answer == CONNECTED:
+                return channel
+            if answer == START_IT:
+                start(channel)
+        except OSError:
+            answer = ABSENT
+        channel.close()
+        if answer == ABSENT or if_absent != START_AND_WAIT:
+            return None
+        if answer == ASK_AGAIN:
+            time.sleep(0.02)
