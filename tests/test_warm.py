@@ -13,7 +13,8 @@ from lackpy_cli.call.context import CallContext, current_call
 from lackpy_cli.call.environment import Environment, Notices
 from lackpy_cli.call.notices import warn, working
 from lackpy_cli.daemon import warm
-from lackpy_cli.errors import ArgumentError
+from lackpy_cli.daemon.code import code_digest
+from lackpy_cli.errors import ApprovalDenied, ArgumentError
 
 # ruff: noqa: F811
 
@@ -58,6 +59,30 @@ def test_an_edit_replaces_the_server(project, daemon):
     eventually(lambda: not is_running(first["pid"]))
     mount_counter(project, env={"API_TOKEN": "from-the-manifest"})
     assert project.run("call", "whoami").json["token"] == "from-the-manifest"
+
+
+def test_an_edit_to_an_imported_module_or_a_refresh_replaces_the_server(project, daemon):
+    mount_counter(project)
+    project.write("lib/words.py", "")
+    assert count(project) == 1
+    project.write("notes.txt", "no code")
+    assert count(project, env={"LACKPY_VERBOSE": "1"}) == 2
+    project.write("lib/words.py", "# edited")
+    assert count(project) == 1
+    assert project.run("--refresh", "call", "count").json["count"] == 1
+
+
+def test_the_code_of_an_editable_install_counts_where_the_server_is_in_it(tmp_path):
+    venv = Project(tmp_path / "venv")
+    named = [venv.write("pyvenv.cfg", ""), venv.write("bin/server", "from mine.cli import main")]
+    for name in ("mine", "other"):
+        venv.write(f"lib/python3/site-packages/{name}.pth", str(tmp_path / name))
+        Project(tmp_path / name).write(f"{name}/cli.py", "")
+    before = code_digest(named, tmp_path / "home")
+    Project(tmp_path / "other").write("other/new.py", "")
+    assert code_digest(named, tmp_path / "home") == before
+    Project(tmp_path / "mine").write("mine/new.py", "")
+    assert code_digest(named, tmp_path / "home") != before
 
 
 def test_projects_and_variables_never_share_a_server(project, daemon, tmp_path):
@@ -170,6 +195,9 @@ class Engine:
         current_call().note_file("sums.txt", modified=True)
         return self._total, os.getpid(), os.environ.get("API_TOKEN")
 
+    def ask(self):
+        return current_call().confirm("Sure?")
+
     def refuse(self):
         raise ArgumentError("size", "is too large", "ask for less")
 
@@ -193,6 +221,10 @@ def test_a_kept_object_behaves_like_a_local_one(daemon, monkeypatch):
         assert warm.kept("sums", Engine, 1).add(enough=lambda total: True)[0] == 3
         with pytest.raises(ArgumentError, match="too large; ask for less") as raised:
             warm.kept("sums", Engine, 1).refuse()
+        with pytest.raises(ApprovalDenied, match="Sure"):
+            warm.kept("sums", Engine, 1).ask()
+        heard.confirm = lambda question: question == "Sure?"
+        assert warm.kept("sums", Engine, 1).ask() is True
     assert raised.value.argument == "size"
     assert heard.said == context.warnings == ["that took a while"]
     assert context.files["modified"] == ["sums.txt"]

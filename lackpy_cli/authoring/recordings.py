@@ -10,21 +10,18 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from lackpy_cli import http
+from lackpy_cli import http, paging
 from lackpy_cli.call import secrets
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.templates import variables as variables_in
 from lackpy_cli.errors import UsageError
 from lackpy_cli.providers.openapi.replay import document_recorder
-from lackpy_cli.providers.rest.remainder import TOTAL_HEADERS
 from lackpy_cli.spec.specs import SourceSpec
 from lackpy_cli.system.files import write_file
 from lackpy_cli.text.values import dumps
 
 FORMAT = 1
 FOLDER = "recordings"
-KEPT_HEADERS = ("content-type", "link", *TOTAL_HEADERS)
-"""Those that shape a result. The rest may hold a session, and would change at each recording."""
 STAND_IN = "replayed-secret"
 MAX_WILDCARDS = 20
 _ISSUED = re.compile(
@@ -166,7 +163,11 @@ def _masked(text: str) -> str:
 
 
 def _kept(reply: http.Reply) -> dict[str, Any]:
-    headers = {name: _masked(reply.headers[name]) for name in KEPT_HEADERS if name in reply.headers}
+    # Those that shape a result. The rest may hold a session, and would change at each recording.
+    names = [
+        name for name in reply.headers if name == "content-type" or paging.is_paging_header(name)
+    ]
+    headers = {name: _masked(reply.headers[name]) for name in names}
     kept = {"status": reply.status, "headers": headers}
     try:
         return kept | {"text": _masked(reply.body.decode())}

@@ -13,6 +13,7 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+from lackpy_cli import verbose
 from lackpy_cli.call.context import CallContext
 from lackpy_cli.call.environment import Advance, Environment, Notices
 from lackpy_cli.call.secrets import remember
@@ -49,6 +50,12 @@ class _Command(Notices):
 
     def tell(self, message: str) -> None:
         self.send(("tell", message))
+
+    def confirm(self, question: str) -> bool:
+        answer = self.ask(("confirm", question))
+        if isinstance(answer, Failure):
+            raise answer.error()
+        return answer is True
 
     def progress(self, done: float, total: float | None, message: str | None) -> None:
         self.send(("progress", done, total, message))
@@ -173,7 +180,10 @@ class _Host:
 def _for_command(shared: Environment, setup: Setup, command: _Command) -> Environment:
     environment = copy.copy(shared)
     environment.notices = command
-    variables = environment.variables = ProfileVariables(shared.variables, hints=setup.hints)
+    values = {name: value for name, value in shared.variables.items() if name != verbose.VARIABLE}
+    if verbose.VARIABLE in setup.variables:
+        values[verbose.VARIABLE] = setup.variables[verbose.VARIABLE]
+    variables = environment.variables = ProfileVariables(values, hints=setup.hints)
     for name, identity in setup.on_demand.items():
         variables.secrets[name] = _AskedSecret(name, identity, command)
     variables.exported_to = shared.shared(SecretsRead)

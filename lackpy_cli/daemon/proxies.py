@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import Any
 
+from lackpy_cli import verbose
 from lackpy_cli.call import templates
 from lackpy_cli.call.environment import Environment, current_environment
 from lackpy_cli.call.threads import wait_for
 from lackpy_cli.daemon import handover
 from lackpy_cli.daemon.channel import DO_NOT_START, START_AND_WAIT, START_FOR_LATER
+from lackpy_cli.daemon.code import code_digest
 from lackpy_cli.daemon.messages import SecretsRead, Setup
 from lackpy_cli.daemon.remote import Host, NoHost
 from lackpy_cli.spec.provider import BaseProvider, Fingerprint, Provider, with_defaults
@@ -24,6 +26,8 @@ MACHINE_PREFIXES = ("LACKPY_CACHE_DIR", "XDG_", "OMP_", "GGML_", "CUDA_", "HIP_"
 INCIDENTAL_VARIABLES = frozenset(
     {"_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "GPG_TTY", "WINDOWID", "TMUX_PANE"}
     | {"SSH_TTY", "SSH_CLIENT", "SSH_CONNECTION", "XDG_SESSION_ID", "TERM_SESSION_ID"}
+    # Options of one command, which are no affair of a server's.
+    | {verbose.VARIABLE, "LACKPY_CHANGES", "LACKPY_AUDIT"}
 )
 
 
@@ -154,10 +158,17 @@ class ProviderProxy(BaseProvider):
         if source:
             version.append(source.server_key)
         if source and self.keeps_state:
-            version.append(self._local.fingerprint(source.declared or source).digest)
+            declared = source.declared or source
+            version += [self._local.fingerprint(declared).digest, self._code_digest(declared)]
         else:
             identity += [setup.directory, _file_marks(self.named_paths(spec))]
         return Host(f"{label} in {folder}", repr(identity), repr(version), setup)
+
+    def _code_digest(self, source: SourceSpec) -> str:
+        variables = source.provider_config.get("env", {})
+        search_paths = [variables.get(name) or "" for name in ("PYTHONPATH", "NODE_PATH")]
+        search_path = os.pathsep.join(templates.fill(search_paths))
+        return code_digest(self.named_paths(source), source.folder.resolve(), search_path)
 
 
 def _file_marks(paths: Iterable[os.PathLike[str]]) -> list[int]:

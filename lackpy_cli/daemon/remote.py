@@ -10,8 +10,8 @@ from lackpy_cli.call.environment import Advance, current_environment
 from lackpy_cli.call.notices import tell, warn, working
 from lackpy_cli.daemon import background, handover
 from lackpy_cli.daemon.channel import Channel, reach
-from lackpy_cli.daemon.messages import Callback, Reply, Request, Setup
-from lackpy_cli.errors import ToolError
+from lackpy_cli.daemon.messages import Callback, Failure, Reply, Request, Setup
+from lackpy_cli.errors import ApprovalDenied, ToolError
 from lackpy_cli.system import cache
 
 START_SECONDS = 60
@@ -136,9 +136,18 @@ class _Conversation(AbstractContextManager["_Conversation"]):
                     self._steps.pop(number)[0].close()
                 case ("read secret", name):
                     self._channel.send(pickle.dumps(current_environment().variables[name]))
+                case ("confirm", question):
+                    self._channel.send(pickle.dumps(_confirmed(question)))
                 case ("call back", number, args):
                     self._channel.send(pickle.dumps(self._functions[number](*args)))
 
     def __exit__(self, *details: object) -> None:
         for step, _ in reversed(self._steps.values()):
             step.close()
+
+
+def _confirmed(question: str) -> bool | Failure:
+    try:
+        return current_call().confirm(question)
+    except ApprovalDenied as error:
+        return Failure.of(error)

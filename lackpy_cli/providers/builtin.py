@@ -5,12 +5,14 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from lackpy_cli.call.context import current_call
 from lackpy_cli.errors import ToolError, suggest
 from lackpy_cli.spec.provider import BaseProvider
+from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import ArgSpec, Grade, ToolSpec
 from lackpy_cli.system.files import folder_locked, write_file
 
@@ -98,6 +100,12 @@ SPECS = (
 _writing = threading.Lock()
 
 
+@dataclass(frozen=True, kw_only=True)
+class BuiltinSettings:
+    function: str | None = None
+    """None stands for the tool's own name."""
+
+
 class FileProvider(BaseProvider):
     name = "builtin"
     reaches_files = True
@@ -106,12 +114,16 @@ class FileProvider(BaseProvider):
         self._guard = guard
 
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
-        wanted = spec.provider_config.get("function", spec.name)
-        known = [each.name for each in SPECS]
-        if wanted not in known:
-            raise ToolError(f'no builtin is named "{wanted}"', suggest(wanted, known))
-        function: Callable[..., Any] = getattr(self, wanted)
+        function: Callable[..., Any] = getattr(self, _function_name(spec))
         return function
+
+    def takes_bytes(self, spec: ToolSpec, name: str) -> bool:
+        return name == "content"
+
+    def overwrites(self, spec: ToolSpec, args: dict[str, Any]) -> list[Path]:
+        if _function_name(spec) in ("write_file", "edit_file"):
+            return [current_call().directory / args["path"]]
+        return []
 
     def read_file(self, path: str) -> str:
         file = self._confined(path)
@@ -134,12 +146,12 @@ class FileProvider(BaseProvider):
                 raise ToolError(f"more than {MAX_FOUND:,} files match", "narrow the pattern")
         return sorted(found)
 
-    def write_file(self, path: str, content: str) -> bool:
+    def write_file(self, path: str, content: str | bytes) -> bool:
         file = self._confined(path, writing=True)
         if file.is_dir():
             raise ToolError(f'"{path}" is a folder')
         with _writing, folder_locked(file.parent):
-            if file.is_file() and _has_crlf(file.read_bytes()):
+            if isinstance(content, str) and file.is_file() and _has_crlf(file.read_bytes()):
                 content = _with_crlf(content)
             _store(file, content)
         return True
@@ -171,6 +183,14 @@ class FileProvider(BaseProvider):
         return real
 
 
+def _function_name(spec: ToolSpec) -> str:
+    wanted = read_settings(BuiltinSettings, spec.provider_config).function or spec.name
+    known = [each.name for each in SPECS]
+    if wanted not in known:
+        raise ToolError(f'no builtin is named "{wanted}"', suggest(wanted, known))
+    return wanted
+
+
 def _matches(folder: Path, parts: tuple[str, ...]) -> Iterator[Path]:
     """As a shell globs: `**` enters neither hidden folders nor links, which may loop."""
     if not parts:
@@ -197,13 +217,13 @@ def _text_of(file: Path) -> str:
             raise ToolError(f'"{name}" is not a file')
         return file.read_bytes().decode()
     except OSError as error:
-        raise ToolError(f"{name}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ToolError(f'"{name}" is not UTF-8 text') from None
+        raise ToolError(f"{name}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise ToolError(f'"{name}" is not UTF-8 text') from error
 
 
-def _store(file: Path, text: str) -> None:
-    write_file(file, text.encode())
+def _store(file: Path, content: str | bytes) -> None:
+    write_file(file, content.encode() if isinstance(content, str) else content)
     current_call().note_file(_shown(file), modified=True)
 
 

@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, cast
 
+from lackpy_cli import verbose
 from lackpy_cli.call.environment import current_environment
-from lackpy_cli.call.secrets import excerpt, is_secret_name, remember
+from lackpy_cli.call.secrets import excerpt, is_secret_name, mask, remember
 from lackpy_cli.call.templates import fill, placeholders, read_mentioned
 from lackpy_cli.call.threads import Task
 from lackpy_cli.errors import ToolError, explain
@@ -31,7 +32,8 @@ SHOWN_OF_STDERR = 2000
 # What a program needs in order to run and to reach the network: the path, home, locale, temporary
 # folder, proxies and certificates. A server is often a third party's, so it inherits no more.
 HARMLESS_VARIABLES = (
-    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "XDG_*_HOME", "XDG_*_DIRS"),
+    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "VIRTUAL_ENV"),
+    *("XDG_*_HOME", "XDG_*_DIRS", "XDG_RUNTIME_DIR"),
     *("LANG", "LANGUAGE", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY"),
     *("LC_NUMERIC", "LC_TIME", "TZ", "TMPDIR", "TMP", "TEMP"),
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
@@ -163,6 +165,8 @@ class Child:
         executable = launch.executable()
         if "PATH" not in variables:
             argv = [executable, *argv[1:]]
+        # Masked word by word, since quoting could disguise a secret.
+        verbose.sent(shlex.join(mask(launch.argv)))
         try:
             self.process = processes.start_group(argv, launch.cwd, variables)
         except OSError as error:

@@ -72,8 +72,12 @@ def files_named(argv: Any, folders: Iterable[Path]) -> set[Path]:
                     found.update(_module_files(start, word))
                 elif word.startswith("-m"):
                     found.update(_module_files(start, word.removeprefix("-m")))
-            if program := shutil.which(word, path=search_path):
+            places = [str(start / word) for start in starts] if "/" in word else [word]
+            for program in filter(None, (shutil.which(each, path=search_path) for each in places)):
                 found.add(Path(program))
+                # A virtual environment decides what its programs import.
+                if (marker := Path(program).parent.parent / "pyvenv.cfg").is_file():
+                    found.add(marker)
     return {Path(os.path.realpath(path)) for path in found if "\0" not in str(path)}
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from lackpy_cli.call.templates import fill
 from lackpy_cli.errors import LackpyError, ToolError, explain
 from lackpy_cli.providers.scripts import filled_texts
 from lackpy_cli.spec.provider import BaseProvider, Fingerprint
+from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.system.cache import digest
 
@@ -19,6 +21,11 @@ MAX_FILES_NAMED = 50
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*(\n.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _FIELD = re.compile(r"^(name|description):(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SkillsSettings:
+    folder: str
 
 
 class SkillsProvider(BaseProvider):
@@ -50,7 +57,7 @@ class SkillsProvider(BaseProvider):
             yield ToolSpec(name, self.name, {"skill": folder}, description, [], "str", 1, 0)
 
     def named_paths(self, spec: ToolSpec | SourceSpec) -> Iterable[Path]:
-        for text in filled_texts(spec.provider_config.get("folder")):
+        for text in filled_texts(read_settings(SkillsSettings, spec.provider_config).folder):
             folder = spec.folder / Path(text).expanduser()
             # A skill is often a link to a folder elsewhere.
             for path in (folder, *folder.glob("*")):
@@ -58,7 +65,8 @@ class SkillsProvider(BaseProvider):
 
 
 def _folder(source: SourceSpec) -> Path:
-    return source.folder / Path(fill(source.provider_config["folder"])).expanduser()
+    settings = read_settings(SkillsSettings, source.provider_config)
+    return source.folder / Path(fill(settings.folder)).expanduser()
 
 
 def _skill_files(source: SourceSpec) -> list[Path]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from lackpy_cli.errors import ToolError
 from lackpy_cli.spec.specs import Grade, SourceSpec, ToolSpec
+from lackpy_cli.system.files import is_within
 
 KeyPath = tuple[str | int, ...]
 """The way to a value in a document: ("tools", 0, "name")."""
@@ -86,6 +87,14 @@ class BaseProvider:
         """The arguments that carry a file. The shell reads `@PATH` for them."""
         return ()
 
+    def takes_bytes(self, spec: ToolSpec, name: str, /) -> bool:
+        """Whether this argument may be bytes. Any other gets them as text, if they are UTF-8."""
+        return False
+
+    def overwrites(self, spec: ToolSpec, args: dict[str, Any], /) -> Iterable[Path]:
+        """The files that this call replaces. A plan is refused once one of them is edited."""
+        return ()
+
     def pages(self, spec: ToolSpec, /) -> bool:
         """Whether it follows a list's pages by itself, and warns where it stops short."""
         return False
@@ -144,7 +153,7 @@ class BaseProvider:
 
     def runs_file(self, spec: ToolSpec | SourceSpec, file: Path, /) -> bool:
         """Whether whoever writes this real path can change what the tool does."""
-        return any(file.is_relative_to(path) for path in self.named_paths(spec))
+        return any(is_within(file, path) for path in self.named_paths(spec))
 
     def program(self, spec: ToolSpec, /) -> SavedProgram | None:
         """For a tool that is a program over other tools: its code and its kit."""

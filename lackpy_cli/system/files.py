@@ -1,10 +1,11 @@
-"""Writes that happen whole or not at all."""
+"""Files: writes that happen whole or not at all, locks, and whether two paths are one file."""
 
 import fcntl
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 MAX_DOCUMENT_BYTES = 32 * 2**20
 
@@ -80,3 +81,46 @@ def folder_locked(folder: Path) -> Iterator[None]:
             # Closing would not unlock it while a child that was just forked has a copy.
             stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
         yield
+
+
+@contextmanager
+def held_exclusively(path: Path) -> Iterator[BinaryIO]:
+    """The file, created if need be, for reading and appending.
+
+    Raises BlockingIOError while another process holds it.
+    """
+    with open(path, "a+b", 0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        try:
+            _sync_folder(path.parent)
+            yield file
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Have a new file's name survive a power cut, on the file systems that can."""
+    with suppress(OSError), ExitStack() as stack:
+        descriptor = os.open(folder, os.O_RDONLY)
+        stack.callback(os.close, descriptor)
+        os.fsync(descriptor)
+
+
+def is_same_file(one: Path, other: Path) -> bool:
+    """By identity, since a volume may ignore letter case and a file may have several names.
+
+    Two files that are yet to be made count as one if their names differ only in case.
+    """
+    try:
+        return one.samefile(other)
+    except OSError:
+        if os.path.exists(one) or os.path.exists(other):
+            return False
+        return one.name.casefold() == other.name.casefold() and is_same_file(
+            one.parent, other.parent
+        )
+
+
+def is_within(path: Path, place: Path) -> bool:
+    """Whether `path` is `place` or lies in it, by the rule of `is_same_file`."""
+    return any(is_same_file(each, place) for each in (path, *path.parents))

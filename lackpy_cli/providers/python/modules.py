@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from lackpy_cli.call.environment import current_environment
+from lackpy_cli.system.files import is_within
 
 _IMPORTABLE = (".py", ".pyc", ".pth", ".so")
 
@@ -75,20 +76,21 @@ def import_beside(folder: Path, name: str) -> ModuleType:
 
 def could_import(folder: Path, file: Path, packages: list[Path]) -> bool:
     """Whether a tool from `folder`, which uses these `packages`, might come to import `file`."""
-    if file.suffix not in _IMPORTABLE:
+    if file.suffix.lower() not in _IMPORTABLE:
         return False
-    if any(file.is_relative_to(package) for package in packages):
+    if any(is_within(file, package) for package in packages):
         return True
-    if not file.is_relative_to(folder):
+    if not is_within(file, folder):
         # The working directory is on the path only by how Python was started.
         working = current_environment().directory
         entries = [Path(entry) for entry in sys.path if entry]
-        return any(file.is_relative_to(entry) for entry in entries if entry != working)
-    top, *inner = file.relative_to(folder).parts
+        return any(is_within(file, entry) for entry in entries if entry != working)
+    top, *inner = file.parts[len(folder.parts) :]
     if not inner:
         return True
     # In a subfolder, a file counts if that is a package in use, or if the file makes it one.
-    return top == "__pycache__" or top in sys.modules or file.stem == "__init__"
+    in_use = {"__pycache__", *(name.lower() for name in list(sys.modules))}
+    return top.lower() in in_use or file.stem.lower() == "__init__"
 
 
 def _set_aside_namesakes(folder: str) -> None:

@@ -17,6 +17,7 @@ from lackpy_cli.spec.provider import BaseProvider, Finding
 from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.spec.types import json_kinds, type_schema
+from lackpy_cli.system.files import is_same_file
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +56,9 @@ class PythonProvider(BaseProvider):
 
         return call
 
+    def takes_bytes(self, spec: ToolSpec, name: str) -> bool:
+        return True
+
     def discover(self, source: SourceSpec) -> Iterator[ToolSpec]:
         module = self._module(source)
         exported = getattr(module, "__all__", None)
@@ -75,7 +79,7 @@ class PythonProvider(BaseProvider):
     def runs_file(self, spec: ToolSpec | SourceSpec, file: Path) -> bool:
         """Beside the module itself, any that it could import."""
         packages = [path for path in self.named_paths(spec) if path.suffix != ".py"]
-        is_named = file in self.named_paths(spec)
+        is_named = any(is_same_file(file, path) for path in self.named_paths(spec))
         return is_named or could_import(spec.folder.resolve(), file, packages)
 
     def verify(self, spec: ToolSpec) -> Iterator[Finding]:

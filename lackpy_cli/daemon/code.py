@@ -1,0 +1,103 @@
+"""Notice an edit to the code of a server that the daemon keeps running.
+
+What a program has imported cannot be seen from outside. So all the code of the project that its
+script belongs to counts, and a needless restart is preferred to an answer from stale code.
+"""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from lackpy_cli.system.cache import digest
+
+MAX_ENTRIES = 20_000
+"""How many of a folder's entries are looked at, nearest first. Each command pays for the look."""
+
+_CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb", ".php", ".go", ".rs", ".jar")
+_PROJECT_FILES = ("pyproject.toml", "package.json", "Makefile", "justfile")
+_INSTALLED = {"node_modules", "site-packages", "dist-packages"}
+
+
+def code_digest(named: Iterable[Path], home: Path, search_path: str = "") -> str:
+    """Changes with the code behind the paths that a command names. `home` is the manifest's folder.
+
+    `search_path` has the folders that the manifest adds for imports, as PYTHONPATH does.
+    """
+    paths = sorted(named)
+    files = [path for path in paths if os.path.isfile(path)]
+    scripts = [file for file in files if _is_own_code(file)]
+    # Any other file may be a database, which the server itself writes.
+    watched = [file for file in files if file.suffix in _CODE or os.access(file, os.X_OK)]
+    folders = {_project_of(script, home) for script in scripts}
+    folders |= {home / entry for entry in search_path.split(os.pathsep) if entry}
+    for libraries in _site_packages(files):
+        watched.append(libraries)  # Installing or upgrading a package changes this folder.
+        modules = _entry_modules(paths, libraries)
+        for folder in _editable_installs(libraries):
+            if scripts or any(next(folder.glob(f"{name}*"), None) for name in modules):
+                folders.add(folder)
+    marks = [_mark(path) for path in watched]
+    for folder in folders:
+        entries = islice(_entries(folder), MAX_ENTRIES)
+        marks += [_mark(entry) for entry in entries if entry.endswith(_CODE + _PROJECT_FILES)]
+    return digest(*sorted(marks))
+
+
+def _is_own_code(file: Path) -> bool:
+    is_code = file.suffix in _CODE or file.name in _PROJECT_FILES
+    return is_code and _INSTALLED.isdisjoint(file.parts)
+
+
+def _project_of(script: Path, home: Path) -> Path:
+    """A script in `bin/` or `src/` imports from beside that folder too."""
+    if script.is_relative_to(home):
+        return home
+    for folder in script.parents[:3]:
+        if any((folder / name).is_file() for name in _PROJECT_FILES):
+            return folder
+    return script.parent
+
+
+def _site_packages(files: list[Path]) -> Iterator[Path]:
+    for file in files:
+        if file.name == "pyvenv.cfg":
+            yield from file.parent.glob("lib/*/site-packages")
+
+
+def _entry_modules(paths: list[Path], libraries: Path) -> set[str]:
+    """The packages that the command starts: after `-m`, or by a script that pip wrote."""
+    names = {path.stem for path in paths if path.suffix == ".py"}
+    for path in paths:
+        if path.parent == libraries.parents[2] / "bin":
+            with suppress(OSError), path.open(errors="replace") as script:
+                names.update(re.findall(r"^from (\w+)", script.read(1024), re.MULTILINE))
+    return names
+
+
+def _editable_installs(libraries: Path) -> Iterator[Path]:
+    for file in libraries.glob("*.pth"):
+        lines = file.read_text(errors="replace").splitlines()
+        yield from (Path(line) for line in lines if os.path.isabs(line))
+
+
+def _entries(folder: Path) -> Iterator[str]:
+    pending = deque([str(folder)])
+    while pending:
+        with suppress(OSError), os.scandir(pending.popleft()) as entries:
+            for entry in entries:
+                if entry.name.startswith((".", "__pycache__")) or entry.name in _INSTALLED:
+                    continue
+                yield entry.path
+                if entry.is_dir():
+                    pending.append(entry.path)
+
+
+def _mark(path: str | Path) -> str:
+    try:
+        return f"{path} {os.stat(path).st_ctime_ns}"
+    except OSError:
+        return ""  # A link that leads nowhere, or a file that has just gone.
