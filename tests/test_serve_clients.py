@@ -48,11 +48,13 @@ def test_a_tools_metadata_is_passed_on_and_its_hints_only_where_they_are_trusted
     project.mount(
         source("a", "mcp", SCRIPTED, prefix="trusted", trust_hints=True),
         source("b", "mcp", SCRIPTED, prefix="plain"),
+        source("d", "mcp", SCRIPTED | {"paginate": "auto"}, prefix="paged"),
         source(
             "c", "mcp", SCRIPTED, prefix="graded", trust_hints=True, overrides={"*": {"grade_w": 3}}
         ),
     )
     listed = entries(project)
+    assert "outputSchema" not in listed["paged_add"]
     by_grade = {"readOnlyHint": False, "destructiveHint": True, "openWorldHint": True}
     assert listed["plain_add"]["annotations"] == listed["graded_add"]["annotations"] == by_grade
     hinted = {"destructiveHint": False, "idempotentHint": True}

@@ -48,6 +48,7 @@ class McpSettings(ServerSettings):
     url: str | None = None
     cwd: str | None = None
     parse: Literal["text", "json"] = "text"
+    paginate: Literal["auto"] | None = None
     timeout: float | None = None
     auth: dict[str, str] | None = None
 
@@ -85,15 +86,15 @@ class McpProvider(BaseProvider):
             raise ToolError("`mcp` gives a whole catalog", "declare it under `sources`")
 
         returns_record = read_settings(ToolSettings, spec.provider_config).returns_record
-        parse = McpSettings.of(source).parse
+        settings = McpSettings.of(source)
 
         def call(**args: Any) -> Any:
             name, arguments = on_the_wire(spec, args)
             result = take_warnings(self._ask(source, lambda peer: peer.call_tool(name, arguments)))
             current_call().keep_native("mcp", result)
-            if "outputSchema" in self._as_listed(source, name):
+            if "outputSchema" in self._as_listed(source, name) and not settings.paginate:
                 current_call().keep_native("mcp-typed", True)
-            return to_value(result, returns_record=returns_record, parse=parse, name=name)
+            return to_value(result, returns_record=returns_record, parse=settings.parse, name=name)
 
         return call
 
@@ -151,7 +152,10 @@ class McpProvider(BaseProvider):
         # A grade that the manifest sets says more than the server's hints.
         overridden = {key for override in source.overrides_of(to_name(name)) for key in override}
         trusted = source.trust_hints and not overridden & {"grade_w", "effects_ceiling"}
-        return metadata_of(self._as_listed(source, name), trusted)
+        metadata = metadata_of(self._as_listed(source, name), trusted)
+        if McpSettings.of(source).paginate:  # Joined pages have another shape than one page.
+            metadata.pop("outputSchema", None)
+        return metadata
 
     def resources(self, source: SourceSpec) -> list[Json]:
         return self._listing(source, "resources", "uri")
