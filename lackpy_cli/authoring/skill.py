@@ -49,7 +49,8 @@ EOF
 
 It has json, re, datetime, collections and math, but no files or network.
 
-If a warning says there "may be more", use `call --all`; in Python, ask for the other pages.
+If a warning says there "may be more", use `call --all NAME`, or in Python
+`every(some_tool, state="open")`, which reads all the pages.
 A tool that answers in text may stop at its default limit with no warning: raise that limit.
 
 ## Change
