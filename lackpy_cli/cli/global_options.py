@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.daemon.client import python_command
+from lackpy_cli.daemon.handover import python_command
 from lackpy_cli.errors import UsageError
 
 Flags = Mapping[str, bool]

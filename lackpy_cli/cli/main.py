@@ -15,8 +15,7 @@ from lackpy_cli.cli.global_options import command_named, with_global_options_fir
 from lackpy_cli.cli.output import ConsoleNotices, complain, note
 from lackpy_cli.daemon import warm
 from lackpy_cli.errors import ApprovalDenied, LackpyError, UnknownTool, UsageError, explain
-from lackpy_cli.system.bytecode import notice_quick_edits
-from lackpy_cli.system.posix.signals import StopSignals
+from lackpy_cli.system.terminal import StopSignals
 
 SECONDS_TO_EXIT = 10
 
@@ -35,7 +34,6 @@ def main() -> None:
 def run(tree: Any, words: list[str]) -> int:
     """Run a command line, and give its exit code."""
     signals = StopSignals()
-    notice_quick_edits()
     with Environment(notices=ConsoleNotices()).active():
         code = _reporting_errors(tree, words)
     signals.limit_exit_to(SECONDS_TO_EXIT)  # Children and the model are stopped at exit.

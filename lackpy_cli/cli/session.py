@@ -14,6 +14,7 @@ from lackpy_cli import verbose
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.catalog.discovery import Reuse
 from lackpy_cli.cli.env_files import apply_env_files
+from lackpy_cli.daemon import warm
 from lackpy_cli.errors import LackpyError, UsageError, explain
 from lackpy_cli.manifest.project import Manifests, Project
 from lackpy_cli.profiles.choosing import export_profile
@@ -70,6 +71,7 @@ def service_of(ctx: Any, reuse: Reuse = Reuse.ALL, project: Project | None = Non
             reuse = Reuse.OFFLINE
         elif root.params.get("refresh"):
             reuse = Reuse.NONE
+            warm.restart_servers()
         root.obj = LackpyService(
             paths,
             reuse=reuse,
