@@ -364,3 +364,8 @@ def test_a_damaged_csv_costs_only_itself(project):
     assert query(sql="FROM good") == [{"n": 1}]
     with pytest.raises(ToolError, match="row 3 has 3 fields"):
         query(sql="FROM bad")
+
+
+def test_whole_numbers_with_marks_for_thousands_stay_whole(project):
+    rows, _ = read_csv(project, "n;price\n12.000;1,5\n7;2\n")
+    assert repr(rows) == repr([{"n": 12000, "price": 1.5}, {"n": 7, "price": 2.0}])

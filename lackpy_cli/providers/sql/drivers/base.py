@@ -105,7 +105,7 @@ class Connection(ABC):
         except self.errors as error:
             self.finish()
             self.begin()
-            return self.is_missing_table(error) and _NO_TABLE in self.error_text(error)
+            return self.is_missing_table(error) and _NO_TABLE in self.error_text(error).lower()
         return False
 
     def other_table_names(self, allowed: Sequence[Table]) -> set[str]:

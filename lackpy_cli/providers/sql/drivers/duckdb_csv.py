@@ -216,6 +216,7 @@ def _tests(cell: str) -> dict[str, str]:
     for name, (pattern, plain) in _NOTATIONS.items():
         is_exact = _IS_EXACT.format(plain.format(cell))
         tests[name] = f"regexp_full_match({cell}, '{pattern}') AND {is_exact}"
+        tests[f"whole in {name}"] = _TYPES["BIGINT"].format(plain.format(cell))
     return tests | {"empty": f"{cell} ISNULL"}
 
 
@@ -236,7 +237,8 @@ def _typed(cell: str, met: set[str], notation: str | None) -> str | None:
         return None
     kind = next((kind for kind in _TYPES if kind in met), None)
     if kind != "BIGINT" and notation in met:
-        return f"{_NOTATIONS[notation][1].format(cell)}::DOUBLE"
+        kind = "BIGINT" if f"whole in {notation}" in met else "DOUBLE"
+        return f"{_NOTATIONS[notation][1].format(cell)}::{kind}"
     if kind is None or (kind == "DOUBLE" and notation is None and "1.234,5" in met):
         return None
     return f"{cell}::{kind}"
