@@ -75,9 +75,34 @@ def test_a_call_that_got_a_500_is_not_repeated(project, web):
     assert work() == FINE
 
 
+def hang_up(connection):
+    connection.close()
+
+
+def end_the_stream(connection):
+    connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n: hi\n\n")
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_unknown"),
+    [
+        (hang_up, True),
+        (end_the_stream, True),
+        (Answer(status=502), True),
+        (Answer(status=429), False),
+    ],
+)
+def test_a_call_that_may_have_run_says_so(project, web, answer, is_unknown):
+    work = mount(project, web, Sessions())
+    web.answers(answer)
+    with pytest.raises(ToolError) as raised:
+        work()
+    assert ("outcome unknown" in raised.value.message) == is_unknown
+
+
 def test_a_400_for_bad_arguments_keeps_the_session(project, web):
     work = mount(project, web, server := Sessions())
-    with pytest.raises(ToolError, match="takes nothing"):
+    with pytest.raises(ToolError, match=r"takes nothing$"):
         work(a=1)
     assert (work(), server.started) == (FINE, 1)
 

@@ -36,7 +36,7 @@ def test_a_crash_is_reported_and_the_server_restarts(project):
     toolbox = project.service().toolbox
     first = toolbox.get("pid")()
     assert toolbox.get("pid")() == first
-    with pytest.raises(ToolError, match="out of cheese"):
+    with pytest.raises(ToolError, match=r"(?s)out of cheese.*outcome unknown"):
         toolbox.get("crash")()
     assert toolbox.get("pid")() != first
 

@@ -176,6 +176,8 @@ class Connection:
         except Exception as error:
             opened = self._client.done() and not self._client.exception()
             failure = self._explained(error, exchange if opened else self._handshake)
+            if opened and method == "tools/call" and _may_have_run(error, exchange):
+                failure.reword(f"{failure.message}; outcome unknown", failure.hint)
             verbose.received(f"{self._name}: {failure.message}")
             raise failure from error
         result = exchange.result or {}
@@ -336,6 +338,15 @@ def _is_refusal(exchange: Exchange) -> bool:
     status = exchange.status or HTTPStatus.OK
     in_range = HTTPStatus.BAD_REQUEST <= status <= HTTPStatus.INTERNAL_SERVER_ERROR
     return in_range and status != HTTPStatus.TOO_MANY_REQUESTS
+
+
+def _may_have_run(error: BaseException, exchange: Exchange) -> bool:
+    """Whether a request that failed was sent, and the server neither refused nor answered it."""
+    status = exchange.status or HTTPStatus.OK
+    if exchange.unsent or HTTPStatus.BAD_REQUEST <= status < HTTPStatus.INTERNAL_SERVER_ERROR:
+        return False
+    is_lost = exchange.failure or (status != HTTPStatus.OK and not exchange.explained)
+    return bool(is_lost) or not is_answer(_first(error))
 
 
 def _may_try_another_way(error: BaseException, exchange: Exchange) -> bool:

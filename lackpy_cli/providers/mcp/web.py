@@ -34,6 +34,8 @@ from lackpy_cli.spec.specs import SourceSpec
 CONNECT_SECONDS = 10
 SESSION_HEADER = "mcp-session-id"
 
+_BEFORE_SENDING = (LackpyError, httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
+
 _PlainSend = Callable[[httpx2.Request], Awaitable[httpx2.Response]]
 _Send = Callable[[httpx2.Request, _PlainSend], Awaitable[httpx2.Response]]
 
@@ -147,7 +149,8 @@ class WebTransport:
         try:
             reply = await self._signed(request, plain)
         except (LackpyError, httpx2.RequestError) as error:
-            exchange.failure = self._unsent(error)
+            exchange.failure = self._failure(error)
+            exchange.unsent = isinstance(error, _BEFORE_SENDING)
             # To the SDK, any other exception would end the session for every caller.
             raise httpx2.RequestError("the request was not sent") from error
         exchange.status = reply.status_code
@@ -171,7 +174,7 @@ class WebTransport:
             reply = await plain(request)
         return reply
 
-    def _unsent(self, error: Exception) -> LackpyError:
+    def _failure(self, error: Exception) -> LackpyError:
         if isinstance(error, LackpyError):
             return error
         hint = self._target.tls.hint(error) if self._target.url.scheme == "https" else ""

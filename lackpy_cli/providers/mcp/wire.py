@@ -33,6 +33,8 @@ class Exchange:
     """Whether an HTTP error came with a JSON-RPC error, which says more."""
     failure: LackpyError | None = None
     """Why the transport could not send it, or read its reply."""
+    unsent: bool = False
+    """The server cannot have seen it."""
 
 
 current_exchange: ContextVar[Exchange] = ContextVar("lackpy_mcp_exchange")
