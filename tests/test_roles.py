@@ -279,3 +279,11 @@ def test_a_change_is_marked_when_it_lets_anyone_do_more(gate, access, widened):
     new = access and review.record(access, gate.service.toolbox, {})
     assert list(review.differences(old, old)) == []
     assert [each.widened for each in review.differences(old, new)] == [widened]
+
+
+@pytest.mark.parametrize("viewer", [{}, {"viewer": VIEWER | {"kit": ["refund"], "fixed": {}}}])
+def test_taking_a_tool_from_a_strict_role_leaves_it_to_a_looser_one(gate, viewer):
+    old = review.record(edited(), gate.service.toolbox, {})
+    new = review.record({"roles": viewer | {"auditor": AUDITOR}}, gate.service.toolbox, {})
+    (widened,) = [each.text for each in review.differences(old, new) if each.widened]
+    assert "leaves list_orders to the looser role auditor" in widened

@@ -128,6 +128,9 @@ def _role_differences(old: list[Record], new: list[Record]) -> Iterator[Differen
     for first, second in combinations(kept, 2):
         if position[first] > position[second]:
             yield from _overtaking(after[first], after[second])
+    for first, second in combinations(before, 2):
+        if second in after:
+            yield from _falling_through(before[first], after.get(first), after[second])
 
 
 def _role_changes(old: Record, new: Record) -> Iterator[tuple[str, bool]]:
@@ -167,13 +170,25 @@ def _overtaking(first: Record, second: Record) -> Iterator[Difference]:
     shared = first["tools"].keys() & second["tools"].keys()
     if not shared:
         return
-    widened = False
-    for name in shared:
-        was, now = second["tools"][name], first["tools"][name]
-        widened |= any(loosened for _, loosened in _fixed_changes(name, was["fixed"], now["fixed"]))
-        widened |= now["changes"] is not None and _is_looser(was, now)
+    widened = any(_gives_more(second["tools"][name], first["tools"][name]) for name in shared)
     text = f"now comes before {second['name']}"
     yield Difference("changed", f"role {first['name']}", text, widened)
+
+
+def _falling_through(old: Record, new: Record | None, later: Record) -> Iterator[Difference]:
+    """Where a role loses a tool, a later role sets its rules for the callers who have both."""
+    kept = new["tools"] if new else {}
+    for name in sorted(old["tools"].keys() & later["tools"].keys() - kept.keys()):
+        if _gives_more(old["tools"][name], later["tools"][name]):
+            text = f"leaves {name} to the looser role {later['name']}, for callers who have both"
+            yield Difference("changed", f"role {old['name']}", text, True)
+
+
+def _gives_more(was: Record, now: Record) -> bool:
+    """For the rules of one tool in two roles."""
+    if any(loosened for _, loosened in _fixed_changes("", was["fixed"], now["fixed"])):
+        return True
+    return None not in (was["changes"], now["changes"]) and _is_looser(was, now)
 
 
 def _is_looser(old: Record, new: Record) -> bool:
