@@ -1,9 +1,7 @@
 """What the file tools may not touch when an agent holds them."""
 
 import os
-import unicodedata
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from lackpy_cli.manifest.finding import FOLDER, MAIN_FILE, SUFFIXES
@@ -12,6 +10,7 @@ from lackpy_cli.providers.scripts import files_named, filled_texts
 from lackpy_cli.server.settings import Settings
 from lackpy_cli.service import LackpyService
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.system.files import is_same_file, is_within
 
 
 class FileGuard:
@@ -26,13 +25,11 @@ class FileGuard:
         """The reason to refuse a real path within the directory, if there is one."""
         if any(part.startswith(".") for part in path.parts):
             return "dotfiles are out of an agent's reach"
-        directory = self._service.environment.directory
-        file = directory / path
-        if any(_is_within(file, private) for private in self._private_paths()):
+        file = self._service.environment.directory / path
+        if any(is_within(file, private) for private in self._private_paths()):
             return "it holds the server's secrets or records"
         if not writing:
             return None
-        file = _as_stored(directory, path)
         if self._is_manifest(file):
             return "it would be a manifest"
         if self._is_run(file):
@@ -54,58 +51,24 @@ class FileGuard:
         manifests = self._service.manifests
         loaded = manifests.files()
         searched = [*manifests.paths, *(each.found_in for each in loaded if each.found_in)]
-        if any(_is_same(file, _real(path)) for path in [*searched, *(f.path for f in loaded)]):
+        if any(is_same_file(file, _real(path)) for path in [*searched, *(f.path for f in loaded)]):
             return True
         if file.suffix.lower() not in SUFFIXES:
             return False
         # Another run, from another directory, would load these too.
         has_usual_name = file.stem.lower() == Path(MAIN_FILE).stem
-        is_searched = any(_is_same(file.parent, _real(folder)) for folder in searched)
+        is_searched = any(is_same_file(file.parent, _real(folder)) for folder in searched)
         return has_usual_name or file.parent.name.lower() == FOLDER or is_searched
 
     def _is_run(self, file: Path) -> bool:
         named: list[Path] = []
         for setting in self._profile_settings("command"):
             named += files_named(setting.template, [Path(setting.folder)])
-        if any(_is_same(file, path) for path in named):
+        if any(is_same_file(file, path) for path in named):
             return True
         project, providers = self._service.project, self._service.toolbox.providers
         specs: list[ToolSpec | SourceSpec] = [*project.tools.values(), *project.sources]
-        for spec in specs:
-            provider = providers.find(spec.provider)
-            if provider.runs_file(spec, file):
-                return True
-            if any(_is_same(file, path) for path in provider.named_paths(spec)):
-                return True
-        return False
-
-
-def _is_within(file: Path, other: Path) -> bool:
-    return any(_is_same(each, other) for each in (file, *file.parents))
-
-
-def _is_same(one: Path, other: Path) -> bool:
-    """By identity. Many volumes ignore case, so files that do not exist yet are compared so."""
-    try:
-        return os.path.samefile(one, other)
-    except OSError:
-        return _folded(one) == _folded(other)
-
-
-def _folded(path: Path) -> str:
-    return unicodedata.normalize("NFC", str(path)).casefold()
-
-
-def _as_stored(directory: Path, path: Path) -> Path:
-    """The file, with the parts of `path` that exist spelt as their folders list them."""
-    for part in path.parts:
-        names = []
-        with suppress(OSError):
-            names = os.listdir(directory) if (directory / part).exists() else []
-        if part not in names:
-            part = next((n for n in names if _is_same(directory / n, directory / part)), part)
-        directory /= part
-    return directory
+        return any(providers.find(spec.provider).runs_file(spec, file) for spec in specs)
 
 
 def _real(path: str | Path) -> Path:

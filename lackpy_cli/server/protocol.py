@@ -33,7 +33,7 @@ from lackpy_cli.server.observers import Observers
 from lackpy_cli.server.progress import relaying_progress
 from lackpy_cli.server.settings import Settings
 from lackpy_cli.system.cache import cache_dir
-from lackpy_cli.system.posix.serving import on_stop_signal
+from lackpy_cli.system.serving import on_stop_signal
 from lackpy_cli.version import __version__
 
 Context = ServerRequestContext[Any, Any]

@@ -26,7 +26,7 @@ from lackpy_cli.server.protocol import ToolServer
 from lackpy_cli.server.settings import LOOPBACK, Settings
 from lackpy_cli.server.stdio import serve_stdio
 from lackpy_cli.service import LackpyService
-from lackpy_cli.system.posix.serving import Workers, allow_open_files
+from lackpy_cli.system.serving import Workers, allow_open_files
 
 OPEN_FILES = 16 * MAX_WAITING
 """For the calls that wait, the clients that listen or idle, and the running calls' own needs."""
