@@ -89,3 +89,9 @@ def test_little_to_go_on(text):
     assert found([], text) == []
     odd = [spec("_", "Any", "id"), spec("__", "Any"), spec("___", "Any", "_")]
     assert found(odd, text) == (["_"] if text == "id" else [])
+
+
+def test_a_summary_that_says_just_what_was_asked_beats_a_word_said_in_passing():
+    passing = [spec(f"book_{n}", description=f"Shelf {n}.\n\nAs created.") for n in "abcdef"]
+    meant = spec("post_books", description="Create a book.")
+    assert found([*passing, meant], "create a book")[0] == "post_books"

@@ -86,6 +86,7 @@ class _Tool:
         self.spec = spec
         self.source = spec.source.name if spec.source else None
         self.name = _words(spec.name.removeprefix(spec.source.prefix if spec.source else ""))
+        self.summary = _words(spec.summary.partition(". ")[0])
         result, details = [spec.returns], list(spec.arg_names)
         details += [str(value) for arg in spec.args for value in (arg.enum or ())[:20]]
         for path, record, _ in self._records(1):
@@ -97,7 +98,7 @@ class _Tool:
         ]
         self.weights = dict.fromkeys(_words_of(details), DETAIL)
         self.weights |= dict.fromkeys(_words_of(result), RESULT)
-        self.weights |= dict.fromkeys(_words(spec.summary.partition(". ")[0]), SUMMARY)
+        self.weights |= dict.fromkeys(self.summary, SUMMARY)
         self.weights |= {word: NAME + self.weights.get(word, 0) for word in _words(spec.name)}
 
     @property
@@ -182,7 +183,7 @@ def _by_words(tools: list[_Tool], text: str) -> list[float]:
     sizes = Counter(tool.source for tool in tools)
     scores: dict[_Tool, float] = defaultdict(float)
     by_source: dict[str | None, float] = defaultdict(float)
-    named: Counter[_Tool] = Counter()
+    said: list[Words] = []
     for word in sorted(_words(text)):
         forms = _forms(word, vocabulary)
         matches = {
@@ -192,21 +193,27 @@ def _by_words(tools: list[_Tool], text: str) -> list[float]:
         }
         if not matches:
             continue
-        rarity = math.log(1 + (len(tools) - len(matches) + 0.5) / (len(matches) + 0.5))
+        said.append(frozenset(forms))
+        # A tool that has the word only in passing, as many have `created`, counts as a fraction.
+        holders = sum(matches.values()) / max(matches.values())
+        rarity = math.log(1 + (len(tools) - holders + 0.5) / (holders + 0.5))
         in_identifiers = sum(not tool.identifiers.isdisjoint(forms) for tool in matches)
         worth = rarity * (PROSE_ONLY + (1 - PROSE_ONLY) * in_identifiers / len(matches))
         in_source: dict[str | None, float] = defaultdict(float)
         for tool, match in matches.items():
             scores[tool] += worth * match
-            named[tool] += not tool.name.isdisjoint(forms)
             in_source[tool.source] += match
         for source, total in in_source.items():
             by_source[source] += worth * math.sqrt(total / (sizes[source] + SMALL_SOURCE))
-    # Of two tools that match alike, the one whose name says little else is the one meant. And a
-    # request is mostly for one source: the one whose tools use its words the most.
+
+    def share_said(title: Words) -> float:
+        return min(1, sum(not title.isdisjoint(forms) for forms in said) / (len(title) or 1))
+
+    # Of two tools that match alike, the one whose name or summary says little else is meant. And
+    # a request is mostly for one source: the one whose tools use its words the most.
     return [
-        scores[tool] * (1 + min(1, named[tool] / (len(tool.name) or 1))) * by_source[tool.source]
-        for tool in tools
+        scores[t] * (1 + max(share_said(t.name), share_said(t.summary))) * by_source[t.source]
+        for t in tools
     ]
 
 

@@ -1,4 +1,4 @@
-"""Download models from Hugging Face, each once: the default model, or a user's GGUF file."""
+"""Download models from Hugging Face, each once: the default, its encoder, or a user's GGUF file."""
 
 import hashlib
 import os
@@ -56,6 +56,20 @@ DEFAULT = Checkpoint(
         ),
     },
 )
+ENCODER = Checkpoint(
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    {
+        "tokenizer.json": (
+            466247,
+            "be50c3628f2bf5bb5e3a7f17b1f74611b2561a3a27eeab05e5aa30f411572037",
+        ),
+        "model.safetensors": (
+            90868376,
+            "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
+        ),
+    },
+)
 PREPARED_SHARE = 0.4
 """The size of the converted model, as a share of the checkpoint's."""
 
@@ -65,7 +79,11 @@ _SHARD = re.compile(r"(.+)-\d{5}-of-(\d{5})\.gguf")
 def prepared_model(checkpoint: Checkpoint = DEFAULT) -> Path:
     """The checkpoint as a GGUF file. It is downloaded and quantized on first use."""
     target = cache_dir() / "models" / f"{checkpoint.name}-Q4Q8.gguf"
-    return _fetched_once(checkpoint.repository, target, partial(_prepare, checkpoint, target))
+    if not target.exists():
+        _fetched_once(checkpoint.repository, target, partial(_prepare, checkpoint, target))
+        if checkpoint is DEFAULT:  # So that, from now on, any request can be planned offline.
+            checkpoint_folder(ENCODER)
+    return target
 
 
 def checkpoint_folder(checkpoint: Checkpoint) -> Path:

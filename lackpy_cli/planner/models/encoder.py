@@ -20,23 +20,9 @@ from tokenizers import Tokenizer, Truncation
 
 from lackpy_cli.call.context import current_call
 from lackpy_cli.call.notices import working
-from lackpy_cli.planner.models.default import Checkpoint, checkpoint_folder
+from lackpy_cli.planner.models.default import ENCODER, checkpoint_folder
 from lackpy_cli.system.cache import cache_dir, digest, private_dir
 
-ENCODER = Checkpoint(
-    "sentence-transformers/all-MiniLM-L6-v2",
-    "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
-    {
-        "tokenizer.json": (
-            466247,
-            "be50c3628f2bf5bb5e3a7f17b1f74611b2561a3a27eeab05e5aa30f411572037",
-        ),
-        "model.safetensors": (
-            90868376,
-            "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
-        ),
-    },
-)
 LAYERS, HEADS = 6, 12
 MAX_TOKENS, TEXTS_AT_ONCE = 128, 32
 MAX_CACHED_VECTORS = 50_000
