@@ -40,7 +40,14 @@ def test_select_trims_a_result(project, web, api):
 
 @pytest.mark.parametrize(
     "flags",
-    [["--select", "[.x"], ["--select", ""], ["--select", "lenght(@)"], ["--max-pages", "0"]],
+    [
+        ["--select", "[.x"],
+        ["--select", ""],
+        ["--select", "lenght(@)"],
+        ["--max-pages", "0"],
+        ["--max-items", "x"],
+        ["--timeout", "0"],
+    ],
 )
 def test_a_wrong_flag_sends_nothing(project, web, api, flags):
     api(method="POST", grade=3)
@@ -203,3 +210,34 @@ def test_tools_as_a_caller_sees_them(project):
     stranger = project.run("tools", "list", "--as", '{"groups": []}')
     assert stranger.json == [] and "no role matches" in stranger.err
     assert "not JSON" in project.run("tools", "list", "--as", "groups=staff", code=2).err
+
+
+def test_all_and_max_items(project, web, api):
+    api(optional("page", "int"))
+    pages = {"1": [1, 2], "2": [3, 4], "3": [5]}
+    web.answer = lambda seen: {
+        "data": pages[page := seen.query.get("page", ["1"])[0]],
+        "page": int(page),
+        "total": 5,
+    }
+    done = project.run("call", "--all", "t")
+    assert (done.json, done.err) == ([1, 2, 3, 4, 5], "")
+    done = project.run("call", "t", "--max-items", "3")
+    assert (done.json, done.err, len(web.seen)) == ([1, 2, 3], "", 3 + 2)
+
+
+def test_response_shows_a_failure_too(project, web, api):
+    api()
+    web.answers(Answer({"why": "scope"}, 401, {"X-Request-Id": "r-7"}))
+    done = project.run("call", "t", "--response", code=1)
+    assert (done.json["headers"]["x-request-id"], done.json["body"]) == ("r-7", {"why": "scope"})
+    assert "check the credentials" in done.err
+    record = project.run("call", "t", "--response", "--json", code=1).json
+    assert record["status"] == record["error"]["status"] == 401
+
+
+def test_a_commands_output_survives_its_timeout(project):
+    script = "echo so far; echo working >&2; sleep 60"
+    project.declare(tool("t", "command", {"argv": ["sh", "-c", script]}))
+    done = project.run("call", "t", "--timeout", "2", code=1)
+    assert done.out == "so far\n" and done.err.startswith("working\n") and "--timeout" in done.err

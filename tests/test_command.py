@@ -93,3 +93,22 @@ def test_a_callers_argument_never_becomes_a_secret(command):
     call = command(["sh", "-c", "echo no $SORT_KEY >&2; exit 1"], ["by"], env={"SORT_KEY": "{by}"})
     with pytest.raises(ToolError, match="no colour"):
         call(by="colour")
+
+
+def test_stderr_is_passed_on_masked(command, caplog):
+    script = 'printf "key %s" "${API_KEY%??}" >&2; sleep 0.1; printf "%s" "t1" >&2; echo done'
+    assert (
+        command(["sh", "-c", script.replace("${", "$${")], env={"API_KEY": "secret1"})() == "done\n"
+    )
+    assert caplog.messages == ["key ***"]
+
+
+def test_a_program_is_told_what_was_printed_before_the_timeout(command, caplog):
+    with pytest.raises(ToolError, match="timed out"):
+        command(["sh", "-c", "echo so far; sleep 60"], timeout=1)()
+    assert "it printed: so far" in caplog.text
+
+
+def test_bytes_reach_stdin_as_they_are(command):
+    data = bytes(range(256))
+    assert command(["cat"], ["data"], stdin="{data}", parse="bytes")(data=data) == data
