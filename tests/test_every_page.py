@@ -331,3 +331,43 @@ def test_paging_arguments_are_told_from_filters():
     names = ["state", "perPage", "page_token", "start", "token", "size"]
     spec = ToolSpec("t", "python", args=[ArgSpec(name, required=False) for name in names])
     assert paging.roles(spec) == {"perPage": "size", "page_token": "cursor"}
+
+
+def test_a_total_that_counts_one_page_ends_nothing():
+    def rows(offset=0):
+        return {"items": part(offset)[0], "total": len(part(offset)[0])}
+
+    assert call_of(rows, number("offset"), pages=paging.EVERY) == (ROWS, "")
+
+
+def test_a_flag_that_every_page_has_yields_to_the_total():
+    def rows(page=1):
+        return {"tree": part(3 * page - 3)[0], "truncated": True, "page": page, "total_count": 7}
+
+    assert call_of(rows, number("page"), pages=paging.EVERY) == (ROWS, "")
+
+
+def test_a_bare_list_goes_on_after_its_last_id():
+    def rows(starting_after=0):
+        return part(starting_after)[0]
+
+    assert call_of(rows, number("starting_after"), pages=paging.EVERY) == (ROWS, "")
+
+
+def test_a_list_that_shifts_between_pages_is_not_called_whole():
+    with pytest.raises(ToolError, match="record 3 came on two pages"):
+        call_of(
+            lambda offset=0: ROWS[max(offset - 1, 0) :][:3], number("offset"), pages=paging.EVERY
+        )
+
+
+def test_a_failure_with_a_200_is_no_empty_list(rest):
+    failure = {"ok": False, "error": "invalid_auth"}
+    assert rest(lambda _: failure, paginate={"items": "members"})() == failure
+
+
+def test_a_larger_limit_is_tried_where_a_guess_fails(rest):
+    def answer(seen):
+        return {"data": ROWS[: at(seen, "limit", 3)], "total": 7}
+
+    assert outcome(rest(answer, [optional("limit", "int")], paginate="auto")) == (ROWS, "")

@@ -12,8 +12,9 @@ from typer.core import TyperOption
 
 from lackpy_cli.cli.escaping import escape_controls
 from lackpy_cli.errors import ArgumentError, explain
+from lackpy_cli.program.signatures import type_text
 from lackpy_cli.spec.specs import ArgSpec
-from lackpy_cli.spec.types import JSON_TYPES, json_kinds
+from lackpy_cli.spec.types import json_kinds
 from lackpy_cli.text.values import dumps, shorten, to_text
 
 MAX_UPLOAD_BYTES = 256 * 2**20
@@ -27,7 +28,6 @@ _KINDS = {
     list: "array",
     type(None): "null",
 }
-_TYPE_NAMES = {kind: name for name, kind in JSON_TYPES.items()}
 
 Schema = Mapping[str, Any]
 
@@ -81,8 +81,9 @@ class ArgumentFlag:
             notes.append("@PATH reads a file")
         if self._kinds == {"array"}:
             notes.append("may be repeated")
-        if fields := _fields_text(self._schema) or _fields_text(_item_schema(self._schema)):
-            notes.append(f"JSON with the fields {shorten(fields, MAX_FIELDS_TEXT)}")
+        records = (self._schema, _item_schema(self._schema))
+        if record := next((each for each in records if _keyword(each, "properties")), None):
+            notes.append(f"JSON: {type_text(record, MAX_FIELDS_TEXT)}")
         text = self.arg.description
         if notes:
             text += f"  ({'; '.join(notes)})"
@@ -153,18 +154,6 @@ def _keyword(schema: Schema, keyword: str) -> Schema:
 
 def _item_schema(schema: Schema) -> Schema:
     return _keyword(schema, "items")
-
-
-def _fields_text(schema: Schema) -> str:
-    """Such as `name: str (required), size: int`. Empty unless the schema is that of a record."""
-    fields = []
-    for name, field in _keyword(schema, "properties").items():
-        kinds = _kinds_but_null(field) if isinstance(field, Mapping) else set()
-        text = f"{name}: {' | '.join(sorted(_TYPE_NAMES[kind] for kind in kinds)) or 'Any'}"
-        if name in schema.get("required", ()):
-            text += " (required)"
-        fields.append(text)
-    return ", ".join(fields)
 
 
 def _typed(text: str, kinds: set[str]) -> Any:

@@ -42,6 +42,7 @@ def call(
         with CallContext(settings={"pages": tuple(wanted)}).active():
             return send(args)
     is_auto = (declared.source or declared).provider_config.get("paginate") == "auto"
+    replies: list[Any] = []
 
     def fetch(step: Step) -> Reply:
         assert not isinstance(step, str)
@@ -51,6 +52,7 @@ def call(
         for warning in context.warnings:
             if not is_cut_short(warning):
                 warn(warning)
+        replies.append(value)
         return Reply(value, warning=next(filter(is_cut_short, context.warnings), ""))
 
     def endpoint() -> Endpoint:
@@ -59,7 +61,10 @@ def call(
         return Endpoint(visible, fetch, parameters, visible.read_only, paginate)
 
     if is_auto or any(wanted):
-        return read(endpoint(), wanted)
+        result, running = read(endpoint(), wanted), current_call().tool_call
+        if running and (len(replies) > 1 or result is not replies[0]):
+            running.native.clear()  # Or `serve` would relay the last page in the result's place.
+        return result
     result = send(args)
     if isinstance(result, list | dict) and not any(map(is_cut_short, current_call().warnings)):
         warn_if_partial(endpoint(), Reply(result))

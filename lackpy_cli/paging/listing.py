@@ -15,6 +15,7 @@ from lackpy_cli.paging.records import (
     main_list,
     records_at,
     records_path,
+    reports_failure,
 )
 from lackpy_cli.paging.steps import Paginate, search
 
@@ -84,6 +85,8 @@ class Listing:
     def _omits_its_list(self, reply: Reply) -> bool:
         """Many APIs leave an empty list out, and send the rest of the object as always."""
         value, first = reply.value, self._first.value
+        if reports_failure(value):
+            return False
         if reply is not self._first and isinstance(first, dict) and value.keys() <= first.keys():
             return True
         if any(records_at(value, path) for path in lists_in(value)):

@@ -77,14 +77,16 @@ class Page:
     def __init__(self, reply: Reply, path: Path | None, items: list[Any] | None = None) -> None:
         """`path` is where its list is. `items` is that list, if it was found in another way."""
         self.reply = reply
+        self.path = path
         found = None if path is None else records_at(reply.value, path)
         self.items: list[Any] = items or (found if isinstance(found, list) else [])
         self._has_list = path is not None or items is not None
         around = levels(reply.value, ("",) if path is None else path)
         self._holder = around[-1] if around else {}
-        self._is_envelope = bool(path) and is_envelope(
-            records_at(reply.value, path[:-1]) if path else None, (path or ())[-1:], is_paged=True
-        )
+        self._is_envelope = False
+        if path:
+            holder = records_at(reply.value, path[:-1])
+            self._is_envelope = is_envelope(holder, path[-1:], is_paged=True)
         self.headers = {_header_name(name): text for name, text in reply.headers.items()}
         self.fields: dict[str, Any] = {}
         """The values around the list, by their names in snake case. The nearest wins."""
@@ -269,8 +271,11 @@ def _is_token(value: Any) -> bool:
 
 
 def _number(value: Any) -> int | None:
-    if isinstance(value, dict):  # Elasticsearch: {"value": 500, "relation": "eq"}
-        value = value.get("value")
+    match value:
+        case {"value": int(count), "relation": "gte"}:  # Elasticsearch has stopped counting.
+            return count + 1
+        case {"value": int(count)}:
+            return count
     if isinstance(value, str) and re.fullmatch(r"[0-9]{1,18}", value):
         return int(value)
     return value if type(value) is int and value >= 0 else None

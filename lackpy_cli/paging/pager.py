@@ -23,6 +23,7 @@ from lackpy_cli.paging.records import (
     lists_in,
     records_at,
     records_path,
+    reports_failure,
 )
 from lackpy_cli.paging.steps import Paginate, Step, Steps
 from lackpy_cli.text.values import dumps
@@ -96,7 +97,8 @@ class _Pager:
         """Ask for pages as large as the docs allow, and no larger than is needed."""
         size, most = self._size, self._wanted.max_items
         is_free = size and size.place == "argument" and not (size.is_chosen or size.is_fixed)
-        if size and is_free and self._settings.is_auto:
+        # Another size would move the page that the caller names.
+        if size and is_free and self._from_start and self._settings.is_auto:
             allowed = size.maximum or size.default or 0
             if size.maximum or (most and most <= allowed and not self._endpoint.select):
                 needed = most if most and not self._endpoint.select else allowed
@@ -115,12 +117,12 @@ class _Pager:
     def _next_step(self) -> Step:
         last, count = self._pages[-1], len(self._pages)
         is_guessing = self._settings.style in ("auto", "link") and not self._steps.marker_of(last)
-        if is_guessing and not last.sign_of_more and self._is_plainly_whole():
+        if is_guessing and self._is_plainly_whole():
             raise _End("no page follows", looks_whole=True)
         is_short = bool(last.items) and self._shortfall() != ""
         step = self._steps.after(last, is_short_of_count=is_short)
         sign = last.sign_of_more or (self._sign_of_full_page() if count == 1 else "")
-        if step is None and (sign or is_short) and count == 1 and self._settings.is_auto:
+        if step is None and (sign or is_short) and count == 1:
             step = self._larger_page()
         if step is None:
             if sign and (last.items or not self._steps.probes):
@@ -142,9 +144,13 @@ class _Pager:
 
     def _is_plainly_whole(self) -> bool:
         """Whether to spare the request for a page that would be empty."""
-        total = self._pages[0].total
-        if total is not None:
-            return self._from_start and self._count >= total
+        first = self._pages[0]
+        if first.total is not None and len(self._pages) > 1:
+            return self._from_start and self._count == first.total
+        if self._pages[-1].sign_of_more or self._shortfall():
+            return False
+        if first.total == self._count and not first.path:
+            return True  # A header counts the whole list, where a field may count its page.
         count, size = len(self._pages[-1].items), self._size_in_use()
         usual = size and size.default
         is_capped = size and size.value is not None and str(count) == str(size.value)
@@ -162,7 +168,7 @@ class _Pager:
     def _larger_page(self) -> Step | None:
         """A tool that has a limit and no pages gives the rest only in a larger reply."""
         size = self._size
-        if size is None or size.is_fixed:
+        if size is None or size.is_fixed or not (self._settings.is_auto and self._from_start):
             return None
         larger = self._wanted.max_items or self._pages[0].total or 10 * max(self._count, 100)
         larger = min(larger, size.maximum or larger)
@@ -176,7 +182,8 @@ class _Pager:
         # An API fills every page but the last.
         past_the_end = probing and len(self._pages[-1].items) < len(self._pages[0].items)
         if probing and number == 2 and self._settings.is_auto:
-            past_the_end = not (self._pages[0].sign_of_more or self._sign_of_full_page())
+            signs = self._pages[0].sign_of_more, self._shortfall(), self._sign_of_full_page()
+            past_the_end = not any(signs)
         try:
             reply = self._fetch(step)
         except ToolError as error:
@@ -196,9 +203,17 @@ class _Pager:
         elif self._steps.tries_page_one and any(i in self._pages[0].items for i in page.items[-1:]):
             return
         elif page.items and _fingerprint(page.items) in self._seen:
-            raise _End(f"page {number} repeats an earlier one", looks_whole=past_the_end)
+            self._after_repeat(number, looks_whole=past_the_end)
         else:
             self._keep(page)
+
+    def _after_repeat(self, number: int, *, looks_whole: bool) -> None:
+        if not looks_whole and number == 2 and (step := self._larger_page()):
+            self._read_page(step)
+            return
+        sign = self._pages[-1].sign_of_more
+        though = f", though {sign}" if sign else ""
+        raise _End(f"page {number} repeats an earlier one{though}", looks_whole=looks_whole)
 
     def _start_again_with(self, page: Page) -> None:
         has_grown = len(page.items) > self._count
@@ -231,6 +246,8 @@ class _Pager:
             return f"{end.reason}; {shortfall}"
         if not end.looks_whole and not self._has_all_that_is_counted():
             return end.reason
+        if self._settings.is_auto and (twice := _given_twice(self._pages)):
+            return f"{twice} came on two pages, so the list changed while it was read"
         signs = (sign_in_other_lists(page.reply.value, self._listing.path) for page in self._pages)
         return next(filter(None, signs), "")
 
@@ -257,9 +274,22 @@ class _Pager:
             return result
         if (path := records_path(result)) is not None:
             return records_at(result, path)
-        if isinstance(result, dict) and not any(result.values()) and not any(lists_in(result)):
+        if isinstance(result, dict) and not any(result.values()) and not reports_failure(result):
             return []  # An envelope that leaves its empty list out.
         raise ToolError("the reply is no list of records", "call the tool without every()")
+
+
+def _given_twice(pages: list[Page]) -> str:
+    """Names a record that is on two pages. Where one slips in, another may slip out."""
+    earlier: dict[str | int, Any] = {}
+    for page in pages if len(pages) > 1 else ():
+        records = [item for item in page.items if isinstance(item, dict)]
+        by_id = {each["id"]: each for each in records if isinstance(each.get("id"), str | int)}
+        for key in by_id.keys() & earlier.keys():
+            if by_id[key] == earlier[key]:
+                return f"the record {key}"
+        earlier |= by_id
+    return ""
 
 
 def _fingerprint(items: list[Any]) -> str:

@@ -111,6 +111,12 @@ def has_identity(fields: dict[str, Any]) -> bool:
     return not _IDENTITY.isdisjoint(map(snake_case, fields))
 
 
+def reports_failure(reply: dict[str, Any]) -> bool:
+    """As Slack does, with a 200. Such a reply lacks its list, but the list is not empty."""
+    is_refused = reply.get("ok") is False or reply.get("success") is False
+    return is_refused or bool(reply.get("error") or reply.get("errors"))
+
+
 def is_envelope(reply: Any, path: Path, *, is_paged: bool) -> bool:
     """Whether a reply only wraps its list, so that nothing is lost by giving the list alone.
 

@@ -153,7 +153,7 @@ class Steps:
         if _whole_number(marker.value) is not None:
             choices += [self._declared(Role.OFFSET), self._declared(Role.PAGE)]
         parameter = next(filter(None, [*choices, self._undeclared(usual)]), None)
-        return parameter and {parameter: marker.value}
+        return {parameter: marker.value} if parameter else None
 
     def _from_address(self, address: str) -> Step | None:
         """For a tool that takes no address: the arguments that the address's query holds."""
@@ -180,9 +180,9 @@ class Steps:
             for name, parameter in _REPEATED_POSITIONS.items()
             if (number := page.number_in(name)) is not None
         }
-        if has_more and counter is None:
-            if not repeated and (step := self._after_last_record(page)):
-                return step
+        if counter is None and (step := self._after_last_record(page, has_more and not repeated)):
+            return step
+        if counter is None and has_more:
             counter = self._undeclared(next(iter(repeated), _REPEATED_POSITIONS["page"]))
         if counter is None:
             return None
@@ -194,16 +194,16 @@ class Steps:
             self._position, self.tries_page_one = 0, counter.role is Role.PAGE
         return self._counted(page)
 
-    def _after_last_record(self, page: Page) -> Step | None:
+    def _after_last_record(self, page: Page, may_guess: bool) -> Step | None:
         last = page.items[-1] if page.items and isinstance(page.items[-1], dict) else {}
         last_id = page.fields.get("last_id", last.get("id"))
         takes_id = [each for each in self._parameters if snake_case(each.name) in _TAKE_LAST_ID]
         if "last_id" in page.fields:  # As OpenAI does it.
             takes_id += filter(None, [self._declared(Role.CURSOR)])
-        name = "after" if "last_id" in page.fields else "starting_after"
-        guess = self._undeclared(Parameter(name, Role.CURSOR)) if page.total is None else None
-        parameter = takes_id[0] if takes_id else guess
-        return {parameter: last_id} if parameter and last_id is not None else None
+        if may_guess and (page.total is None or page.fields.get("object") == "list"):
+            name = "after" if "last_id" in page.fields else "starting_after"
+            takes_id += filter(None, [self._undeclared(Parameter(name, Role.CURSOR))])
+        return {takes_id[0]: last_id} if takes_id and last_id is not None else None
 
     def _counted(self, page: Page) -> Step | None:
         if self._counter is None or self._position is None or page.is_last:
