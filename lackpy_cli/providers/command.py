@@ -19,9 +19,9 @@ from lackpy_cli.providers.processes import MAX_OUTPUT_BYTES, Child, Launch, Proc
 from lackpy_cli.providers.scripts import files_named, filled_texts
 from lackpy_cli.spec.provider import BaseProvider, Finding
 from lackpy_cli.spec.settings import read_settings
-from lackpy_cli.spec.specs import ABSENT, SourceSpec, ToolSpec
-from lackpy_cli.system.posix.processes import is_readable
-from lackpy_cli.text.values import to_text
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
+from lackpy_cli.system.processes import is_readable
+from lackpy_cli.text.values import ABSENT, to_text
 
 Args = dict[str, Any]
 QUIET_SECONDS = 0.2
