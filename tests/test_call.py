@@ -158,7 +158,7 @@ def test_help_gives_the_fields_of_records(project):
         types={"Line": {"sku": "str", "count": "int | None"}, "Order": {"total": "float"}},
     )
     shown = " ".join(project.run("call", "t", "--help").out.split())
-    assert "sku: str (required), count: int" in shown and "Order has total: float" in shown
+    assert "{sku: str, count?: int}" in shown and "Order has total: float" in shown
 
 
 def test_tab_offers_the_values_of_an_enum(project, api):
