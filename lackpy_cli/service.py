@@ -8,28 +8,33 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from lackpy_cli.call.context import CallContext
 from lackpy_cli.call.environment import Environment
 from lackpy_cli.call.threads import off_loop, wait_for
 from lackpy_cli.catalog.discovery import Discovered, Reuse, public_view
 from lackpy_cli.catalog.kits import Kit, kit_grade, resolve_kit
 from lackpy_cli.catalog.providers import Providers
 from lackpy_cli.catalog.registry import CatalogWriter
+from lackpy_cli.catalog.tool import Proceed, ToolCall
 from lackpy_cli.catalog.toolbox import Mount, Toolbox
-from lackpy_cli.errors import LackpyError, UsageError
+from lackpy_cli.daemon.warm import kept_warm
+from lackpy_cli.errors import ApprovalDenied, LackpyError, UsageError
 from lackpy_cli.manifest.finding import FOLDER
 from lackpy_cli.manifest.project import Manifests, Project
 from lackpy_cli.program.provider import ProgramProvider
 from lackpy_cli.providers import builtin, bundled, plugins
-from lackpy_cli.providers.resident import kept_warm
 from lackpy_cli.spec.names import require_name
 from lackpy_cli.spec.specs import SourceSpec
 from lackpy_cli.system.files import create_file
 
 if TYPE_CHECKING:
+    from lackpy_cli.observability.audit import Audit
     from lackpy_cli.planner.planner import Planner
+    from lackpy_cli.program.applying import ApplyOptions
+    from lackpy_cli.program.approval import Approve, Approver
     from lackpy_cli.program.outcome import Outcome
+    from lackpy_cli.program.plan import Plan
     from lackpy_cli.program.planfile import PlanFile
-    from lackpy_cli.program.runner import Approve
 
 Members = str | Iterable[str] | None
 """A kit: names, globs, kit names and ALIAS=NAME, as a list or with commas. None is every tool."""
@@ -63,6 +68,10 @@ class LackpyService:
             self.project.configure(self.environment, profile)
         self.model = model
         self.approve = approve
+        """It is asked about every change for which no other way of asking is given."""
+        self.denies_changes = False
+        self._audit: Audit | None = None
+        self.environment.links[:] = [self._gated]
         self._reuse = reuse
         self._providers = Providers(
             bundled, plugins.installed, environment=self.environment, wrap=kept_warm
@@ -81,7 +90,15 @@ class LackpyService:
         """A source to change at will; mount it with `toolbox.add_source(writer.source)`."""
         return CatalogWriter(name, self._providers)
 
+    def audit_to(self, path: Path) -> None:
+        """Append a line to this file for every call from now on."""
+        from lackpy_cli.observability.audit import Audit
+
+        self._audit = Audit(path)
+        self.environment.links.insert(0, self._audit)
+
     async def call(self, name: str, /, **args: Any) -> Any:
+        """Call one tool. A change is asked about if the service has an `approve`."""
         with self.environment.active():
             return await off_loop(lambda: self.toolbox.require(name)(**args), share_loop=True)
 
@@ -127,31 +144,42 @@ class LackpyService:
         *,
         approve: "Approve | None" = None,
         dry_run: bool = False,
+        arguments: Mapping[str, Any] | None = None,
     ) -> "Outcome":
-        """`run`, for callers with no event loop."""
+        """`run`, for callers with no event loop. `arguments` are variables of the program."""
         from lackpy_cli.program.runner import Program, run_program
 
         with self.environment.active():
-            return run_program(Program(code, self.kit(kit)), self._asker(approve), dry_run=dry_run)
+            program = Program(code, self.kit(kit), arguments or {})
+            return run_program(program, self._asker(approve), dry_run=dry_run)
 
     def plan_file(self, outcome: "Outcome", kit: Members, intent: str | None = None) -> "PlanFile":
         """The plan of a dry run, in the form that `apply` takes."""
-        from lackpy_cli.program.plan import Plan
+        from lackpy_cli.program.plan import Moment, Plan
         from lackpy_cli.program.planfile import PlanFile
         from lackpy_cli.program.runner import Program
 
         with self.environment.active():
-            program = Program(outcome.program, self.kit(kit))
-            program.moment = outcome.moment or program.moment
+            moment = outcome.moment or Moment.now()
+            program = Program(outcome.program, self.kit(kit), outcome.variables, moment)
             return PlanFile.of(program, outcome.plan or Plan([]), self.kit, intent)
 
-    def apply(self, planned: "PlanFile", *, approve: "Approve | None" = None) -> "Outcome":
-        """Make exactly the changes of a plan. Raises ApprovalDenied if its tools differ."""
-        from lackpy_cli.program.runner import run_program
+    def apply(
+        self,
+        planned: "PlanFile",
+        options: "ApplyOptions",
+        *,
+        approve: "Approve | None" = None,
+        approve_more: "Approve | None" = None,
+    ) -> "Outcome":
+        """Make the changes of a plan, each at most once. `approve_more` is for any beyond it."""
+        from lackpy_cli.program.applying import apply_plan
 
         with self.environment.active():
-            program = planned.program(self.kit)
-            return run_program(program, self._asker(approve), expect=planned.require_same)
+            if self.denies_changes and planned.plan:  # Before a journal is opened.
+                self._asker(None)(planned.plan)
+            beyond = self._asker(approve_more) if approve_more else None
+            return apply_plan(planned, self.kit, options, self._asker(approve), beyond)
 
     def execute_intent(
         self,
@@ -241,6 +269,8 @@ class LackpyService:
     def close(self) -> None:
         """Stop every server and connection that the providers opened."""
         self._providers.close()
+        if self._audit:
+            self._audit.close()
         self.environment.close()
 
     def __enter__(self) -> Self:
@@ -261,18 +291,41 @@ class LackpyService:
 
         return Planner()
 
-    def _asker(self, approve: "Approve | None") -> "Approve | None":
-        from lackpy_cli.program.approval import ApproveAll
+    def _gated(self, call: ToolCall, proceed: Proceed) -> Any:
+        """The last link of every chain. It gives a gate to a change that has met none."""
+        if call.tool.spec.read_only or not (self.approve or self.denies_changes):
+            return proceed(call)
+        from lackpy_cli.program.approval import Gate
+
+        if Gate.in_force():
+            return proceed(call)
+        gate = Gate(self._asker(None, audits_denial=call.delegates))
+        with CallContext(interceptors=[gate]).active():
+            return gate(call, proceed)
+
+    def _asker(self, approve: "Approve | None", *, audits_denial: bool = True) -> "Approver":
+        """The way of asking: `approve` or the service's own, unless it denies every change."""
+        from lackpy_cli.program.approval import Approver
+        from lackpy_cli.program.plan import listed
 
         chosen = approve or self.approve
-        if isinstance(chosen, ApproveAll):
-            return chosen
 
-        def ask(plan: Any) -> object:
-            answer = chosen(plan) if chosen else False
-            return wait_for(answer) if inspect.isawaitable(answer) else answer
+        def ask(plan: "Plan") -> object:
+            answer: object = False
+            try:
+                if self.denies_changes:
+                    raise ApprovalDenied(
+                        f"changes are denied here, so nothing was changed: {listed(plan.calls)}",
+                        "write a plan with --plan FILE, for a person to apply",
+                    )
+                answer = chosen(plan) if chosen else False
+                answer = wait_for(answer) if inspect.isawaitable(answer) else answer
+                return answer
+            finally:
+                if self._audit and audits_denial and not answer:
+                    self._audit.note_denial(plan)
 
-        return ask
+        return Approver(ask, unattended=isinstance(chosen, Approver) and chosen.unattended)
 
     def _mounted(self, spec: SourceSpec) -> tuple[Discovered, Mount]:
         source = Discovered(spec, self._providers, self._reuse)

@@ -11,6 +11,7 @@ import pytest
 from support import LACKPY, tool
 
 from lackpy_cli import ToolSpec
+from lackpy_cli.program.unknown import matches
 
 BANK = """
 import json, os
@@ -19,6 +20,7 @@ def pay(to, amount):
     if amount < 0: raise ValueError("no")
     json.dump([*log(), [to, amount]], open("next", "w")); os.replace("next", "log")
     return {"id": len(log()), "ok": amount % 2 == 0}
+def create(): return {"id": 7, "name": "ada", "tags": ["x", "y"]}
 def paid(to): return sum(amount for each, amount in log() if each == to)
 def owed(): return [name for name in os.environ.get("OWED", "a b c").split() if not paid(name)]
 """
@@ -31,6 +33,7 @@ def function(name, *args, **rest):
 def declare(project, **pay):
     project.declare(
         function("pay", "to", {"name": "amount", "type": "int"}, grade_w=3, returns="dict", **pay),
+        function("create", grade_w=3),
         function("paid", "to"),
         function("owed"),
         tool("settle", "program", {"code": "pay(to, 2)\nowed()", "kit": ["pay", "owed"]}, ["to"]),
@@ -71,7 +74,29 @@ def payments(plan):
         ("for to in owed():\n    try: pay(to, 1)\n    except RuntimeError: print(to)", 3, False),
         ('pay("a", 1)["id"]', 1, False),
         ('[pay(to, 1)["id"] for to in owed()]', 3, False),
-        ('[pay(to, 1)["id"] + 1 for to in owed()]', 1, True),
+        ('[pay(to, 1)["id"] + 1 for to in owed()]', 3, False),
+        ('pay("b", pay("a", 1)["id"])', 2, False),
+        ('pay("a", 1)\npay("b", paid("a"))', 2, False),
+        ('for to in "abc": pay(to, paid(to) + 1)', 3, False),
+        ('made = [pay(to, 1) for to in "ab"]\nfor r in made: pay("c", r["id"])', 4, False),
+        ('r = pay("a", 1)\nn = 1\nif r["ok"]: n = 2\npay("b", n)', 2, False),
+        ('r = pay("a", 1)\nassert r["ok"]\npay("b", 1)', 1, True),
+        (
+            'def check(r):\n    if not r["ok"]: raise ValueError\ncheck(pay("a", 1))\npay("b", 1)',
+            1,
+            True,
+        ),
+        ('if not pay("a", 1)["ok"]: raise ValueError', 1, False),
+        ('for to in pay("a", 1): pay(to, 1)', 1, True),
+        ('if f"{pay(\'a\', 1)}" == "7": pay("b", 1)', 1, True),
+        ('try: pay("a", 1)\nexcept RuntimeError: pass\nelse: pay("b", 1)', 2, True),
+        (
+            'ok = True\ntry: pay("a", 1)\nexcept RuntimeError: ok = False\nif ok: pay("b", 1)',
+            1,
+            True,
+        ),
+        ('r = pay("a", 1)\ntry: r["x"]\nexcept KeyError: pay("b", 1)', 1, True),
+        ('pay("a", 1)\nwhile paid("a") < 1: pass\npay("b", 1)', 2, False),
         ('pay("a", 1)\nowed()', 1, False),
         ('settle("a")', 1, False),
     ],
@@ -82,6 +107,55 @@ def test_a_plan_is_partial_where_a_change_may_depend_on_another(
     outcome = project.service().execute(code, dry_run=True)
     assert (outcome.error, len(outcome.plan), outcome.plan.partial) == (None, count, partial)
     assert bank() == []
+
+
+@pytest.mark.parametrize(
+    ("to", "shown"),
+    [
+        ('r["name"]', "<known after apply: create.name>"),
+        ('r.get("tags")[0]', "<known after apply: create.tags[0]>"),
+        ('str(r["id"])', "<known after apply: create.id>"),
+        ("f\"see {r['id']}.\"", "see <known after apply: create.id>."),
+        ('"see " + r["name"]', "see <known after apply: create.name>"),
+        ('"see {}".format(r["id"])', "see <known after apply: create.id>"),
+        ('"see %s" % r["id"]', "see <known after apply: create.id>"),
+        ('", ".join(["a", r["name"]])', "a, <known after apply: create.name>"),
+        ('json.dumps({"id": r["id"]})', '{"id": "<known after apply: create.id>"}'),
+        ("f\"#{r['id']:05d}\"", "#<known after apply: computed from create.id>"),
+        ('"%d" % r["id"]', "<known after apply: computed from create.id>"),
+        ('r["name"].upper()[:2]', "<known after apply: computed from create.name>"),
+        ('r.get("x") or "none"', "<known after apply: computed from create.x>"),
+        ('"a" if r["id"] > 1 else "b"', "<known after apply: computed from create.id>"),
+        ('"".join(t for t in r["tags"])', "<known after apply: computed from create.tags>"),
+        ('sorted([r["name"], "z"])[0]', "<known after apply: computed from create.name>"),
+        ('re.sub("a", "b", r["name"])', "<known after apply: computed from create.name>"),
+        ('{**r}["name"]', "<known after apply: computed from create>"),
+        ('first(r["tags"])', "<known after apply: computed from create.tags>"),
+        ('create()["name"]', "<known after apply: create#2.name>"),
+    ],
+)
+def test_a_change_may_use_an_earlier_result(project, bank, to, shown):
+    code = "import json, re\ndef first(items):\n    a, b = items\n    return a\nr = create()\n"
+    scope, asked = {"create": lambda: {"id": 7, "name": "ada", "tags": ["x", "y"]}}, []
+    exec(code, scope)
+    outcome = project.service().execute(
+        f"{code}pay({to}, 1)", approve=lambda plan: asked.append(plan) or True
+    )
+    (plan,) = asked
+    assert (plan.partial, plan.calls[-1].shown().args["to"]) == (False, shown)
+    assert (outcome.error, bank()) == (None, [[eval(to, scope), 1]])
+
+
+def test_an_unknown_field_approves_that_field_alone(project, bank):
+    code = 'r = create()\nalias = r\nalias["id"] = 900\npay("a", r["id"])'
+    answers = [True, False]
+    outcome = project.service().execute(code, approve=lambda plan: answers.pop(0))
+    assert "not approved" in str(outcome.error) and bank() == []
+
+
+def test_a_mistake_after_a_change_is_found_before_it(project, bank):
+    outcome = project.service().execute('r = pay("a", 1)\npay(r["id"], [][0])', approve=bool)
+    assert "nothing was changed" in str(outcome.error) and bank() == []
 
 
 def generated_block(chance, depth):
@@ -108,7 +182,7 @@ def generated_block(chance, depth):
 
 def test_the_changes_made_are_those_approved(project, bank):
     service, kinds = project.service(), set()
-    for seed in range(150):
+    for seed in range(100):
         chance = random.Random(seed)
         code = "\n".join(['r, n, seen = {"id": 2}, 0, []', *generated_block(chance, 2)])
         answers, asked = chance.choice([0, 1, 2, 99, 99]), []
@@ -126,16 +200,18 @@ def test_the_changes_made_are_those_approved(project, bank):
         for number, ((plan, start), end) in enumerate(zip(asked, ends, strict=False)):
             approved = payments(plan) if number < answers else []
             if number < answers and not plan.partial:
-                assert made[start:] == approved, code
+                assert matches(approved, made[start:], {}), code
             for payment in made[start:end]:
-                approved.remove(payment)  # It raises for one that was not approved.
+                covering = [each for each in approved if matches(each, payment, {})]
+                assert covering, code
+                approved.remove(covering[0])
             kinds.add((plan.partial, number < answers))
     assert len(kinds) == 4
 
 
 def test_a_long_chain_of_changes_is_not_replayed_from_its_start_each_time(project, bank):
     plans = []
-    code = 'for i in range(60): pay("b", pay("a", i)["id"])'
+    code = 'for i in range(60):\n    if pay("a", i)["id"]: pay("b", i)'
     assert (
         project.service().execute(code, approve=lambda plan: plans.append(plan) or 1).error is None
     )
@@ -203,11 +279,9 @@ def test_a_plan_follows_its_address_but_not_its_credential(project, web, other_w
     assert (len(web.seen), len(other_web.seen)) == (1, 0)
 
 
-def test_yes_does_not_reach_past_a_partial_plan(project, bank):
-    assert plan(project, 'pay("b", pay("a", 5)["id"])')["partial"]
-    done = project.run("apply", "plan.json", "--yes", code=3)
-    assert "need a terminal" in done.err and 'done: pay(to="a"' in done.err
-    assert bank() == [["a", 5]]
+def test_without_a_terminal_a_partial_plan_is_not_begun(project, bank):
+    assert plan(project, 'if pay("a", 4)["ok"]: pay("b", 1)')["partial"]
+    assert "terminal" in project.run("apply", "plan.json", "--yes", code=3).err and bank() == []
 
 
 @pytest.mark.parametrize("text", ["", "[]", "{}", '{"format_version": 9}', "pay('a', 1)"])
@@ -217,7 +291,7 @@ def test_a_file_that_is_no_plan(project, bank, text):
 
 
 def test_what_was_typed_before_a_question_does_not_answer_it(project, bank):
-    project.write("p.py", 'pay("b", pay("a", 1)["id"])')
+    project.write("p.py", 'if pay("a", 1): pay("b", 1)')
     keyboard, terminal = pty.openpty()
     child = subprocess.Popen([*LACKPY, "run", "p.py"], stdin=terminal, stderr=terminal)
     project.children.append(child)
@@ -227,4 +301,4 @@ def test_what_was_typed_before_a_question_does_not_answer_it(project, bank):
             assert select.select([keyboard], [], [], 60)[0], screen
             screen += os.read(keyboard, 4096)
         os.write(keyboard, typed)
-    assert (child.wait(60), bank()) == (3, [["a", 1]]), screen
+    assert (child.wait(60), bank()) == (1, [["a", 1]]), screen

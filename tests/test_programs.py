@@ -153,14 +153,14 @@ def test_one_question_covers_the_whole_plan(board):
     assert (plans, done) == ([("close(number=5), close(number=8)", False)], [5, 8])
 
 
-def test_a_plan_that_needs_a_result_is_partial(board):
-    record, plans, done = board("close(create()['number'])", True, False)
+def test_a_plan_that_a_result_decides_is_partial(board):
+    record, plans, done = board("for n in create().values(): close(n)", True, False)
     assert (plans, done) == ([("create()", True), ("close(number=42)", False)], ["created"])
     assert "done: create()" in record["error"]
 
 
-def test_a_call_that_differs_asks_again_and_a_denial_cannot_be_caught(board):
-    code = "close(5)\ntry:\n    close(numbers()[0])\nexcept BaseException:\n    close(1)"
+def test_a_denial_cannot_be_caught(board):
+    code = "close(5)\ntry:\n    if numbers(): close(8)\nexcept BaseException:\n    close(1)"
     record, plans, done = board(code, True, False)
     assert (plans[1][0], done, record["success"]) == ("close(number=8)", [5], False)
 

@@ -110,8 +110,9 @@ def test_a_function_that_needs_its_own_thread_still_works(service):
     assert service.execute("[query(n) for n in range(5)]").output == [0, 2, 4, 6, 8]
 
 
-def test_saved_programs_are_read_ahead_before_a_partial_plan(service):
+def test_saved_programs_are_read_ahead_before_a_plan(service):
     code = "ns = [one(n)['n'] for n in range(3)]\ntouch(touch(sum(ns))['next'])\ntouch(7)"
     plans = []
     outcome = service.execute(code, approve=lambda plan: plans.append(str(plan)) or True)
-    assert (outcome.error, plans) == (None, ["touch(n=3)", "touch(n=103), touch(n=7)"])
+    whole = 'touch(n=3), touch(n="<known after apply: touch.next>"), touch(n=7)'
+    assert (outcome.error, plans) == (None, [whole])

@@ -21,7 +21,7 @@ def pay(who, amount):
 """
 PAY_ARGS = [{"name": "who"}, {"name": "amount", "type": "int"}]
 PAY_ALL = "[pay(who, amount) for who, amount in owed().items()]"
-CHAINED = "receipt = pay('ann', 1)['receipt']\npay(receipt, 2)"
+CHAINED = "receipt = pay('ann', 1)['receipt']\nif receipt: pay(receipt, 2)"
 TOOLS = [
     tool("owed", "python", {"module": "m", "function": "owed"}),
     tool("pay", "python", {"module": "m", "function": "pay"}, PAY_ARGS, grade_w=3),
@@ -29,7 +29,7 @@ TOOLS = [
 ]
 ASK = ("--changes", "ask")
 FIVE = {"who": "ann", "amount": 5}
-YES = {"approval": {"action": "accept"}}
+YES = {"approval": {"action": "accept", "content": {"approve": True}}}
 
 
 @pytest.fixture(autouse=True)
@@ -59,7 +59,10 @@ class Person:
     async def __call__(self, context, params):
         self.shown.append(params.message)
         answer = self.answers.pop(0)
-        return types.ElicitResult(action=answer() if callable(answer) else answer)
+        answer = answer() if callable(answer) else answer
+        if isinstance(answer, dict):
+            return types.ElicitResult(action="accept", content=answer)
+        return types.ElicitResult(action=answer, content={"approve": True})
 
 
 def reach(project, way, *flags):
@@ -89,7 +92,7 @@ def test_a_call_and_a_saved_program_are_asked_about_once(project, paid, way):
     async def scenario(client, person):
         assert not (await client.call_tool("owed")).is_error and not person.shown
         assert (await client.call_tool("pay", {"who": "ann"})).is_error and not person.shown
-        for answer in ("decline", "cancel"):
+        for answer in ("decline", "cancel", {}, {"approve": False}, {"approve": "no"}):
             person.will(answer)
             result = await client.call_tool("pay", FIVE)
             assert result.is_error and "Nothing was changed" in result.content[0].text
@@ -128,8 +131,12 @@ def test_a_program_makes_the_changes_that_were_shown(project, paid, way):
         assert "asked again" in person.shown[0] and 'pay(who="r-ann", amount=2)' in person.shown[1]
         assert paid() == [("ann", 1), ("r-ann", 2)]
         result = await run(CHAINED, "accept", "decline")
-        assert 'not undone: pay(who="ann", amount=1)' in result.content[0].text
+        assert 'done: pay(who="ann", amount=1)' in result.content[0].text
         assert paid() == [("ann", 1)]
+
+        assert not (await run("pay(pay('ann', 1)['receipt'], 2)", "accept")).is_error
+        assert "<known after apply: pay.receipt>" in person.shown[0]
+        assert paid() == [("ann", 1), ("r-ann", 2)]
 
         def agree_while_the_debt_grows():
             project.write("owed.json", '{"ann": 500}')

@@ -7,21 +7,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from lackpy_cli.access.roles import Roles
-from lackpy_cli.authoring.expectations import unmet
+from lackpy_cli.access.roles import Permit, Roles
 from lackpy_cli.authoring.links import Case, Playback
 from lackpy_cli.authoring.recordings import Recording
-from lackpy_cli.authoring.results import FAILED, PASSED, SKIPPED, Result
+from lackpy_cli.authoring.results import FAILED, PASSED, SKIPPED, Result, unmet
 from lackpy_cli.call.context import CallContext, Caller, Interceptor
 from lackpy_cli.call.secrets import excerpt
 from lackpy_cli.call.templates import variables
 from lackpy_cli.catalog.discovery import public_view
-from lackpy_cli.catalog.tool import invoke
-from lackpy_cli.errors import LackpyError, UsageError, suggest
+from lackpy_cli.catalog.tool import Tool, ToolCall, invoke
+from lackpy_cli.errors import AccessDenied, ApprovalDenied, LackpyError, UsageError, suggest
+from lackpy_cli.program.approval import AS_TYPED, Gate
+from lackpy_cli.program.plan import Call, Plan
+from lackpy_cli.program.unknown import readable
 from lackpy_cli.service import LackpyService
 from lackpy_cli.spec.names import matches, to_pattern
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
-from lackpy_cli.text.values import dumps, to_json
+from lackpy_cli.text.values import ABSENT, dumps, to_json
 
 
 def run_cases(
@@ -109,22 +111,28 @@ class _Suite:
 
     def _verdict(self, tool_name: str, written: dict[str, Any], case: Case) -> tuple[str, str]:
         tool = self._service.toolbox.require(tool_name)
-        links: list[Interceptor] = [case.record_or_replay]
-        caller = None
+        links: list[Interceptor] = [Gate(AS_TYPED), case.record_or_replay]
+        caller = permit = None
         if "as" in written:
             access = self._service.project.access
             if access is None:
                 return FAILED, "`as` names a caller, but no manifest has `access`"
             caller = Caller(written["as"])
-            links += [case.note_denial, self._roles.permit(caller).link]
+            permit = self._roles.permit(caller)
+            links += [case.note_denial, permit.link]
             self._playback.variables.update(variables(access.get("roles")))
         links.append(case.hold_back_changes)
         # A server's own "permission denied" must not pass for the work of the roles.
         expects_denial = caller is not None and written.get("error") == "denied"
         try:
             with CallContext(caller=caller, interceptors=links).active():
-                reason = unmet(written, to_json(invoke(tool, written.get("args", {}))))
+                if written.keys() & {"stubs", "changes"}:
+                    reason = self._unmet_in_rehearsal(tool, written, case, permit)
+                else:
+                    reason = unmet(written, to_json(invoke(tool, written.get("args", {}))))
         except LackpyError as error:
+            if isinstance(error, ApprovalDenied) and self._service.denies_changes:
+                raise
             reason = str(error)
             if expects_denial:
                 reason = "" if case.denied else f"the roles allow it; then: {error}"
@@ -133,6 +141,59 @@ class _Suite:
         if case.stopped and case.stopped.verdict == SKIPPED and expects_denial:
             return FAILED, "the roles allow this change, which was not made"
         return case.stopped or (FAILED if reason else PASSED, reason)
+
+    def _unmet_in_rehearsal(
+        self, tool: Tool, written: dict[str, Any], case: Case, permit: Permit | None
+    ) -> str:
+        """A case with `stubs` or `changes` makes no change. Raises the program's own error."""
+        from lackpy_cli.program.reads import ReadCache
+        from lackpy_cli.program.rehearsal import rehearse
+        from lackpy_cli.program.runner import Program
+
+        stubs = written.get("stubs", {})
+        known = {*self._service.toolbox.names(), *self._aliases(tool)}
+        for name in stubs.keys() - known:
+            return f'`stubs` names "{name}", which is no tool; {suggest(name, known)}'
+
+        def stub(call: ToolCall) -> Any:
+            try:  # A call that is stubbed or held back does not reach the roles by itself.
+                if permit:
+                    permit.check(call.tool, call.args)
+            except AccessDenied:
+                case.denied = True
+                raise
+            return stubs.get(call.tool.spec.name, stubs.get(call.tool.alias_of, ABSENT))
+
+        program = Program.calling(tool, written.get("args", {}))
+        found = rehearse(program, ReadCache(), stub=stub)
+        if found.error:
+            raise found.error
+        if found.plan.partial:
+            last = found.plan.calls[-1]
+            return f"the plan is partial after {last}; stub the reply that decides what follows"
+        if "changes" in written and (reason := self._unplanned(written["changes"], found.plan)):
+            return reason
+        if found.output is ABSENT and written.keys() & {"equals", "contains"}:
+            return "its result depends on a change; give that change's reply under `stubs`"
+        return unmet(written, None if found.output is ABSENT else to_json(found.output))
+
+    def _aliases(self, tool: Tool) -> list[str]:
+        saved = tool.binding.provider.program(tool.binding.spec)
+        return list(self._service.kit(saved.kit, tool.binding.spec.name)) if saved else []
+
+    def _unplanned(self, changes: list[dict[str, Any]], plan: Plan) -> str:
+        """How the plan differs from a case's `changes`; empty if it does not."""
+        for number, (wanted, call) in enumerate(zip(changes, plan, strict=False), 1):
+            args = wanted.get("args", readable(call.args))
+            if tool := self._service.toolbox.get(wanted["tool"]):
+                args = {a.name: a.default for a in tool.spec.args if a.default is not ABSENT} | args
+            if wanted["tool"] != call.tool or unmet({"equals": args}, to_json(readable(call.args))):
+                return f"expected change {number} to be {Call(wanted['tool'], args)}, got {call}"
+        if len(changes) != len(plan):
+            return (
+                f"expected {len(changes)} changes, got {len(plan)}: {excerpt(str(plan)) or 'none'}"
+            )
+        return ""
 
 
 def _require_matches(source: SourceSpec, names: list[str]) -> None:

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 from lackpy_cli import http
 from lackpy_cli.authoring.recordings import Recording, describe
 from lackpy_cli.authoring.results import FAILED, SKIPPED
+from lackpy_cli.call.context import CallContext, current_call
 from lackpy_cli.call.secrets import excerpt
 from lackpy_cli.call.templates import variables
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, check_arguments
 from lackpy_cli.errors import AccessDenied, ToolError
+from lackpy_cli.program.approval import Gate
 
 _WOULD_CHANGE = (
     "it would change things; give --allow-changes, with --record to replay it afterwards"
@@ -68,7 +70,15 @@ class Case:
         replayed = self.playback.replaying and call.tool.binding.provider.recordable
         if self._is_forbidden(call.tool) and not replayed:
             raise self._stop(SKIPPED, _WOULD_CHANGE)
-        return proceed(call)
+        if not call.is_change:
+            return proceed(call)
+        if replayed:
+            with CallContext(settings={"rehearsal": True}).active():  # So says its audit line.
+                return proceed(call)
+        # A real change leaves the case's own gate behind, and so meets the rule of --changes.
+        gates = [link for link in current_call().interceptors if isinstance(link, Gate)]
+        with CallContext(without=gates).active():
+            return proceed(call)
 
     def _exchange(self, tool: Tool, request: http.Request, really_send: http.Send) -> http.Reply:
         recording = self.playback.recording

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,7 +51,7 @@ class _Clock:
     def __init__(self) -> None:
         self._lost = 0.0
         self._stopped_at: float | None = None
-        self._one_question = threading.Lock()
+        self._one_question = threading.RLock()
 
     def now(self) -> float:
         return (self._stopped_at or time.monotonic()) - self._lost
@@ -59,11 +59,12 @@ class _Clock:
     @contextmanager
     def stopped(self) -> Iterator[None]:
         with self._one_question:
-            self._stopped_at = began = time.monotonic()
+            self._stopped_at = self._stopped_at or time.monotonic()
             try:
                 yield
             finally:
-                self._lost += time.monotonic() - began
+                now = time.monotonic()
+                self._lost += now - (self._stopped_at or now)
                 self._stopped_at = None
 
 
@@ -143,15 +144,11 @@ class CallContext:
     @contextmanager
     def active(self) -> Iterator["CallContext"]:
         """Make it this thread's context. Cancelling its parent cancels it too."""
-        token = _current.set(self)
-        try:
-            if self._parent is None:
-                yield self
-            else:
-                with self._parent.on_cancel(self.cancel):
-                    yield self
-        finally:
-            _current.reset(token)
+        with (
+            self.restored(),
+            self._parent.on_cancel(self.cancel) if self._parent else nullcontext(),
+        ):
+            yield self
 
     @contextmanager
     def in_progress(self) -> Iterator[None]:
@@ -162,11 +159,18 @@ class CallContext:
         finally:
             _in_progress.discard(self)
 
+    @contextmanager
+    def restored(self) -> Iterator[None]:
+        """Go back to this context, from one inside it or on another thread."""
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
     def gate(self, tool: Any, args: Mapping[str, Any]) -> Any:
         """Call another tool through this context's chain, from any thread."""
-        with ExitStack() as stack:
-            if not self._encloses(_current.get()):
-                stack.callback(_current.reset, _current.set(self))
+        with nullcontext() if self._encloses(_current.get()) else self.restored():
             return tool(**args)
 
     def _encloses(self, inner: "CallContext | None") -> bool:

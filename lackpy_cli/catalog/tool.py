@@ -135,6 +135,11 @@ class ToolCall:
         with _errors_explained(self.tool):
             return self.tool.delegates
 
+    @property
+    def is_change(self) -> bool:
+        """Whether it changes things itself, and not by calling other tools."""
+        return not (self.tool.spec.read_only or self.delegates)
+
     def ancestors(self, below: "ToolCall | None" = None) -> Iterator["ToolCall"]:
         """The calls that led to this one, nearest first, up to but not including `below`."""
         parent = self.parent

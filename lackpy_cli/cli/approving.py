@@ -1,18 +1,38 @@
-"""Show a plan to the person at the terminal, and ask."""
+"""The terminal as the way of asking, and the options `--changes` and `--audit`."""
 
+import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.cli.output import note
-from lackpy_cli.errors import ApprovalDenied
+from lackpy_cli.errors import ApprovalDenied, UsageError
 
 if TYPE_CHECKING:
-    from lackpy_cli.program.approval import Approve
+    from lackpy_cli.program.approval import Approver
     from lackpy_cli.program.plan import Plan
+    from lackpy_cli.service import LackpyService
 
 GIVE_YES = "give --yes, or run this in a terminal"
+RULES = ("deny", "ask", "allow")
+
+
+def obey_options(service: "LackpyService", changes: str | None, audit: Path | None) -> None:
+    """Apply --changes and --audit, or their variables, to every call that the service makes."""
+    variables = service.environment.variables
+    # The process's own value counts too, so that no profile or --env-file lifts a `deny`.
+    given = [changes, os.environ.get("LACKPY_CHANGES"), variables.get("LACKPY_CHANGES")]
+    rules = [rule.strip().lower() for rule in given if rule]
+    for rule in rules:
+        if rule not in RULES:
+            raise UsageError(f'--changes and LACKPY_CHANGES take deny, ask or allow, not "{rule}"')
+    service.denies_changes = "deny" in rules
+    if rules[:1] == ["ask"]:
+        service.approve = approver(yes=False)
+    if path := audit or variables.get("LACKPY_AUDIT"):
+        service.audit_to(Path(path))
 
 
 def plan_text(title: str, plan: "Plan") -> str:
@@ -24,44 +44,37 @@ def plan_text(title: str, plan: "Plan") -> str:
     return "\n".join(lines)
 
 
-def approver(yes: bool, advice: Callable[[], str] = lambda: GIVE_YES) -> "Approve":
-    """For `run` and `delegate`, where --yes approves whatever the program goes on to do."""
-    from lackpy_cli.program.approval import ApproveAll
+def approver(yes: bool, advice: Callable[[], str] = lambda: GIVE_YES) -> "Approver":
+    """With --yes, it approves whatever it is asked about. `advice` is for want of a terminal."""
+    from lackpy_cli.program.approval import Approver
 
-    if yes:
-        return ApproveAll(_name_the_profile)
-    return lambda plan: _ask(plan, advice())
-
-
-def applier(yes: bool) -> "Approve":
-    """For `apply`, where --yes approves the plan that was reviewed, and nothing after it."""
-    asked = 0
-
-    def approve(plan: "Plan") -> bool:
-        nonlocal asked
-        asked += 1
-        if asked > 1:
-            return _ask(plan, "they are not in the plan, so they need a terminal, or a new plan")
-        if yes:
-            _name_the_profile()
-            return True
-        return _ask(plan, GIVE_YES)
-
-    return approve
-
-
-def _name_the_profile() -> None:
     profile = current_environment().profile
-    if profile and sys.stderr.isatty():
-        note(f'making changes in the profile "{profile}"')
+    untold = [f'making changes in the profile "{profile}"'] if profile else []
+
+    def agree(plan: "Plan") -> bool:
+        if untold and sys.stderr.isatty():
+            note(untold.pop())
+        return True
+
+    def ask(plan: "Plan") -> bool:
+        if not has_terminal():
+            raise ApprovalDenied(plan_text(f"these changes need approval; {advice()}", plan))
+        return confirm(plan_text("This will make these changes", plan))
+
+    return Approver(agree if yes else ask, unattended=yes)
 
 
-def _ask(plan: "Plan", without_terminal: str) -> bool:
-    from lackpy_cli.system.posix import prompt
+def has_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
 
-    if not sys.stdin.isatty():
-        raise ApprovalDenied(plan_text(f"these changes need approval; {without_terminal}", plan))
-    prompt.discard_typed_ahead(sys.stdin.fileno())
-    note(plan_text("This will make these changes", plan))
+
+def confirm(question: str) -> bool:
+    """Ask the person at the terminal. Raises ApprovalDenied if there is none."""
+    from lackpy_cli.system import terminal
+
+    if not has_terminal():
+        raise ApprovalDenied(f"a person must answer this, in a terminal: {question}")
+    terminal.discard_typed_ahead(sys.stdin.fileno())
+    note(question)
     print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
-    return prompt.read_line(sys.stdin.fileno()).strip().lower() in ("y", "yes")
+    return terminal.read_line(sys.stdin.fileno()).strip().lower() in ("y", "yes")

@@ -2,23 +2,37 @@
 
 import datetime
 import json
+import os
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lackpy_cli.call.context import current_call
 from lackpy_cli.call.environment import current_environment
-from lackpy_cli.call.secrets import MASK, is_credential_parameter, mask
+from lackpy_cli.call.secrets import MASK, mask
 from lackpy_cli.catalog.tool import Proceed, ToolCall
 from lackpy_cli.errors import AccessDenied, UsageError, explain
 from lackpy_cli.observability.outcomes import AwaitingApproval, is_rehearsal, outcome_of
-from lackpy_cli.system.posix.appending import AppendOnlyFile
+from lackpy_cli.program.plan import Plan, names_credential
+from lackpy_cli.program.unknown import readable
+from lackpy_cli.system.appending import AppendOnlyFile
 from lackpy_cli.text.values import to_json
 
 MAX_UNWRITTEN_BYTES = 16 * 2**20
 _ROOM_FOR_OUTCOME = 64
+
+
+class _Subject(NamedTuple):
+    """The call that a line is about."""
+
+    id: str
+    parent: str | None
+    tool: str
+    args: Mapping[str, Any]
+    alias_of: str = ""
 
 
 class Audit:
@@ -27,25 +41,35 @@ class Audit:
             self._file = AppendOnlyFile(path.absolute())
         except OSError as error:
             hint = "give --audit a file that can be written"
-            raise UsageError(f"cannot open the audit file {explain(error)}", hint) from None
+            raise UsageError(f"cannot open the audit file {explain(error)}", hint) from error
         self._unwritten = bytearray()
         """Lines that the file has not taken yet. They go first once it does."""
         self._lock = threading.Lock()
 
     def __call__(self, call: ToolCall, proceed: Proceed) -> Any:
         began, start = datetime.datetime.now(datetime.UTC), time.perf_counter()
+        parent = call.parent.id if call.parent else None
+        subject = _Subject(call.id, parent, call.tool.spec.name, call.args, call.tool.alias_of)
         failure: BaseException | None = None
         try:
             # Reads go on while the file is out of order, for as long as their lines can be kept.
             if not call.tool.spec.read_only or len(self._unwritten) > MAX_UNWRITTEN_BYTES:
-                self._require_room(len(_line(call, began, "denied", 0)) + _ROOM_FOR_OUTCOME)
+                self._require_room(len(_line(subject, began, "denied", 0)) + _ROOM_FOR_OUTCOME)
             return proceed(call)
         except BaseException as error:
             failure = error
             raise
         finally:
             if not isinstance(failure, AwaitingApproval):
-                self._append(_line(call, began, outcome_of(failure), time.perf_counter() - start))
+                seconds = time.perf_counter() - start
+                self._append(_line(subject, began, outcome_of(failure), seconds))
+
+    def note_denial(self, plan: Plan) -> None:
+        """The changes of a plan that is refused never take the chain."""
+        now, parent = datetime.datetime.now(datetime.UTC), current_call().tool_call
+        for call in plan:
+            subject = _Subject(os.urandom(8).hex(), parent and parent.id, call.tool, call.args)
+            self._append(_line(subject, now, "denied", 0))
 
     def close(self) -> None:
         with self._lock:
@@ -64,8 +88,8 @@ class Audit:
             except OSError as error:
                 raise AccessDenied(
                     f"the call was not made, since it cannot be audited ({error.strerror})",
-                    "tell whoever runs this server",
-                ) from None
+                    "the file of --audit must take writes",
+                ) from error
 
     def _append(self, line: bytes) -> None:
         with self._lock:
@@ -86,22 +110,22 @@ class Audit:
             del self._unwritten[: self._file.write(bytes(self._unwritten))]
 
 
-def _line(call: ToolCall, began: datetime.datetime, outcome: str, seconds: float) -> bytes:
+def _line(call: _Subject, began: datetime.datetime, outcome: str, seconds: float) -> bytes:
     caller = current_call().caller
     # Masked when the call has ended, since only then are the credentials that it used known.
-    tool, args = mask([call.tool.spec.name, _without_passwords(to_json(call.args))])
+    tool, args = mask([call.tool, _without_passwords(readable(to_json(call.args)))])
     record = {
         "time": began.isoformat(timespec="milliseconds"),
         "id": call.id,
-        "parent": call.parent and call.parent.id,
+        "parent": call.parent,
         "caller": caller and caller.subject,
         "tool": tool,
         "args": args,
         "outcome": outcome,
         "duration_ms": round(seconds * 1000, 2),
     }
-    if call.tool.alias_of:
-        record["alias_of"] = call.tool.alias_of
+    if call.alias_of:
+        record["alias_of"] = call.alias_of
     if is_rehearsal():
         record["rehearsal"] = True
     text = json.dumps(record)
@@ -116,9 +140,4 @@ def _without_passwords(value: Any) -> Any:
         return [_without_passwords(item) for item in value]
     if not isinstance(value, dict):
         return value
-    kept = {}
-    for name, item in value.items():
-        # A bare `key` is far more often a record's.
-        is_credential = is_credential_parameter(name) and name.lower() != "key"
-        kept[name] = MASK if is_credential else _without_passwords(item)
-    return kept
+    return {k: MASK if names_credential(k) else _without_passwords(v) for k, v in value.items()}

@@ -2,10 +2,7 @@
 
 from lackpy_cli.call.context import current_call
 from lackpy_cli.errors import AccessDenied, ApprovalDenied
-
-
-class AwaitingApproval(AccessDenied):
-    """The call has stopped for a question, and has not ended: the answer will continue it."""
+from lackpy_cli.program.approval import AwaitingApproval as AwaitingApproval
 
 
 def is_rehearsal() -> bool:

@@ -1,75 +1,160 @@
-"""The link that lets a change through only if it was approved."""
+"""The approval gate: the one link that holds each change to what was approved.
+
+An `Approver` is a way of asking: a terminal, a Python callback, a plan file or an MCP client.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from lackpy_cli.catalog.tool import Proceed, ToolCall
-from lackpy_cli.errors import ApprovalDenied, explain
-from lackpy_cli.program.execution import Halt
-from lackpy_cli.program.plan import Call, Plan
-
-MAX_LISTED = 20
+from lackpy_cli.call.context import current_call
+from lackpy_cli.call.notices import warn
+from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall
+from lackpy_cli.errors import AccessDenied, ApprovalDenied, explain
+from lackpy_cli.program.plan import Call, Moment, Plan, Step, listed
+from lackpy_cli.program.unknown import matches
 
 Approve = Callable[[Plan], object]
 """Says whether a plan may go ahead. It may raise ApprovalDenied to say why not."""
 
 
-class ApproveAll:
-    """Nobody is asked, so a run under it need not read again after its rehearsal."""
-
-    def __init__(self, before_first: Callable[[], object] | None = None) -> None:
-        self._before_first = before_first
-
-    def __call__(self, plan: Plan) -> bool:
-        if self._before_first:
-            self._before_first()
-            self._before_first = None
-        return True
+class AwaitingApproval(ApprovalDenied):
+    """The call has stopped for a question, and has not ended: the answer will continue it."""
 
 
-def listed(calls: Sequence[Call]) -> str:
-    text = ", ".join(map(str, calls[:MAX_LISTED]))
-    if len(calls) > MAX_LISTED:
-        text += f" and {len(calls) - MAX_LISTED} more"
-    return text
+class Approver:
+    """A way of asking. With no `ask`, every change is denied."""
+
+    past: Sequence[Step] = ()
+    """The trace of an earlier run of the same program, to go on from."""
+    moment: Moment | None = None
+    """The clock and seed of that run."""
+
+    def __init__(
+        self, ask: Approve | None = None, *, unattended: bool = False, rehearses: bool = True
+    ) -> None:
+        self.ask = ask
+        self.unattended = unattended
+        """It answers at once, so what was read before the question is still fresh after it."""
+        self.looks_ahead = not unattended
+        """After a partial plan, it wants to be asked about as many changes at once as it can."""
+        self.rehearses = rehearses
+        """It wants a program's changes together and beforehand, and not one by one."""
+
+    def __call__(self, plan: Plan) -> object:
+        return self.ask is not None and self.ask(plan)
+
+    def needs_approval(self, tool: Tool) -> bool:
+        return not tool.spec.read_only
+
+    def review(self, plan: Plan) -> None:
+        """Sees each plan from before the first change, even an empty one. It may raise."""
+
+    def note(self, steps: Sequence[Step]) -> None:
+        """Sees the trace just before each change, which is its last step, and just after."""
 
 
-class Approval:
-    def __init__(self, approve: Approve | None, plan_from: Callable[[Call], Plan]) -> None:
+AS_TYPED = Approver(lambda plan: True, unattended=True, rehearses=False)
+"""For a call that is its own approval, as when a person types `lackpy call`."""
+
+
+class Gate:
+    """A link. Each approval is good for one call; a change that has none is asked about."""
+
+    def __init__(
+        self, approver: Approver, plan_from: Callable[[Call], Plan] = lambda call: Plan([call])
+    ) -> None:
         """`plan_from` gives the plan to ask about when a change comes that was not approved."""
-        self._approve = approve
-        self._plan_from = plan_from
+        self.approver = approver
         self.plan: Plan | None = None
         """The last one that was asked about."""
-        self.unused: list[Call] = []
-        """Its calls that have not been made. Each approval is good for one call."""
+        self._plan_from = plan_from
+        self._starter = current_call().tool_call
+        self._is_approved = False
+        self._unused: list[tuple[str, Call]] = []
+        self._results: dict[str, Any] = {}
 
-    def ask(self, plan: Plan) -> None:
-        """Raises ApprovalDenied."""
-        self.plan, self.unused = plan, list(plan.calls)
+    @staticmethod
+    def in_force() -> "Gate | None":
+        """The gate that a call made here would meet first."""
+        links = current_call().interceptors
+        return next((link for link in links if isinstance(link, Gate)), None)
+
+    @staticmethod
+    def to_take_over() -> "Gate | None":
+        """The gate that leaves the call in progress to be approved by its inner calls, if any."""
+        gate, call = Gate.in_force(), current_call().tool_call
+        return gate if gate and call and call.delegates and not gate._tools_around(call) else None
+
+    @property
+    def unused(self) -> list[Call]:
+        """The calls of the last plan that have not been made."""
+        return [call for _, call in self._unused]
+
+    def require(self, plan: Plan) -> bool:
+        """Get a plan approved, unless all of it is. Returns whether it asked.
+
+        Raises ApprovalDenied, which no program can catch.
+        """
+        spare = self.unused if self._is_approved else []
+        is_new = not all(_remove(call, spare) for call in plan)
+        self.plan, self._unused = plan, list(zip(plan.labels(), plan.calls, strict=True))
+        self._results = {}
+        if is_new:
+            self._is_approved = False
+            self._ask(plan)
+            self._is_approved = True
+        else:
+            warn_of_unused(spare)
+        return is_new
+
+    def _ask(self, plan: Plan) -> None:
         try:
-            approved = self._approve is not None and self._approve(plan)
+            with current_call().waiting_for_person():
+                approved = self.approver(plan)
+        except ApprovalDenied:
+            raise
         except Exception as error:
-            raise ApprovalDenied(explain(error)) from None
+            raise ApprovalDenied(explain(error)) from error
         if not approved:
             raise ApprovalDenied(f"not approved: {listed(plan.calls)}")
 
     def __call__(self, tool_call: ToolCall, proceed: Proceed) -> Any:
-        if tool_call.tool.spec.read_only or tool_call.delegates:
+        needs_approval = self.approver.needs_approval
+        if tool_call.delegates or not needs_approval(tool_call.tool):
             return proceed(tool_call)
+        # No plan can show the calls that a tool's own code makes. Its approval covers them.
+        if around := self._tools_around(tool_call):
+            if any(needs_approval(tool) or tool.spec.read_only for tool in around):
+                return proceed(tool_call)  # Under a read-only tool, the chain's end refuses it.
+            raise AccessDenied(f"not approved: {Call.of(tool_call)}")
         call = Call.of(tool_call)
-        if not self._use_up(call):
-            try:
-                self.ask(self._plan_from(call))
-            except ApprovalDenied as denial:
-                raise Halt(denial) from None
-            self._use_up(call)
-        return proceed(tool_call)
+        if not (label := self._use_up(call)):
+            self.require(self._plan_from(call))
+            label = self._use_up(call)
+        result = self._results[label] = proceed(tool_call)
+        return result
 
-    def _use_up(self, call: Call) -> bool:
-        key = call.key
-        for index, approved in enumerate(self.unused):
-            if approved.key == key:
-                del self.unused[index]
-                return True
-        return False
+    def _tools_around(self, call: ToolCall) -> list[Tool]:
+        """The tools whose own code led to this call, saved programs aside."""
+        return [each.tool for each in call.ancestors(self._starter) if not each.delegates]
+
+    def _use_up(self, call: Call) -> str:
+        """The label of the approval that covers this call; empty if there is none."""
+        for index, (label, approved) in enumerate(self._unused if self._is_approved else ()):
+            if approved.tool == call.tool and matches(approved.args, call.args, self._results):
+                del self._unused[index]
+                return label
+        return ""
+
+
+def _remove(call: Call, calls: list[Call]) -> bool:
+    key = call.key
+    index = next((index for index, each in enumerate(calls) if each.key == key), None)
+    if index is not None:
+        del calls[index]
+    return index is not None
+
+
+def warn_of_unused(calls: Sequence[Call]) -> None:
+    if calls:
+        warn(f"approved, but in the end not called for: {listed(calls)}")

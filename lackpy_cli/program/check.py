@@ -10,7 +10,7 @@ from lackpy_cli import paging
 from lackpy_cli.call.context import current_call
 from lackpy_cli.catalog.arguments import check_value
 from lackpy_cli.errors import ProgramError, UsageError, suggest
-from lackpy_cli.program.library import FUNCTIONS, whole
+from lackpy_cli.program.library import FUNCTIONS
 from lackpy_cli.program.signatures import by_name, means_left_out
 from lackpy_cli.spec.specs import ABSENT, ToolSpec
 
@@ -31,7 +31,7 @@ WAYS_ROUND = {
 }
 HOST_FUNCTIONS: dict[str, Callable[..., Any]] = {
     **FUNCTIONS,
-    "every": whole,  # See `spell_out_every`.
+    "every": FUNCTIONS["whole"],  # See `spell_out_every`.
     "warnings": lambda: list(current_call().warnings),
 }
 """What every program may call, whatever its kit. A tool or variable of the same name wins."""
@@ -54,9 +54,9 @@ def parse(code: str) -> ast.Module:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(code)
     except SyntaxError as error:
-        raise ProgramError(f"this is not Python: {error.msg}", error.lineno) from None
+        raise ProgramError(f"this is not Python: {error.msg}", error.lineno) from error
     except (ValueError, RecursionError, MemoryError) as error:
-        raise ProgramError(f"this is not Python: {error}") from None
+        raise ProgramError(f"this is not Python: {error}") from error
 
 
 def bound_names(tree: ast.AST) -> set[str]:

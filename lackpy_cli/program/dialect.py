@@ -7,8 +7,10 @@ It has no `del`, no `datetime.UTC`, and no function as the replacement in `re.su
 
 import ast
 from collections.abc import Collection, Mapping
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from lackpy_cli.program import propagation
 from lackpy_cli.program.check import (
     BUILTINS,
     HOST_FUNCTIONS,
@@ -82,6 +84,14 @@ _SEARCHES = {
 }
 
 
+class Unknowns(Enum):
+    """Where in a program values can appear that are not yet known."""
+
+    NONE = auto()
+    AFTER_A_CHANGE = auto()
+    FROM_THE_START = auto()
+
+
 class Translation(NamedTuple):
     prelude: str
     code: str
@@ -89,20 +99,27 @@ class Translation(NamedTuple):
     """For each line of `code`, the line that the user wrote."""
 
 
-def translate(code: str, specs: Mapping[str, ToolSpec], variables: Collection[str]) -> Translation:
+def translate(
+    code: str, specs: Mapping[str, ToolSpec], variables: Collection[str], unknowns: Unknowns
+) -> Translation:
     tree = parse(code)
     spell_out_every(tree, specs, variables)
     tools = [name for name in tools_used(tree, specs) if name not in variables]
     functions = [name for name in tools_used(tree, HOST_FUNCTIONS) if name not in variables]
     own = bound_names(tree) | {*variables, *tools}
     instrument(tree, {name: specs[name] for name in tools})
+    prelude = [_HELPERS, SIGNAL_HELPERS, *map(_wrapper, tools + functions)]
+    if unknowns is not Unknowns.NONE:
+        changes = [name for name in tools if not specs[name].read_only]
+        everywhere = unknowns is Unknowns.FROM_THE_START
+        propagation.propagate_unknowns(tree, changes, tools, variables, from_the_start=everywhere)
+        prelude.append(propagation.HELPERS)
     _Rewriter(own, {name for name in tools if name in BUILTINS}).visit(tree)
     if tree.body and isinstance(last := tree.body[-1], ast.Expr | ast.Return) and last.value:
         last.value = expression("_lp_plain(VALUE)", VALUE=last.value)
     text = ast.unparse(tree)
     pairs = zip(_statements_in(ast.parse(text)), _statements_in(tree), strict=True)
     lines = {new.lineno: old.lineno for new, old in pairs}
-    prelude = [_HELPERS, SIGNAL_HELPERS, *map(_wrapper, tools + functions)]
     return Translation("\n".join(prelude), text, lines)
 
 

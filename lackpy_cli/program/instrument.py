@@ -1,16 +1,15 @@
-"""Add signals to a program, by which it tells its host where it is.
+"""Add signals to a program, by which it tells its host that a loop that reads begins.
 
-A rehearsal learns where it must stop. And before a loop that reads, the host may run a throwaway
-copy of the sandbox through that loop, to learn which reads it can make side by side.
+The host may then run a throwaway copy of the sandbox through that loop, to learn which reads it
+can make side by side.
 """
 
 import ast
 import copy
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from enum import StrEnum
 
-from lackpy_cli.program.dependence import analyse, names_in, with_callers
-from lackpy_cli.program.syntax import expression, statements
+from lackpy_cli.program.syntax import expression, names_in, statements, with_callers
 from lackpy_cli.spec.specs import ToolSpec
 
 HOST_SIGNAL = "_lackpy_signal"
@@ -19,11 +18,9 @@ MAX_COPIED_ITEMS = 1000
 
 
 class Signal(StrEnum):
-    DECISIVE = "decisive"
-    """What the call just made gave, or whether it failed, may decide a later change."""
-    LAST_CHANGE = "last change"
-    """The next changing call is the program's last."""
     NO_MORE_CHANGES = "no more changes"
+    COUNT_UNKNOWN = "count unknown"
+    """The answer is how many calls so far have an unknown outcome."""
     LOOP = "loop"
     """A loop that reads begins. The answer is true in the copy, and false in the real sandbox."""
     NEXT_ITEM = "next item"
@@ -32,10 +29,6 @@ class Signal(StrEnum):
 
 SIGNAL_HELPERS = f"""
 _lp_loops = [0]
-
-def _lp_decisive(result):
-    {HOST_SIGNAL}("{Signal.DECISIVE}")
-    return result
 
 def _lp_is_copy():
     _lp_loops[0] += 1
@@ -70,43 +63,10 @@ if _lp_is_copy():
 
 def instrument(tree: ast.Module, specs: Mapping[str, ToolSpec]) -> None:
     changing = {name for name, spec in specs.items() if not spec.read_only}
-    if changing:
-        _signal_changes(tree, changing)
     if reading := specs.keys() - changing:
         # A loop that pauses between its reads does so to spare a server.
         sequential = with_callers(tree, {*changing, "sleep"})
         _ReadAhead(with_callers(tree, reading), sequential).visit(tree)
-
-
-def _signal_changes(tree: ast.Module, changing: Collection[str]) -> None:
-    dependence = analyse(tree, changing)
-    if dependence.decisive is None:
-        for name in changing:
-            wrapper = f"lambda *args, **named: _lp_decisive(_lp_bare_{name}(*args, **named))"
-            tree.body[:0] = statements(
-                f"_lp_bare_{name} = {name}\n{name} = {wrapper}", tree.body[0]
-            )
-        return
-    _MarkDecisive(dependence.decisive).visit(tree)
-    last = tree.body[dependence.last]
-    # The value of a program is that of its last statement, so no signal may follow that one.
-    if last is not tree.body[-1]:
-        tree.body.insert(dependence.last + 1, _signal(Signal.NO_MORE_CHANGES, last))
-    if dependence.last_is_one_call:
-        tree.body.insert(dependence.last, _signal(Signal.LAST_CHANGE, last))
-
-
-def _signal(signal: Signal, at: ast.stmt) -> ast.stmt:
-    return statements(f'{HOST_SIGNAL}("{signal}")', at)[0]
-
-
-class _MarkDecisive(ast.NodeTransformer):
-    def __init__(self, calls: set[ast.Call]) -> None:
-        self._calls = calls
-
-    def visit_Call(self, node: ast.Call) -> ast.expr:
-        self.generic_visit(node)
-        return expression("_lp_decisive(CALL)", CALL=node) if node in self._calls else node
 
 
 class _ReadAhead(ast.NodeTransformer):

@@ -1,16 +1,15 @@
 """How a run went, in the shape that `--json` prints."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lackpy_cli.call.secrets import mask
 from lackpy_cli.errors import LackpyError
-from lackpy_cli.program.plan import Plan, Step
+from lackpy_cli.program.plan import Moment, Plan, Step
+from lackpy_cli.program.unknown import readable
 from lackpy_cli.spec.specs import Grade
 from lackpy_cli.text.values import to_json
-
-if TYPE_CHECKING:
-    from lackpy_cli.program.sandbox import Moment
 
 
 @dataclass
@@ -21,7 +20,8 @@ class Outcome:
     error: LackpyError | None = None
     steps: list[Step] = field(default_factory=list)
     plan: Plan | None = None
-    moment: "Moment | None" = None
+    moment: Moment | None = None
+    variables: Mapping[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     tier: str | None = None
     """Where the program came from: `saved`, `cache`, `model`, or None if the caller wrote it."""
@@ -53,8 +53,8 @@ def _trace_entry(number: int, step: Step) -> dict[str, Any]:
     return {
         "step": number,
         "tool": step.call.tool,
-        "args": step.call.args,
-        "result": to_json(step.result),
+        "args": step.call.shown().args,
+        "result": readable(to_json(step.result)),
         "duration_ms": _ms(step.seconds),
         "success": step.done and step.error is None,
         "error": str(step.error) if step.error else None if step.done else "not made",

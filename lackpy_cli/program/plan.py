@@ -1,18 +1,95 @@
 """A program's calls as records: one call, a plan of changes, and a step of the trace."""
 
-from collections.abc import Callable, Iterator
+import base64
+import datetime
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
 
 from lackpy_cli import paging
 from lackpy_cli.call.context import CallContext
 from lackpy_cli.call.notices import warn
-from lackpy_cli.call.secrets import mask
-from lackpy_cli.catalog.tool import ToolCall
-from lackpy_cli.errors import LackpyError, ToolError, UsageError
+from lackpy_cli.call.secrets import MASK, mask
+from lackpy_cli.catalog.tool import ToolCall, fixed_arguments
+from lackpy_cli.errors import ApprovalDenied, LackpyError, ToolError, UsageError
 from lackpy_cli.program.signatures import call_text
+from lackpy_cli.program.unknown import holds_unknown, readable
 from lackpy_cli.text.values import dumps
+
+MAX_LISTED = 20
+MAX_BASE64_SHOWN = 200
+MIN_TOKEN_LENGTH = 8
+
+_PASSWORD_NAME = re.compile(r"(pass(word|wd|phrase)|(^|[\W_])(pass|pwd))s?$", re.IGNORECASE)
+# A bare `key` is far more often a record's, and `next_token` a page's.
+_TOKEN_NAME = re.compile(
+    r"(?!.*(page|next|continuation|cursor|sync)).*"
+    r"(token|secret|credential|authorization|(api|access|auth|client|private|secret)[-_]?key)s?",
+    re.IGNORECASE,
+)
+_UNSURE = re.compile(r"outcome unknown|the call was cancelled")
+_BYTES = "$bytes"
+
+
+def names_credential(name: str) -> bool:
+    return bool(_PASSWORD_NAME.search(name) or _TOKEN_NAME.fullmatch(name))
+
+
+def without_passwords(value: Any, found: list[str] | None = None, name: str = "") -> Any:
+    """A JSON value with the texts masked whose key names a credential. They are added to `found`.
+
+    A caller's own password is none of lackpy's secrets, but it must not be shown or kept either.
+    """
+    if isinstance(value, dict):
+        return {key: without_passwords(item, found, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without_passwords(item, found, name) for item in value]
+    if not (value and isinstance(value, str) and names_credential(name)) or holds_unknown(value):
+        return value
+    if len(value) < MIN_TOKEN_LENGTH and not _PASSWORD_NAME.search(name):
+        return value  # Such as token="USD".
+    if found is not None:
+        found.append(value)
+    return MASK
+
+
+def _bytes_described(value: Any) -> Any:
+    match value:
+        case bytes():
+            return f"<{len(value):,} bytes, sha256 {hashlib.sha256(value).hexdigest()[:32]}>"
+        case {"base64": str(text)} if len(text) > MAX_BASE64_SHOWN and not holds_unknown(text):
+            return value | {"base64": _bytes_described(text.encode())}
+        case dict():
+            return {key: _bytes_described(item) for key, item in value.items()}
+        case list():
+            return [_bytes_described(item) for item in value]
+    return value
+
+
+def to_storable(value: Any) -> Any:
+    """JSON for an argument or a result, which may be bytes."""
+    return {_BYTES: base64.b64encode(value).decode()} if isinstance(value, bytes) else value
+
+
+def from_storable(value: Any) -> Any:
+    is_bytes = isinstance(value, dict) and value.keys() == {_BYTES}
+    return base64.b64decode(value[_BYTES]) if is_bytes else value
+
+
+class Moment(NamedTuple):
+    """A clock and a random seed, pinned so that a run repeats its rehearsal."""
+
+    time: datetime.datetime
+    seed: int
+
+    @classmethod
+    def now(cls) -> "Moment":
+        return cls(datetime.datetime.now(datetime.UTC), int.from_bytes(os.urandom(4)))
 
 
 class Call(NamedTuple):
@@ -28,12 +105,23 @@ class Call(NamedTuple):
         """Equal only for the very same call: 1 is not True here."""
         return dumps(self)
 
+    def shown(self) -> "Call":
+        """As a person may see it: no secrets, and words for bytes and for what is not yet known."""
+        return Call(self.tool, readable(mask(without_passwords(_bytes_described(self.args)))))
+
     def __str__(self) -> str:
-        args = mask(self.args)
+        args = self.shown().args
         if args.get(paging.ARGUMENT) == paging.EVERY:
             del args[paging.ARGUMENT]
             return call_text("every", args).replace("(", f"({self.tool}{', ' * bool(args)}", 1)
         return call_text(self.tool, args)
+
+
+def listed(calls: Sequence[Call]) -> str:
+    text = ", ".join(map(str, calls[:MAX_LISTED]))
+    if len(calls) > MAX_LISTED:
+        text += f" and {len(calls) - MAX_LISTED} more"
+    return text
 
 
 @dataclass(frozen=True)
@@ -42,7 +130,10 @@ class Plan:
 
     calls: list[Call]
     partial: bool = False
-    """What comes later depends on these changes, so other changes may follow."""
+    """What these changes do decides which changes follow."""
+    program: str = ""
+    overwrites: Sequence[Path] = ()
+    """The files that the calls replace."""
 
     def __iter__(self) -> Iterator[Call]:
         return iter(self.calls)
@@ -52,6 +143,17 @@ class Plan:
 
     def __str__(self) -> str:
         return ", ".join(map(str, self.calls))
+
+    def labels(self) -> list[str]:
+        """The name by which an unknown value refers to each call's result."""
+        counts: dict[str, int] = {}
+        return [next_label(call.tool, counts) for call in self.calls]
+
+
+def next_label(tool: str, counts: dict[str, int]) -> str:
+    """`create` for a tool's first call, and then `create#2`."""
+    counts[tool] = counts.get(tool, 0) + 1
+    return tool if counts[tool] == 1 else f"{tool}#{counts[tool]}"
 
 
 @dataclass
@@ -69,16 +171,33 @@ class Step:
     warnings: list[str] = field(default_factory=list)
     delegates: bool = False
     """It is a saved program, whose own calls are the steps that follow."""
+    overwrites: Sequence[Path] = ()
+    may_have_happened: bool = False
+    """It failed in a way that leaves open whether its change was made."""
 
-    def make(self, send: Callable[[], Any]) -> "Step":
+    @classmethod
+    def of(cls, call: ToolCall) -> "Step":
+        step = cls(Call.of(call), call.is_change, delegates=call.delegates)
+        if step.changes:
+            binding = call.tool.binding
+            try:
+                args = step.call.args | fixed_arguments(call.tool)
+                paths = binding.provider.overwrites(binding.spec, args)
+                step.overwrites = [path for path in paths if not holds_unknown(str(path))]
+            except LackpyError:  # The call itself will say what is wrong.
+                pass
+        return step
+
+    def make(self, send: Callable[[], Any], native: dict[str, Any] | None = None) -> "Step":
         """Really make the call, and note how it went. Its warnings wait for `replay`."""
         start = perf_counter()
         with CallContext(quiet=True).active() as context:
             self.files, self.warnings = context.files, context.warnings
             try:
                 self.result = send()
-            except (ToolError, UsageError) as error:
+            except (ToolError, UsageError, ApprovalDenied) as error:
                 self.error = error
+                self.may_have_happened = self.changes and _leaves_doubt(error, native or {})
         self.seconds, self.done = perf_counter() - start, True
         return self
 
@@ -89,3 +208,51 @@ class Step:
         if self.error:
             raise self.error
         return self.result
+
+    @property
+    def state(self) -> str:
+        """Of a call that was begun: `done`, `failed` or `outcome unknown`."""
+        if self.may_have_happened or not self.done:
+            return "outcome unknown"
+        return "failed" if self.error else "done"
+
+    def to_record(self) -> dict[str, Any]:
+        """What a later pass needs to replay it, as JSON."""
+        record = {"tool": self.call.tool, "args": self.call.args, "changes": self.changes}
+        record |= {"state": self.state, "warnings": self.warnings}
+        if isinstance(self.error, UsageError):
+            return record | {"wrong_use": [self.error.message, self.error.hint]}
+        if self.error:
+            return record | {"error": [self.error.message, self.error.hint]}
+        return record | {"result": to_storable(self.result)}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Step":
+        step = cls(Call(record["tool"], record["args"]), record["changes"], done=True)
+        step.warnings, step.result = record["warnings"], from_storable(record.get("result"))
+        step.may_have_happened = record["state"] == "outcome unknown"
+        if "error" in record:
+            step.error = ToolError(*record["error"])
+        elif "wrong_use" in record:
+            step.error = UsageError(*record["wrong_use"])
+        return step
+
+
+def _leaves_doubt(error: LackpyError, native: dict[str, Any]) -> bool:
+    """A 4xx, 501 or 503 turns a request away. Any other status may come after the change."""
+    if not isinstance(error, ToolError):
+        return False
+    status = error.status or native.get("http", {}).get("status")
+    if status and not (400 <= status < 500 or status in (501, 503)):
+        return True
+    return bool(_UNSURE.search(error.message))
+
+
+def account(steps: Sequence[Step], not_done: Sequence[Call] = ()) -> list[str]:
+    """Lines that say which changes were and were not made."""
+    by_state: dict[str, list[Call]] = {"done": [], "failed": [], "outcome unknown": []}
+    for step in steps:
+        if step.changes:
+            by_state[step.state].append(step.call)
+    by_state["not done"] = list(not_done)
+    return [f"{state}: {listed(calls)}" for state, calls in by_state.items() if calls]

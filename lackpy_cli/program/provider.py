@@ -2,15 +2,15 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lackpy_cli.call.context import current_call
 from lackpy_cli.call.notices import warn
 from lackpy_cli.call.templates import placeholders
 from lackpy_cli.catalog.kits import Kit, kit_grade, split_members
-from lackpy_cli.errors import LackpyError, UsageError, suggest
+from lackpy_cli.errors import LackpyError, ToolError, UsageError, suggest
 from lackpy_cli.spec.provider import BaseProvider, Finding, SavedProgram
-from lackpy_cli.spec.specs import Grade, ToolSpec
+from lackpy_cli.spec.specs import Grade, SourceSpec, ToolSpec
 
 if TYPE_CHECKING:
     from lackpy_cli.program.execution import Program
@@ -34,9 +34,20 @@ class ProgramProvider(BaseProvider):
 
     def program(self, spec: ToolSpec) -> SavedProgram:
         config = spec.provider_config
+        try:
+            code = _code(spec)
+        except ToolError:  # `check` reports it, and so does a call.
+            code = ""
+        key = "file" if "file" in config else "code"
         kit = split_members(config.get("kit", ()))
-        paths = ("provider_config", "code"), ("provider_config", "kit")
-        return SavedProgram(config.get("code", ""), kit, *paths)
+        return SavedProgram(code, kit, ("provider_config", key), ("provider_config", "kit"))
+
+    def named_paths(self, spec: ToolSpec | SourceSpec) -> list[Path]:
+        file = spec.provider_config.get("file")
+        return [(spec.folder / file).resolve()] if file else []
+
+    def takes_bytes(self, spec: ToolSpec, name: str) -> bool:
+        return True
 
     def kit(self, spec: ToolSpec) -> Kit:
         """Finding a kit grades the programs in it, and so walks all that this one can reach."""
@@ -62,6 +73,11 @@ class ProgramProvider(BaseProvider):
         return spec.read_only or not kit_grade(self.kit(spec)).read_only
 
     def check(self, spec: ToolSpec) -> Iterator[Finding]:
+        try:
+            _code(spec)
+        except ToolError as error:
+            path = ("provider_config", "file")[: 1 + ("file" in spec.provider_config)]
+            yield Finding(path, "bad-program", error.message, error.hint)
         for name in placeholders(spec.provider_config.get("intent")):
             if name not in spec.arg_names:
                 yield Finding(
@@ -76,7 +92,8 @@ class ProgramProvider(BaseProvider):
         from lackpy_cli.program.reads import ReadCache
         from lackpy_cli.program.rehearsal import rehearse
 
-        program = self._checked(spec, args)
+        program = self._program(spec, args)
+        program.check()
         rehearsal = rehearse(program, ReadCache())
         for warning in rehearsal.warnings:
             warn(warning)
@@ -91,25 +108,29 @@ class ProgramProvider(BaseProvider):
         }
 
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
-        from lackpy_cli.program.execution import Execution
-        from lackpy_cli.program.reads import ReadCache
-        from lackpy_cli.program.trace import Replay, Trace
+        from lackpy_cli.program.runner import call_program
 
-        def call(**args: Any) -> Any:
-            program, own_call = self._checked(spec, args), current_call().tool_call
-            # Called from a program, it is part of that one's rehearsal, approval and trace.
-            if own_call and (outer := Execution.around(own_call)):
-                return outer.play_inside(program, (outer.depth(own_call) or 0) + 1)
-            reads = ReadCache()
-            return Execution(reads, Replay(), [Trace(reads)]).play(program)
+        return lambda **args: call_program(self._program(spec, args))
 
-        return call
-
-    def _checked(self, spec: ToolSpec, args: dict[str, Any]) -> "Program":
+    def _program(self, spec: ToolSpec, args: dict[str, Any]) -> "Program":
         from lackpy_cli.program.execution import Program
         from lackpy_cli.program.signatures import python_name
 
         variables = {python_name(name): args.get(name) for name in spec.arg_names}
-        program = Program(spec.provider_config["code"], self.kit(spec), variables)
-        program.check()
-        return program
+        return Program(_code(spec), self.kit(spec), variables)
+
+
+def _code(spec: ToolSpec) -> str:
+    """A file is read at each call, so that an edit takes effect at once."""
+    config = spec.provider_config
+    if ("code" in config) == ("file" in config):
+        raise ToolError("a program needs either `code` or `file`", "give one, and not both")
+    if "code" in config:
+        return str(config["code"])
+    try:
+        return (spec.folder / str(config["file"])).read_text("utf-8-sig")
+    except OSError as error:
+        hint = "`file` is relative to the manifest"
+        raise ToolError(f"cannot read {config['file']}: {error.strerror}", hint) from error
+    except UnicodeDecodeError as error:
+        raise ToolError(f"{config['file']} is not UTF-8", "save it as UTF-8") from error

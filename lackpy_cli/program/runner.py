@@ -1,21 +1,22 @@
 """Check a program, rehearse it, get its changes approved, and run it with a trace."""
 
 import time
-from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
-from lackpy_cli.call.context import CallContext
+from lackpy_cli.call.context import CallContext, Interceptor, current_call
 from lackpy_cli.call.notices import tell, warn
 from lackpy_cli.catalog.kits import kit_grade
+from lackpy_cli.catalog.tool import Proceed, ToolCall
 from lackpy_cli.errors import ApprovalDenied, LackpyError, ProgramError
-from lackpy_cli.program.approval import Approval, ApproveAll, listed
-from lackpy_cli.program.approval import Approve as Approve
-from lackpy_cli.program.execution import Execution, Halt
+from lackpy_cli.program.approval import AS_TYPED, Approver, AwaitingApproval, Gate, warn_of_unused
+from lackpy_cli.program.execution import Execution, OwnCalls
 from lackpy_cli.program.execution import Program as Program
 from lackpy_cli.program.outcome import Outcome
-from lackpy_cli.program.plan import Call, Plan, Step
+from lackpy_cli.program.plan import Call, Plan, Step, account, listed
 from lackpy_cli.program.reads import ReadCache
 from lackpy_cli.program.rehearsal import Rehearsal, rehearse
-from lackpy_cli.program.trace import Replay, Trace
+from lackpy_cli.program.unknown import readable
 from lackpy_cli.spec.specs import ABSENT
 
 # Looking ahead replays the run so far. These keep a long run's replays in proportion to it.
@@ -24,122 +25,130 @@ REPLAYS_PER_STEP = 2
 
 
 def run_program(
-    program: Program,
-    approve: Approve | None,
-    *,
-    dry_run: bool = False,
-    reads: ReadCache | None = None,
-    past: Sequence[Step] = (),
-    expect: Callable[[Plan], object] | None = None,
+    program: Program, approver: Approver, *, dry_run: bool = False, reads: ReadCache | None = None
 ) -> Outcome:
-    """Failures are in the outcome.
-
-    `reads` were made a moment ago, and need not be made again. `past` is the trace of an earlier
-    run of the same program, to go on from. `expect` sees the plan before anything is asked, even
-    an empty one, and again just before the first change; it may raise to refuse it.
-    """
-    run = _Run(program, approve, reads or ReadCache(), past)
+    """Failures are in the outcome. `reads` were made a moment ago, and need not be made again."""
+    program = replace(program, moment=approver.moment or program.moment)
     start = time.perf_counter()
     with CallContext().active() as context:
+        run = _Run(program, approver, reads or ReadCache())
         try:
             program.check()
-            run.start(dry_run, expect)
+            run.start(dry_run)
         except LackpyError as error:
-            run.outcome.error = error
+            run.outcome.error = run.with_account(error)
+        except KeyboardInterrupt:
+            if any(step.changes for step in run.steps):
+                tell(str(run.with_account(ProgramError("interrupted"))))
+            raise
     run.outcome.warnings = context.warnings
     run.outcome.execution_seconds = time.perf_counter() - start
     return run.outcome
 
 
-class _Run:
-    def __init__(
-        self, program: Program, approve: Approve | None, reads: ReadCache, past: Sequence[Step]
-    ) -> None:
-        self.outcome = Outcome(program.code, kit_grade(program.kit), moment=program.moment)
+def call_program(program: Program) -> Any:
+    """Run a program as the work of the call in progress, under that call's approval."""
+    call = current_call().tool_call
+    program.check()
+    # Called from a program, it is part of that one's rehearsal, approval and trace.
+    if call and (outer := Execution.around(call)):
+        return outer.play_inside(program)
+    gate = None if program.read_only else Gate.to_take_over()
+    outcome = run_program(program, gate.approver if gate else AS_TYPED)
+    if outcome.error:
+        raise outcome.error
+    return outcome.output
+
+
+class _Run(Execution):
+    def __init__(self, program: Program, approver: Approver, reads: ReadCache) -> None:
+        super().__init__(reads, approver.past, _show)
+        self.outcome = Outcome(
+            program.code, kit_grade(program.kit), moment=program.moment, variables=program.variables
+        )
+        self.steps = list(approver.past)
         self._program = program
-        self._reads = reads
-        self._past = past
-        self._nobody_is_asked = isinstance(approve, ApproveAll)
-        self._approval = Approval(approve, self._plan_from)
-        self._trace = Trace(reads, past)
+        self._approver = approver
+        self._gate = Gate(approver, self._plan_from)
+        self._outside = current_call()
         self._replayed = 0
-        self._outside = CallContext()
 
-    def start(self, dry_run: bool, expect: Callable[[Plan], object] | None) -> None:
+    def start(self, dry_run: bool) -> None:
         if self._program.read_only:
-            if expect:
-                expect(Plan([]))
-            self._for_real()
-            return
-        rehearsal = self._rehearse(expect)
-        if dry_run or not rehearsal.plan:
-            self.outcome.output = None if rehearsal.output is ABSENT else rehearsal.output
-            _show(rehearsal.printed)
-            return
-        self._approval.ask(rehearsal.plan)
-        if not self._nobody_is_asked:
-            self._reads.clear()  # The world may have moved on while a person thought it over.
-            if expect:
-                self._rehearse(expect)
-        self._for_real()
+            self._approver.review(Plan([]))
+        elif dry_run or self._approver.rehearses:
+            rehearsal = self._rehearse()
+            if not dry_run and self._ask(rehearsal.plan):
+                rehearsal = self._rehearse()  # The world may have moved on meanwhile.
+                self._ask(rehearsal.plan)
+            if dry_run or not rehearsal.plan:
+                self.outcome.output = None if rehearsal.output is ABSENT else rehearsal.output
+                _show(rehearsal.printed)
+                return
+        self.outcome.steps = self.steps
+        try:
+            output = self.play(self._program)
+        finally:
+            self.outcome.plan = self._gate.plan
+        self.outcome.output = readable(output) if self._has_gaps else output
+        warn_of_unused(self._gate.unused)
+        if unsure := [step.call for step in self.steps if step.may_have_happened]:
+            warn(f"outcome unknown: {listed(unsure)}")
 
-    def _rehearse(self, expect: Callable[[Plan], object] | None) -> Rehearsal:
-        rehearsal = rehearse(self._program, self._reads, self._past)
-        self.outcome.plan, self.outcome.steps = rehearsal.plan, [*self._past, *rehearsal.steps]
+    def _rehearse(self) -> Rehearsal:
+        past = self._approver.past
+        rehearsal = rehearse(self._program, self.reads, past)
+        self.outcome.plan, self.outcome.steps = rehearsal.plan, [*past, *rehearsal.steps]
         for warning in rehearsal.warnings:  # Whoever approves must know of a list cut short.
             warn(warning)
         if rehearsal.error:
-            unchanged = "nothing was changed" if rehearsal.plan and not self._past else ""
+            unchanged = "nothing was changed" if rehearsal.plan and not past else ""
             raise ProgramError(rehearsal.error.message, hint=rehearsal.error.hint or unchanged)
-        if expect:
-            expect(rehearsal.plan)
+        self._approver.review(rehearsal.plan)
         return rehearsal
 
-    def _for_real(self) -> None:
-        self.outcome.steps = self._trace.steps
-        execution = Execution(self._reads, Replay(self._past), [self._approval, self._trace])
-        try:
-            self.outcome.output = execution.play(self._program, _show)
-        except Halt as halt:
-            raise self._with_account(halt.args[0]) from None
-        except LackpyError as error:
-            raise self._with_account(error) from None
-        except KeyboardInterrupt:
-            if self._approval.plan:
-                tell(str(self._with_account(ProgramError("interrupted"))))
-            raise
-        finally:
-            self.outcome.plan = self._approval.plan
-        if self._approval.unused:
-            warn(f"approved, but in the end not called for: {listed(self._approval.unused)}")
+    def _ask(self, plan: Plan) -> bool:
+        """Returns whether a person took time over it, so that what was read is stale."""
+        took_time = self._gate.require(plan) and not self._approver.unattended
+        if took_time:
+            self.reads.clear()
+        return took_time
+
+    def links(self) -> list[Interceptor]:
+        return [self._gate, OwnCalls(self, self._trace)]
+
+    def _trace(self, call: ToolCall, proceed: Proceed) -> Any:
+        step = self.reads.take(Call.of(call)) or Step.of(call)
+        if step.changes:
+            self.reads.clear()  # What was read ahead may no longer be true.
+            self._approver.note([*self.steps, step])
+        self.steps.append(step)
+        if not step.done:
+            step.make(lambda: proceed(call), call.native)
+        if step.changes:
+            self._approver.note(self.steps)
+        return step.replay()
 
     def _plan_from(self, call: Call) -> Plan:
         """A change that was not approved, with as many of those after it as can be known."""
-        steps = self._trace.steps
-        replayed = self._replayed + len(steps)
-        if self._nobody_is_asked or replayed > FREE_REPLAYS + REPLAYS_PER_STEP * len(steps):
-            return Plan([call], partial=True)
+        alone = Plan([call], partial=True)
+        replayed = self._replayed + len(self.steps)
+        too_costly = replayed > FREE_REPLAYS + REPLAYS_PER_STEP * len(self.steps)
+        if too_costly or not self._approver.looks_ahead:
+            return alone
         self._replayed = replayed
-        with self._outside.active():
-            plan = rehearse(self._program, ReadCache(), steps).plan
-        if plan.calls and plan.calls[0].key == call.key:
-            return plan
-        return Plan([call], partial=True)
+        with self._outside.restored():
+            plan = rehearse(self._program, ReadCache(), self.steps).plan
+        return plan if plan.calls and plan.calls[0].key == call.key else alone
 
-    def _with_account(self, error: LackpyError) -> LackpyError:
-        """After any change, a failure says what was and was not done."""
-        changes = [step for step in self._trace.steps if step.changes]
-        if not changes:
+    def with_account(self, error: LackpyError) -> LackpyError:
+        """After any change, a failure says what was and was not done, and is no mere denial."""
+        changes = [step for step in self.steps if step.changes]
+        all_refused = all(isinstance(step.error, ApprovalDenied) for step in changes)
+        if all_refused or isinstance(error, AwaitingApproval):
             return error
-        parts = {
-            "done": [step.call for step in changes if step.done and not step.error],
-            "failed": [step.call for step in changes if step.error],
-            "outcome unknown": [step.call for step in changes if not step.done],
-            "not done": self._approval.unused,
-        }
-        lines = [f"{label}: {listed(calls)}" for label, calls in parts.items() if calls]
-        kind = ApprovalDenied if isinstance(error, ApprovalDenied) else ProgramError
-        return kind("\n".join([str(error), *lines, "nothing was retried or undone"]))
+        lines = [str(error), *account(changes, self._gate.unused), "nothing was retried or undone"]
+        return ProgramError("\n".join(lines))
 
 
 def _show(printed: str) -> None:

@@ -1,13 +1,11 @@
 """Run a program in pydantic-monty, an interpreter whose only way out is its host."""
 
 import atexit
-import datetime
-import os
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import pydantic_monty as monty
 
@@ -16,11 +14,13 @@ from lackpy_cli.call.secrets import excerpt
 from lackpy_cli.call.threads import Task
 from lackpy_cli.errors import ProgramError, ToolError, UsageError
 from lackpy_cli.program.check import HOST_FUNCTIONS
-from lackpy_cli.program.dialect import HOST_CALL, Translation, translate
+from lackpy_cli.program.dialect import HOST_CALL, Translation, Unknowns, translate
 from lackpy_cli.program.instrument import HOST_SIGNAL, Signal
+from lackpy_cli.program.plan import Moment
 from lackpy_cli.program.signatures import by_name, means_left_out
+from lackpy_cli.program.unknown import holds_unknown, readable
 from lackpy_cli.spec.specs import ToolSpec
-from lackpy_cli.system.posix import workers
+from lackpy_cli.system import processes
 from lackpy_cli.text.values import to_result
 
 MAX_SECONDS = 10
@@ -38,18 +38,11 @@ _LIMITS: monty.ResourceLimits = {
 _starting = threading.Lock()
 
 
-class Moment(NamedTuple):
-    """A clock and a random seed, pinned so that a run repeats its rehearsal."""
-
-    time: datetime.datetime
-    seed: int
-
-    @classmethod
-    def now(cls) -> "Moment":
-        return cls(datetime.datetime.now(datetime.UTC), int.from_bytes(os.urandom(4)))
+class Undecided(ProgramError):
+    """A value that is not yet known must decide what the program does next."""
 
 
-class NotYetKnown(BaseException):
+class NotYetRead(BaseException):
     """From a copy's host: give up this item of the loop, and go on to the next."""
 
 
@@ -61,7 +54,7 @@ class Host(Protocol):
     def call(self, name: str, args: dict[str, Any]) -> Any:
         """Of what this raises, a program can catch ToolError and UsageError alone."""
 
-    def signal(self, signal: Signal, fork: Fork) -> None: ...
+    def signal(self, signal: Signal, fork: Fork) -> int: ...
 
     def sleep(self, seconds: float) -> None: ...
 
@@ -84,17 +77,18 @@ def run_sandboxed(
     host: Host,
     variables: Mapping[str, Any],
     *,
-    moment: Moment | None = None,
-    printed: Callable[[str], object] = lambda text: None,
+    moment: Moment | None,
+    unknowns: Unknowns,
+    printed: Callable[[str], object],
 ) -> Any:
     """The value of the last expression. Raises ProgramError."""
     policy: monty.OSPolicy = {"sleep": "call_host"}
     if moment:
         policy |= {"datetime": moment.time, "random_start": {"seed": moment.seed}}
     try:
-        translation = translate(code, specs, variables)
-    except RecursionError:
-        raise ProgramError("the program is nested too deeply") from None
+        translation = translate(code, specs, variables, unknowns)
+    except RecursionError as error:
+        raise ProgramError("the program is nested too deeply") from error
     room = MAX_PRINTED
 
     def relay(stream: str, text: str) -> None:
@@ -110,7 +104,7 @@ def run_sandboxed(
             start = partial(session.feed_start, translation.code, **options)
             return to_result(_plain(_Driver(session, policy, specs, host).run(start)))
     except monty.MontyError as error:
-        raise _explained(error, translation) from None
+        raise _explained(error, translation) from None  # Its text is not masked.
 
 
 class _Driver:
@@ -131,7 +125,7 @@ class _Driver:
         self._slept = 0.0
 
     def run(self, advance: Callable[[], Any]) -> Any:
-        with workers.ending_with_us(self._worker):
+        with processes.ending_with_us(self._worker):
             while not isinstance(paused := self._stoppably(advance), monty.MontyComplete):
                 if isinstance(paused, monty.NameLookupSnapshot):
                     advance = paused.resume
@@ -144,7 +138,7 @@ class _Driver:
 
         def kill() -> None:
             if not task.wait(0):
-                workers.kill(self._worker)
+                processes.kill(self._worker)
 
         task = Task(advance)
         try:
@@ -160,7 +154,7 @@ class _Driver:
             return {"exception": ValueError(str(error))}
         except ToolError as error:
             return {"exception": RuntimeError(str(error))}
-        except NotYetKnown:
+        except NotYetRead:
             # Programs seldom catch this one, and it comes for no other reason in the sandbox.
             return {"exception": KeyboardInterrupt()}
 
@@ -211,7 +205,7 @@ def _call_function(name: str, positional: list[Any], named: dict[str, Any]) -> A
     try:
         return HOST_FUNCTIONS[name](*positional, **named)
     except TypeError as error:
-        raise UsageError(f"{name}: {error}") from None
+        raise UsageError(f"{name}: {error}") from error
 
 
 def _plain(value: Any) -> Any:
@@ -234,4 +228,6 @@ def _explained(error: monty.MontyError, translation: Translation) -> ProgramErro
     cause = error.exception()
     # A tool's failure is a RuntimeError, whose text says all that there is to say.
     text = error.display("msg" if type(cause) is RuntimeError else "type-msg")
-    return ProgramError(excerpt(text), line)
+    if isinstance(cause, SystemExit) and holds_unknown(text):
+        return Undecided(readable(error.display("msg")), line)
+    return ProgramError(excerpt(readable(text)), line)

@@ -1,7 +1,21 @@
-"""Build pieces of a syntax tree from Python text, in which capital names are holes."""
+"""Search a syntax tree, and build pieces of one from text in which capital names are holes."""
 
 import ast
+from collections.abc import Collection
 from typing import Any
+
+
+def names_in(node: ast.AST) -> set[str]:
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+
+
+def with_callers(tree: ast.AST, names: Collection[str]) -> set[str]:
+    """These names, and those of the program's functions that reach them."""
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+    found = set(names)
+    while new := {each.name for each in functions if names_in(each) & found} - found:
+        found |= new
+    return found
 
 
 class _Filler(ast.NodeTransformer):

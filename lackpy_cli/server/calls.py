@@ -2,21 +2,20 @@
 
 import asyncio
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import mcp_types as types
 from mcp.shared.exceptions import MCPError
 
-from lackpy_cli.call.context import current_call
-from lackpy_cli.call.secrets import excerpt, mask
+from lackpy_cli.call.context import CallContext, current_call
+from lackpy_cli.call.secrets import excerpt
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, invoke
 from lackpy_cli.errors import AccessDenied, LackpyError, did_you_mean
-from lackpy_cli.program.plan import Call, Plan
+from lackpy_cli.program.approval import Gate
 from lackpy_cli.server import results
 from lackpy_cli.server.approval.asking import Asker
-from lackpy_cli.server.approval.attempt import Attempt, Question
-from lackpy_cli.server.approval.checkpoint import Checkpoint
-from lackpy_cli.server.approval.saved import invoke_with_approval
+from lackpy_cli.server.approval.client import Checkpoint, ClientApprover, Question
 from lackpy_cli.server.gateway import Gateway, Request
 from lackpy_cli.server.listing import own_arguments
 from lackpy_cli.server.log import NotOffered
@@ -43,7 +42,7 @@ class ServedCall:
         try:
             checkpoint = self._resume(asker)
             while True:
-                outcome = await self._try(Attempt(self._request.view, checkpoint))
+                outcome = await self._attempt(checkpoint)
                 if not isinstance(outcome, Question):
                     return outcome
                 if asker.answers_by_calling_again:
@@ -51,7 +50,7 @@ class ServedCall:
                 checkpoint = await self._wait_for_answer(asker, outcome)
         except LackpyError as refusal:
             self._gateway.record_refusal(self._request, self._tool, self._args, refusal)
-            return results.error_result(str(refusal))
+            return results.failure_result(refusal)
 
     def _resume(self, asker: Asker) -> Checkpoint:
         try:
@@ -79,53 +78,46 @@ class ServedCall:
         self._gateway.record_refusal(self._request, stand_in, args, refusal)
         raise MCPError(types.INVALID_PARAMS, str(refusal))
 
-    async def _try(self, attempt: Attempt) -> Result | Question:
-        tool = self._tool
-        if self._request.view.must_ask(tool) and not tool.delegates:
-            # A single change is its own plan, so the question needs no slot and no call.
-            change = Call.of(ToolCall(tool, self._args))
-            attempt.approve(Plan([change]))
-            if attempt.question:
-                return attempt.question
-        checks = [self._keep_native, attempt.require_approval]
+    async def _attempt(self, checkpoint: Checkpoint) -> Result | Question:
+        view = self._request.view
+        approver = ClientApprover(view, checkpoint, rehearses=view.may_ask or is_own(self._tool))
+        work = partial(self._work, approver)
         try:
             result = await self._gateway.call(
-                self._request, tool, self._args, lambda: self._work(attempt), checks
+                self._request, self._tool, self._args, work, [self._keep_native, Gate(approver)]
             )
         except LackpyError as error:
-            return results.error_result(str(error))
-        return attempt.question or result
+            return results.failure_result(error)
+        return approver.question or result
 
-    def _work(self, attempt: Attempt) -> Result:
+    def _work(self, approver: ClientApprover) -> Result:
         """On a thread, as is the writing of the result, which may be large."""
-        with attempt.active():
-            try:
-                result = self._shaped(self._value())
-            except LackpyError as error:
-                result = self._shaped_error(error)
+        try:
+            result = results.call_result(self._value(approver), self._native, self._limit)
+        except LackpyError as error:
+            result = results.failure_result(error, self._native, self._limit)
         return results.with_warnings(result, current_call().warnings)
 
-    def _value(self) -> Any:
+    def _value(self, approver: ClientApprover) -> Any:
         tool = self._tool
-        is_saved_program = not tool.spec.read_only and not is_own(tool) and tool.delegates
-        if is_saved_program and self._request.view.may_ask:
-            return invoke_with_approval(tool, self._args)
-        return invoke(tool, self._args)
+        if not (self._request.view.may_ask and _calls_tools_by_own_code(tool)):
+            return invoke(tool, self._args)
+        from lackpy_cli.program.runner import Program, run_program
+
+        # Only a program can go on after a question without repeating its changes.
+        with CallContext(without=[gate] if (gate := Gate.in_force()) else []).active():
+            outcome = run_program(Program.calling(tool, self._args), approver)
+        if outcome.error:
+            raise outcome.error
+        return outcome.output
 
     def _keep_native(self, call: ToolCall, proceed: Proceed) -> Any:
         if call.parent is None:
             self._native = call.native
         return proceed(call)
 
-    def _shaped(self, value: Any) -> Result:
-        if "mcp" in self._native:
-            return results.relayed_result(self._native["mcp"], self._limit)
-        return results.value_result(value, self._limit)
 
-    def _shaped_error(self, error: LackpyError) -> Result:
-        if self._native.get("mcp", {}).get("isError"):
-            return results.relayed_result(self._native["mcp"], self._limit)
-        result = results.error_result(str(error))
-        if upstream := self._native.get("mcp-error"):
-            result["_meta"] = {results.ERROR_KEY: mask(upstream)}
-        return result
+def _calls_tools_by_own_code(tool: Tool) -> bool:
+    if tool.spec.read_only or is_own(tool) or not tool.delegates:
+        return False
+    return tool.binding.provider.program(tool.binding.spec) is None

@@ -5,6 +5,7 @@ argument of a tool, so the model has no way to give it.
 """
 
 import asyncio
+import datetime
 import json
 import os
 import time
@@ -21,16 +22,19 @@ from pydantic import ValidationError
 from lackpy_cli.call.context import Caller
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.errors import AccessDenied
-from lackpy_cli.program.plan import Step
-from lackpy_cli.server.approval.attempt import Question
-from lackpy_cli.server.approval.checkpoint import Checkpoint, step_from_record, step_to_record
+from lackpy_cli.program.plan import Moment, Step
+from lackpy_cli.server.approval.client import Checkpoint, Question
 from lackpy_cli.server.approval.ledger import Ledger
-from lackpy_cli.server.approval.wording import question_text, refusal
 from lackpy_cli.system.cache import digest
 
 LIFETIME_SECONDS = 300
 _QUESTION = "approval"
-_NO_FIELDS = {"type": "object", "properties": {}}
+# Some clients accept a form that has no fields by themselves, and ask nobody.
+_FORM = {
+    "type": "object",
+    "properties": {"approve": {"type": "boolean", "title": "Make these changes"}},
+    "required": ["approve"],
+}
 _SHOWS_FORMS = types.ClientCapabilities(
     elicitation=types.ElicitationCapability(form=types.FormElicitationCapability())
 )
@@ -57,7 +61,7 @@ class Asker:
     def call_id(self) -> str:
         """The same for every attempt at a call, on any replica, once `resume` has been tried."""
         subject = self._caller and self._caller.subject
-        return digest(repr([subject, self._start.started, self._start.seed]))[:16]
+        return digest(repr([subject, self._start.moment]))[:16]
 
     @property
     def answers_by_calling_again(self) -> bool:
@@ -68,31 +72,29 @@ class Asker:
         text, checkpoint = self._text(question), question.checkpoint
         try:
             async with asyncio.timeout(LIFETIME_SECONDS):
-                answer = await self._ctx.session.elicit_form(text, _NO_FIELDS, self._ctx.request_id)
-        except TimeoutError:
+                answer = await self._ctx.session.elicit_form(text, _FORM, self._ctx.request_id)
+        except TimeoutError as error:
             reason = f"no answer came within {LIFETIME_SECONDS // 60} minutes"
-            raise refusal(reason, _CALL_AGAIN, checkpoint) from None
+            raise checkpoint.refusal(reason, _CALL_AGAIN) from error
         except (MCPError, ValidationError) as error:
             reason = f"the client failed to ask its user ({error})"
-            raise refusal(reason, "", checkpoint) from None
+            raise checkpoint.refusal(reason) from error
         return _after_answer(answer, checkpoint, question.digest)
 
     def input_required(self, question: Question) -> types.InputRequiredResult:
         """The newest revision takes the question as a result, with a ticket to bring back."""
-        form = types.ElicitRequestFormParams(
-            message=self._text(question), requested_schema=_NO_FIELDS
-        )
+        form = types.ElicitRequestFormParams(message=self._text(question), requested_schema=_FORM)
         checkpoint = question.checkpoint
         ticket = {
             "id": os.urandom(16).hex(),
             "expires": time.time() + LIFETIME_SECONDS,
             "request": self._request_digest(),
             "plan": question.digest,
-            "moment": [checkpoint.started, checkpoint.seed],
-            "under_way": bool(checkpoint.changes),
+            "moment": [checkpoint.moment.time.isoformat(), checkpoint.moment.seed],
+            "under_way": bool(checkpoint.steps),
         }
-        if checkpoint.changes:
-            records = [step_to_record(step) for step in checkpoint.steps]
+        if checkpoint.steps:
+            records = [step.to_record() for step in checkpoint.steps]
             self._ledger.keep_run(_run_name(ticket), records)
         return types.InputRequiredResult(
             input_requests={_QUESTION: types.ElicitRequest(params=form)},
@@ -106,12 +108,13 @@ class Asker:
         ticket = self._open_ticket(self._params.request_state)
         # A no uses the ticket up too, so that it cannot come back with a yes.
         if not self._ledger.use_once(ticket["id"]):
-            raise refusal("this approval has been used already", _CALL_AGAIN, Checkpoint())
-        checkpoint = self._start = Checkpoint(*ticket["moment"])
+            raise Checkpoint().refusal("this approval has been used already", _CALL_AGAIN)
+        began, seed = ticket["moment"]
+        checkpoint = self._start = Checkpoint(Moment(datetime.datetime.fromisoformat(began), seed))
         if ticket["under_way"]:
             checkpoint = replace(checkpoint, steps=self._steps_made(ticket))
         if time.time() > ticket["expires"]:
-            raise refusal("the approval has expired", _CALL_AGAIN, checkpoint)
+            raise checkpoint.refusal("the approval has expired", _CALL_AGAIN)
         answer = (self._params.input_responses or {}).get(_QUESTION)
         return _after_answer(answer, checkpoint, ticket["plan"])
 
@@ -122,12 +125,12 @@ class Asker:
             ticket = None
         if ticket is None or ticket["request"] != self._request_digest():
             reason = "this approval was not given for this caller and this call"
-            raise refusal(reason, _CALL_AGAIN, Checkpoint())
+            raise Checkpoint().refusal(reason, _CALL_AGAIN)
         return ticket
 
     def _steps_made(self, ticket: Any) -> list[Step]:
         if records := self._ledger.take_run(_run_name(ticket)):
-            return [step_from_record(record) for record in records]
+            return [Step.from_record(record) for record in records]
         raise AccessDenied(
             "the changes that were approved first are made, and the rest are not: another replica "
             "began this program, and this one cannot see how far it got",
@@ -140,9 +143,9 @@ class Asker:
                 f"a person must approve {question.plan.calls[0].tool}, and this client cannot "
                 "ask one (it does not declare the MCP capability `elicitation`)"
             )
-            hint = "use a client that can, or have the user make the change with `lackpy call`"
-            raise refusal(reason, hint, question.checkpoint)
-        return question_text(question, current_environment().profile)
+            hint = "use a client that can, or have the user make the change in a terminal"
+            raise question.checkpoint.refusal(reason, hint)
+        return question.text(current_environment().profile)
 
     def _request_digest(self) -> str:
         subject = self._caller and self._caller.subject
@@ -161,8 +164,9 @@ class Asker:
 
 
 def _after_answer(answer: object, checkpoint: Checkpoint, plan_digest: str) -> Checkpoint:
-    if not isinstance(answer, types.ElicitResult) or answer.action != "accept":
-        raise refusal("the user did not agree", "do not try again unless they ask", checkpoint)
+    is_accepted = isinstance(answer, types.ElicitResult) and answer.action == "accept"
+    if not is_accepted or (getattr(answer, "content", None) or {}).get("approve") is not True:
+        raise checkpoint.refusal("the user did not agree", "do not try again unless they ask")
     return replace(checkpoint, approved=plan_digest)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from lackpy_cli.errors import LackpyError, explain
 from lackpy_cli.system.cache import digest
 from lackpy_cli.system.files import write_file
+from lackpy_cli.text.values import to_json
 
 KEEP_SECONDS = 3600
 """Far longer than an approval lasts, so that clocks that disagree cannot revive a used one."""
@@ -36,7 +37,9 @@ class Ledger:
     def keep_run(self, approval: str, run: Any) -> None:
         """Keep what a program has done so far, for whichever replica gets the next answer."""
         with self._writing():
-            write_file(self._path(approval, ".run"), json.dumps(run).encode(), 0o600)
+            write_file(
+                self._path(approval, ".run"), json.dumps(run, default=to_json).encode(), 0o600
+            )
 
     def take_run(self, approval: str) -> Any:
         """What `keep_run` kept, or None where this folder is not the one that has it."""
@@ -84,7 +87,7 @@ class Ledger:
             raise LackpyError(
                 f"the server cannot keep track of approvals: {explain(error)}",
                 "give it an --approvals folder that it can write",
-            ) from None
+            ) from error
 
     def _sweep(self) -> None:
         now = time.time()

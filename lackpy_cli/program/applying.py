@@ -1,0 +1,218 @@
+"""`apply`: a plan file as the way of asking. It approves its own calls, each at most once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lackpy_cli.call.secrets import MASK
+from lackpy_cli.errors import ApprovalDenied, LackpyError, ProgramError, UsageError
+from lackpy_cli.program.approval import Approver
+from lackpy_cli.program.journal import NOT_KEPT, Journal
+from lackpy_cli.program.outcome import Outcome
+from lackpy_cli.program.plan import Call, Plan, Step, account, listed
+from lackpy_cli.program.planfile import PLAN_AGAIN, Concealer, FindKit, PlanFile, file_digests
+from lackpy_cli.program.runner import run_program
+from lackpy_cli.program.unknown import (
+    from_readable,
+    holds_unknown,
+    marker,
+    matches,
+    replace_markers,
+)
+from lackpy_cli.spec.specs import ABSENT
+from lackpy_cli.text.values import dumps
+
+_HOW_TO_SETTLE = (
+    "look whether it was made, and apply again with --settle done if it was (and --result JSON, "
+    "if a later call uses its result), or with --settle retry if it was not"
+)
+
+
+@dataclass(frozen=True)
+class ApplyOptions:
+    journal: Path
+    again: bool = False
+    settle: str | None = None
+    """What a person has found out about a call whose outcome was unknown: `done` or `retry`."""
+    result: Any = ABSENT
+    """What that call gave."""
+
+
+def apply_plan(
+    planned: PlanFile,
+    find_kit: FindKit,
+    options: ApplyOptions,
+    approver: Approver,
+    beyond: Approver | None,
+) -> Outcome:
+    """`approver` is asked about the plan's calls. `beyond` is asked about any others.
+
+    Raises LackpyError where the plan cannot be begun.
+    """
+    if planned.plan.partial and beyond is None:
+        raise ApprovalDenied(
+            "the plan is partial: what its changes do decides which changes follow, and only a "
+            "person at a terminal can approve those",
+            "nothing was changed; to make it whole, have the program read and decide before its "
+            "first change",
+        )
+    with Journal.open(options.journal, planned.id) as journal:
+        way = _Applier(planned, journal, options, approver, beyond)
+        outcome = run_program(planned.program(find_kit), way)
+        if not outcome.error:
+            try:
+                way.finish()
+            except LackpyError as error:
+                outcome.error = ProgramError("\n".join([str(error), *account(outcome.steps)]))
+        return outcome
+
+
+class _Applier(Approver):
+    def __init__(
+        self,
+        planned: PlanFile,
+        journal: Journal,
+        options: ApplyOptions,
+        approver: Approver,
+        beyond: Approver | None,
+    ) -> None:
+        super().__init__(unattended=approver.unattended and not planned.plan.partial)
+        self._planned = planned
+        self._journal = journal
+        self._approver = approver
+        self._beyond = beyond
+        self._conceal = Concealer()
+        self._settled: Step | None = None
+        self.past = self._steps_to_go_on_from(options)
+        self._written = len(self.past)
+        self._remaining = _after(planned.plan.calls, self.past)
+        self._reviewed: Plan | None = None
+        self._stopped: LackpyError | None = None
+        if MASK in dumps([call.args for call in self._remaining]):
+            # The secret that is still to be sent may have come from a read, so that is made again.
+            for step in self.past:
+                if not step.changes and holds_unknown(step.result):
+                    step.done, step.result = False, None
+
+    def _steps_to_go_on_from(self, options: ApplyOptions) -> list[Step]:
+        journal = self._journal
+        steps = [] if journal.finished else list(journal.steps)
+        is_open = bool(steps) and steps[-1].may_have_happened
+        if journal.finished and not options.again:
+            raise ApprovalDenied(
+                f"this plan has been applied already, as {journal.name} shows",
+                "nothing was changed; --again makes its calls once more",
+            )
+        if options.settle and not is_open:
+            raise UsageError("no call of this plan has an unknown outcome", "leave out --settle")
+        if is_open and not options.settle:
+            rest = account(steps, _after(self._planned.plan.calls, steps))
+            reason = f"an earlier apply stopped at {steps[-1].call}, which may have been made"
+            raise ProgramError("\n".join([reason, *rest, _HOW_TO_SETTLE]))
+        if options.settle == "done":
+            step = self._settled = steps[-1]
+            step.error, step.may_have_happened = None, False
+            step.result = marker(NOT_KEPT) if options.result is ABSENT else options.result
+            journal.files |= file_digests(step.overwrites)
+        elif steps and steps[-1].state != "done":
+            steps.pop()  # It was not made, so it is tried again, after reading afresh.
+            while steps and not steps[-1].changes:
+                steps.pop()
+        return steps
+
+    def review(self, plan: Plan) -> None:
+        self._conceal.learn(plan)
+        for call in plan:
+            if NOT_KEPT in dumps(call.args) and holds_unknown(call.args):
+                raise ProgramError(f"{call} needs a value that was not kept")
+        self._require_same_calls(plan)
+        for name, now in file_digests(plan.overwrites).items():
+            planned = self._planned.files.get(name, now)
+            if now not in (planned, self._journal.files.get(name, planned)):
+                raise ApprovalDenied(f"{name} was edited after the plan was made", self._way_out)
+        self._reviewed = plan
+
+    def _require_same_calls(self, plan: Plan) -> None:
+        now = [Call(call.tool, self._conceal(call.args)) for call in plan]
+        agree = all(map(_covers, self._remaining, now))
+        if self._planned.plan.partial:  # A person sees the rest, so it may be longer or shorter.
+            is_same = agree and (bool(now) or not self._remaining)
+        else:
+            is_same = agree and len(now) == len(self._remaining) and not plan.partial
+        if not is_same:
+            lines = [
+                "the program would now make other changes than the plan's",
+                f"planned: {listed(self._remaining) or 'none'}",
+                f"now: {listed(now) or 'none'}{', and perhaps more' if plan.partial else ''}",
+                self._way_out,
+            ]
+            raise ApprovalDenied("\n".join(lines))
+
+    @property
+    def _way_out(self) -> str:
+        if self.past:
+            return "make a plan for what is left to do"
+        return f"nothing was changed; {PLAN_AGAIN}"
+
+    def __call__(self, plan: Plan) -> object:
+        if plan is self._reviewed and len(plan) <= len(self._remaining):
+            return self._approver(plan)
+        if self._beyond is None:
+            raise ApprovalDenied(f"not in the plan, and so not made: {listed(plan.calls)}")
+        return self._beyond(plan)
+
+    def note(self, steps: Sequence[Step]) -> None:
+        if self._stopped:  # A program has caught the error, and tries to go on.
+            raise self._stopped
+        *_, change = own = [step for step in steps if not step.delegates]
+        self._conceal.learn([change.call])
+        start = min(self._written, len(own) - 1)
+        try:
+            entries = [self._entry(index, own[index]) for index in range(start, len(own))]
+            self._journal.write([*self._settlement(), *entries])
+            self._written = len(own)
+            if change.may_have_happened:
+                raise ProgramError(str(change.error), hint=_HOW_TO_SETTLE)
+        except LackpyError as error:
+            self._stopped = error
+            raise
+
+    def finish(self) -> None:
+        if self._stopped:
+            raise self._stopped
+        self._journal.write([*self._settlement(), {"finished": True}])
+
+    def _settlement(self) -> list[dict[str, Any]]:
+        """A person's word is written down only once it has proved enough to go on with."""
+        step, self._settled = self._settled, None
+        return [self._entry(len(self.past) - 1, step)] if step else []
+
+    def _entry(self, index: int, step: Step) -> dict[str, Any]:
+        record = step.to_record()
+        entry = {"step": index, **record}
+        for key in record.keys() & {"args", "result", "error", "wrong_use", "warnings"}:
+            entry[key] = self._conceal(replace_markers(record[key], MASK))
+        if entry.get("result") != record.get("result"):
+            entry["masked"] = True
+        if step.overwrites:
+            files = file_digests(step.overwrites)
+            entry |= {"overwrites": list(files)} | ({"files": files} if step.done else {})
+        return entry
+
+
+def _covers(planned: Call, call: Call) -> bool:
+    """Secrets may differ, so both are compared as a person sees them."""
+    pattern, args = from_readable(planned.shown().args), call.shown().args
+    return planned.tool == call.tool and matches(pattern, args, {})
+
+
+def _after(planned: Sequence[Call], steps: Sequence[Step]) -> list[Call]:
+    """The planned calls that come after the last change of these steps."""
+    start = 0
+    for step in steps:
+        if step.changes:
+            made = Call(step.call.tool, replace_markers(step.call.args, MASK))
+            later = (n for n in range(start, len(planned)) if _covers(planned[n], made))
+            start = next(later, start - 1) + 1
+    return list(planned[start:])
