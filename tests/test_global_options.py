@@ -1,6 +1,9 @@
 import pytest
 from support import optional, source, tool
 
+from lackpy_cli.cli.global_options import with_global_options_first
+from lackpy_cli.cli.main import command_tree
+
 SHOW = "def show(**args): return args"
 
 
@@ -71,3 +74,27 @@ def test_a_later_env_file_wins(project):
     project.write("later.env", "WORD=later\n")
     line = "--env-file words.env call word --manifest conf/tools.yaml --env-file later.env"
     assert project.run(*line.split()).out.strip() == "later"
+
+
+@pytest.mark.parametrize(
+    ("line", "env"),
+    [
+        ("call write_file --path out --content x --changes deny", {}),
+        ("--changes deny --changes allow call write_file --path out --content x", {}),
+        ("--profile p call write_file --path out --content x", {"LACKPY_CHANGES": "deny"}),
+    ],
+)
+def test_a_deny_wins(project, line, env):
+    project.declare(profiles={"p": {"LACKPY_CHANGES": "allow"}})
+    project.run("--audit", "calls.jsonl", *line.split(), env=env, code=3)
+    assert not (project.folder / "out").exists()
+    assert "write_file" in (project.folder / "calls.jsonl").read_text()
+
+
+def test_serve_takes_a_deny_and_an_audit_from_before_it_but_no_allow():
+    def after_serve(line):
+        words = with_global_options_first(command_tree(["serve"]), line.split())
+        return " ".join(words[words.index("serve") + 1 :])
+
+    assert after_serve("--changes deny --audit a serve") == "--changes deny --audit a"
+    assert after_serve("--changes allow serve") == ""

@@ -96,6 +96,17 @@ def _global_options(
     refresh: Annotated[
         bool, typer.Option("--refresh", help="Ask every source for its tools again.")
     ] = False,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="deny|ask|allow",
+            help="Refuse, or ask about, every change; also LACKPY_CHANGES.",
+        ),
+    ] = None,
+    audit: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Append a JSON line for every call; also LACKPY_AUDIT."),
+    ] = None,
     verbose: Annotated[
         bool, typer.Option("--verbose", help="Show each request, query and command line, masked.")
     ] = False,

@@ -100,6 +100,11 @@ class ConsoleNotices(Notices):
     def tell(self, message: str) -> None:
         note(message)
 
+    def confirm(self, question: str) -> bool:
+        from lackpy_cli.cli.approving import confirm
+
+        return confirm(question)
+
     def working(self, label: str) -> AbstractContextManager[Advance]:  # type: ignore[override]
         if not sys.stderr.isatty():
             return super().working(label)

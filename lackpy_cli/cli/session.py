@@ -13,6 +13,7 @@ import typer
 from lackpy_cli import verbose
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.catalog.discovery import Reuse
+from lackpy_cli.cli.approving import obey_options
 from lackpy_cli.cli.env_files import apply_env_files
 from lackpy_cli.daemon import warm
 from lackpy_cli.errors import LackpyError, UsageError, explain
@@ -80,6 +81,10 @@ def service_of(ctx: Any, reuse: Reuse = Reuse.ALL, project: Project | None = Non
             profile=chosen_profile(ctx),
         )
         root.call_on_close(root.obj.close)
+        # Before the profile is exported, which could otherwise lift a LACKPY_CHANGES=deny.
+        if root.invoked_subcommand != "serve" and not ctx.resilient_parsing:
+            rules = root.params.get("changes") or [None]
+            obey_options(root.obj, "deny" if "deny" in rules else rules[-1], root.params["audit"])
         export_profile(root.obj.environment)
     service: LackpyService = root.obj
     return service
