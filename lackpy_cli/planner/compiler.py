@@ -1,227 +1,244 @@
-"""Turn a model's SQL into a program: the calls that fetch, the query, and the answer's shape."""
+"""Make a program of a model's SQL: the calls that fetch, the query, and the answer's shape."""
 
-from dataclasses import dataclass, field
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
 
+import sqlglot
 from sqlglot import exp
+from sqlglot.tokens import Token, TokenType
 
-from lackpy_cli.catalog.kits import Kit
-from lackpy_cli.errors import ProgramError
-from lackpy_cli.planner import relevance
-from lackpy_cli.planner.changes import Changes
-from lackpy_cli.planner.fetch import Fetcher
-from lackpy_cli.planner.grouping import check_groups
-from lackpy_cli.planner.query import Query, conditions, name_node, own, parse_query, sources
-from lackpy_cli.planner.tables import Column, Tables
-from lackpy_cli.planner.values import Grounding, constant, fixed_values, operands
-from lackpy_cli.planner.words import Request
-from lackpy_cli.program.signatures import literal
+from lackpy_cli.errors import ProgramError, suggest
+from lackpy_cli.planner.fetch import Fetcher, as_argument
+from lackpy_cli.planner.query import Query, conjuncts, constant, parse
+from lackpy_cli.planner.tables import Tables, identifier
+from lackpy_cli.program.signatures import literal, parameters, python_name
+from lackpy_cli.spec.specs import ABSENT, ArgSpec, ToolSpec
+from lackpy_cli.spec.types import parse_type
+
+_AFTER_RESULTS = {"FROM", "WHERE", "GROUP BY", "HAVING", "ORDER BY", "LIMIT", ";"}
+_COMPOUND = {"UNION", "INTERSECT", "EXCEPT"}
 
 
-@dataclass
-class Compiled:
+class Compiled(NamedTuple):
     code: str
-    for_many: str = ""
-    """Where `code` expects one row: the program to use if the data has several."""
-    unseen: list[tuple[Column, str]] = field(default_factory=list)
-    is_total: bool = False
-    guessed: Column | None = None
-    """The one column that it gives, if the request has no word for it."""
-    inferred: list[str] = field(default_factory=list)
+    """For a question, it ends in the query's rows. `shaped` makes an answer of those."""
+    query: Query | None
+    plain_calls: dict[str, dict[str, Any]]
 
 
-def compile_query(text: str, tables: Tables, kit: Kit, request: Request) -> Compiled:
+def compile_query(text: str, tables: Tables, specs: Mapping[str, ToolSpec]) -> Compiled:
     """Raises ProgramError, with a reason that a model can act on."""
-    tree = parse_query(text)
-    changes = Changes(tree, tables, kit, request)
-    query = Query(tree, tables, request)
-    changes.tie_to_keys(query)
-    grounding = Grounding(query)
-    grounding.apply()
-    check_groups(query)
-    query.derive_joins()
-    fetcher = Fetcher(query, kit)
-    if changes.calls:
-        ending = changes.source(fetcher)
-        return Compiled("\n".join([*fetcher.lines(), *ending]), unseen=grounding.unseen)
-    if not tree.find(exp.Table):
-        raise ProgramError("it reads no table")
-    inferred = relevance.inferred_conditions(query)
-    reading = _Reading(query, fetcher)
-    code = reading.code(single=reading.is_single)
-    for_many = reading.code(single=False) if reading.is_single else ""
-    is_total = bool(tree.selects[0].find(exp.AggFunc))
-    return Compiled(code, for_many, grounding.unseen, is_total, reading.guessed, inferred)
+    text = text.strip().removesuffix(";").rstrip()
+    comment = "".join(f"# {line}\n" for line in text.splitlines())
+    fetcher = Fetcher(tables, specs)
+    changes = _Changes(text, specs)
+    tree = parse(changes.query)
+    query = Query(tree, tables) if tree else None
+    ending = changes.lines(fetcher, query) if changes.calls else [fetcher.rows(text)]
+    return Compiled(comment + "\n".join([*fetcher.lines, *ending]), query, fetcher.plain_calls)
 
 
-class _Reading:
-    """One value, one record, a list of either, or a mapping: the plainest shape that fits."""
+def shaped(compiled: Compiled, rows: list[dict[str, Any]]) -> tuple[str, Any]:
+    """The program that gives the plainest shape of the rows, and what it gives for these.
 
-    def __init__(self, query: Query, fetcher: Fetcher) -> None:
-        self._query, self._fetcher = query, fetcher
-        self._tree = tree = query.tree
-        if isinstance(tree, exp.Select):
-            self._drop_ranking(tree)
-            self._widen_guess(tree)
-            _label_groups(tree)
-        relevance.require_named_columns(query)
-        self.guessed = self._guessed(tree)
-        self.is_single = isinstance(tree, exp.Select) and self._has_one_row(tree)
-        self.is_single |= not query.request.speaks_of_several
-        first = next(tree.find_all(exp.Select, bfs=False))
-        if isinstance(tree, exp.Select) and tree.args.get("joins"):
-            self._undo_fan_out(tree)
-        self._comment = f"# {_in_words(tree)}"
-        self._pair = self._key_and_value(first)
-        self._names = _name_results(first)
-        self._rows = fetcher.rows(tree)
+    That is one value, one record, a list of either, or a mapping from each group to its total.
+    """
+    *start, last = compiled.code.split("\n")
+    query, names = compiled.query, list(rows[0]) if rows else []
+    results = query.tree.selects if query and isinstance(query.tree, exp.Query) else []
+    is_column = len(names) == 1 or (not rows and len(results) == 1 and not results[0].is_star)
+    value = f"row[{literal(names[0])}]" if names else "list(row.values())[0]"
+    answer: Any
+    if len(rows) == 1 and query and _means_one_row(query):
+        ending = f"only(rows)[{literal(names[0])}]" if is_column else "only(rows)"
+        answer = rows[0][names[0]] if is_column else rows[0]
+    elif is_column:
+        ending, answer = f"[{value} for row in rows]", [row[names[0]] for row in rows]
+    elif query and len(names) == 2 and (group := _group_place(query)) is not None:
+        key, total = names[group], names[1 - group]
+        ending = f"{{row[{literal(key)}]: row[{literal(total)}] for row in rows}}"
+        answer = {row[key]: row[total] for row in rows}
+    else:
+        return compiled.code, rows
+    return "\n".join([*start, f"rows = {last}", ending]), answer
 
-    def code(self, *, single: bool) -> str:
-        lines, tree, names = [self._comment, *self._fetcher.lines()], self._tree, self._names
-        clauses = {name for name, value in tree.args.items() if value}
-        if (
-            names == ["*"]
-            and clauses == {"expressions", "from_"}
-            and len(self._fetcher.variables) == 1
-        ):
-            for name, reply in self._fetcher.bare_calls.items():
-                is_one_record = self._fetcher.variables[name] != reply
-                if is_one_record == single:
-                    return "\n".join([*lines[1:-1], reply])
-        is_column = len(names) == 1 and names != ["*"]
-        if single:
-            answer = f"only(rows)[{literal(names[0])}]" if is_column else "only(rows)"
-        elif is_column:
-            answer = f"[row[{literal(names[0])}] for row in rows]"
-        elif self._pair:
-            key, value = (literal(names[place]) for place in self._pair)
-            answer = f"{{row[{key}]: row[{value}] for row in rows}}"
-        else:
-            return "\n".join([*lines, self._rows])
-        return "\n".join([*lines, f"rows = {self._rows}", answer])
 
-    def _has_one_row(self, select: exp.Select) -> bool:
-        limit = select.args.get("limit")
-        if limit:
-            return bool(constant(limit.expression) == 1)
-        if group := select.args.get("group"):
-            fixed = fixed_values(select)
-            return all(node in fixed for node in group.expressions)
-        if any(node.find(exp.AggFunc) in own(select, exp.AggFunc) for node in select.expressions):
+def _means_one_row(query: Query) -> bool:
+    """Whether one row is what the query is after, and not just what a filter happens to leave."""
+    select = query.tree
+    if limit := select.args.get("limit"):
+        return bool(constant(limit.expression) == 1)
+    if not isinstance(select, exp.Select):
+        return False
+    totals = [node for node in select.find_all(exp.AggFunc) if node.parent_select is select]
+    if not select.args.get("from_") or (totals and not select.args.get("group")):
+        return True
+    for node in select.find_all(exp.EQ):
+        column = query.column(node.left)
+        is_fixed = constant(node.right) is not ABSENT
+        if column and is_fixed and (column.is_unique or not column.table.is_list):
             return True
-        # A table has one row left once a unique column of it is tied to one value.
-        tied = {alias for alias, table in self._query.aliases.items() if table.is_one_record}
-        for _ in sources(select):
-            for condition in conditions(select):
-                tied |= self._tied_by(condition, tied)
-        return all(source.alias_or_name in tied for source in sources(select))
+    tests = conjuncts(select.args.get("where"))
+    is_looked_up = any(isinstance(test, exp.EQ) and test.find(exp.Select) for test in tests)
+    return is_looked_up or all(not use.table.is_list for use in query.uses)
 
-    def _tied_by(self, condition: exp.Expr, tied: set[str]) -> set[str]:
-        if not isinstance(condition, exp.EQ | exp.In):
-            return set()
-        others = operands(condition) or [condition.args["query"]]
-        if len(others) != 1:
-            return set()
-        found = set()
-        for node, other in ((condition.this, others[0]), (others[0], condition.this)):
-            column, inner = self._query.column(node), other.unnest()
-            is_one = constant(other) is not None or other.text("table") in tied
-            is_one = is_one or (isinstance(inner, exp.Select) and self._has_one_row(inner))
-            is_extreme = isinstance(inner, exp.Select) and inner.selects[0].key in ("min", "max")
-            if column and is_one and (is_extreme or _identifies(column)):
-                found.add(node.text("table"))
-        return found
 
-    def _drop_ranking(self, select: exp.Select) -> None:
-        """Whoever asks which town has the most readers wants the town, and not also how many."""
-        order, results = select.args.get("order"), select.expressions
-        if order and select.args.get("limit") and len(results) == 2:
-            second, ranked_by = results[1].unalias(), order.expressions[0].this
-            # `count(DISTINCT id)` stands for `count(*)`, but one column does not for another.
-            is_alike = second.key == ranked_by.key and not isinstance(second, exp.Column)
-            is_ranking = second == ranked_by or is_alike
-            if is_ranking and self._query.request.asks_for_one_thing:
-                select.set("expressions", results[:1])
-
-    def _guessed(self, tree: exp.Query) -> Column | None:
-        """The one column in the results, if it is not asked for and does not just name a record."""
-        nodes = [node for result in tree.selects for node in result.find_all(exp.Column)]
-        column = self._query.column(nodes[0]) if len(nodes) == len(tree.selects) == 1 else None
-        if column is None or column.references or tree.selects[0].find(exp.Count, exp.Add):
-            return None
-        return column if relevance.is_guess(column, self._query.request) else None
-
-    def _widen_guess(self, select: exp.Select) -> None:
-        """Several columns of which the request names none are a guess at "the whole record"."""
-        columns = [self._query.column(node) for node in select.expressions]
-        is_guess = all(c and not relevance.is_asked(c, self._query.request) for c in columns)
-        if is_guess and len(columns) > 2 and len(sources(select)) == 1:
-            select.set("expressions", [exp.Star()])
-
-    def _undo_fan_out(self, select: exp.Select) -> None:
-        """A join repeats a reader for each loan, and "which readers" wants each once."""
-        if isinstance(select.expressions[0], exp.Star):
-            table = name_node(sources(select)[0].alias_or_name)
-            select.set("expressions", [exp.Column(this=exp.Star(), table=table)])
-        nodes = select.expressions
-        columns = [self._query.column(node) for node in nodes]
-        is_one_table = len({node.text("table") for node in nodes}) == 1
-        if is_one_table and any(
-            _identifies(c) if c else n.is_star for c, n in zip(columns, nodes, strict=True)
-        ):
-            select.distinct(copy=False)
-
-    def _key_and_value(self, select: exp.Select) -> tuple[int, int] | None:
-        """The places of the two results of "X per Y"."""
-        group, results = select.args.get("group"), [node.unalias() for node in select.expressions]
-        if select is self._tree and group and len(results) == 2 and len(group.expressions) == 1:
-            for key, value in ((0, 1), (1, 0)):
-                column = self._query.column(results[key])
-                is_key = results[key] == group.expressions[0] or (column and column.is_unique)
-                if is_key and results[value].find(exp.AggFunc):
-                    return key, value
+def _group_place(query: Query) -> int | None:
+    """Which of two results is the group, where the other is its total."""
+    group = query.tree.args.get("group")
+    if not group or len(group.expressions) != 1 or not isinstance(query.tree, exp.Select):
         return None
+    results, by = query.tree.selects, group.expressions[0]
+    for place, result in enumerate(results if len(results) == 2 else ()):
+        column = query.column(result.unalias())
+        is_group = result.unalias() == by or constant(by) == place + 1
+        is_group = is_group or (column is not None and column is query.column(by))
+        # A name that is unique stands for its record, by whose id the rows are grouped.
+        is_name = column and column.is_unique and column.table.is_whole
+        if (is_group or is_name) and results[1 - place].find(exp.AggFunc):
+            return place
+    return None
 
 
-def _label_groups(select: exp.Select) -> None:
-    """A total for each group is of no use without the group that it belongs to."""
-    group = select.args.get("group")
-    are_totals = all(result.find(exp.AggFunc) for result in select.expressions)
-    if group and are_totals and not select.args.get("limit"):
-        keys = [node.copy() for node in group.expressions if node not in fixed_values(select)]
-        select.set("expressions", [*keys, *select.expressions])
+class _Changes:
+    """Calls of changing tools among a query's results, as in `SELECT close(id) FROM issues`.
+
+    `query` is the same text, with the arguments that are not constants in place of the calls.
+    """
+
+    def __init__(self, text: str, specs: Mapping[str, ToolSpec]) -> None:
+        self.query = self._text = text
+        self.calls: list[str] = []
+        self._selected: dict[str, str] = {}
+        changing = {name.lower(): spec for name, spec in specs.items() if not spec.read_only}
+        try:
+            tokens = sqlglot.tokenize(text, "sqlite")
+        except sqlglot.errors.TokenError as error:
+            raise ProgramError("a quote or comment in the query is not closed") from error
+        called = [
+            token
+            for token, following in zip(tokens, tokens[1:], strict=False)
+            if token.text.lower() in changing and following.token_type is TokenType.L_PAREN
+        ]
+        if not called:
+            return
+        results, kept = _results(tokens), []
+        for result in _split(results):
+            if result[0] in called:
+                end = next(t for t, depth in _depths(result[1:]) if t.text == ")" and depth == 0)
+                arguments = _split(result[2 : result.index(end)])
+                self.calls.append(self._call(changing[result[0].text.lower()], arguments))
+                if any(
+                    t.token_type not in (TokenType.ALIAS, TokenType.VAR)
+                    for t in result[result.index(end) + 1 :]
+                ):
+                    raise ProgramError("a change's result cannot be used in SQL; write Python")
+            else:
+                kept.append(self._source(result))
+        is_compound = any(_keyword(t) in _COMPOUND for t, depth in _depths(tokens) if depth == 0)
+        if len(self.calls) < len(called) or is_compound:
+            raise ProgramError(
+                "each change must be a result of the one outermost SELECT, by itself"
+            )
+        kept += [f"{source} AS {identifier(name)}" for name, source in self._selected.items()]
+        self.query = (
+            text[: results[0].start] + ", ".join(kept or ["1"]) + text[results[-1].end + 1 :]
+        )
+
+    def lines(self, fetcher: Fetcher, query: Query | None) -> list[str]:
+        if query is None or not isinstance(query.tree, exp.Select):
+            raise ProgramError("this is not one SELECT")
+        select = query.tree
+        for clause in filter(None, (select.args.get("order"), select.args.get("group"))):
+            if any(
+                type(constant(n.this if n.key == "ordered" else n)) is int
+                for n in clause.expressions
+            ):
+                raise ProgramError("beside a change, ORDER BY and GROUP BY must name their columns")
+        if self.query.split()[-2:] == ["SELECT", "1"] or self.query.lower() == "select 1":
+            return self.calls
+        rows = fetcher.rows(self.query)
+        # SQLite would take the first of several matches. A change must not.
+        lookups = [
+            f"only({fetcher.rows(node.unnest().sql('sqlite'))})"
+            for node in select.find_all(exp.Subquery)
+            if node.parent and node.parent.key in ("alias", "eq") and query.stands_alone(node)
+            if not any(table.name.lower() in query.named for table in node.find_all(exp.Table))
+        ]
+        each = self.calls[0] if len(self.calls) == 1 else f"[{', '.join(self.calls)}]"
+        return [*lookups, f"rows = {rows}", f"[{each} for row in rows]"]
+
+    def _call(self, spec: ToolSpec, arguments: list[list[Token]]) -> str:
+        declared, order = {arg.name.lower(): arg for arg in spec.args}, parameters(spec)
+        given = []
+        for place, tokens in enumerate(arguments):
+            name = order[place].name if place < len(order) else f"#{place + 1}"
+            if len(tokens) > 2 and tokens[1].text in ("=", "=>", ":="):
+                name, tokens = tokens[0].text, tokens[2:]
+            if (arg := declared.get(name.lower())) is None:
+                hint = suggest(name, spec.arg_names)
+                raise ProgramError(f'{spec.name} has no argument "{name}"', hint=hint)
+            given.append(f"{python_name(arg.name)}={self._value(arg, self._source(tokens))}")
+        return f"{spec.name}({', '.join(given)})"
+
+    def _value(self, arg: ArgSpec, source: str) -> str:
+        node, kind = parse(source), parse_type(arg.type).present.name
+        value = constant(node)
+        if isinstance(node, exp.Tuple) and ABSENT not in map(constant, node.expressions):
+            value = [constant(item) for item in node.expressions]
+        if isinstance(value, str) and kind in ("list", "dict") and value.startswith(("[", "{")):
+            with suppress(ValueError):
+                value = json.loads(value)
+        if value is not ABSENT:
+            return literal(as_argument(value, arg))
+        if kind in ("list", "dict"):
+            raise ProgramError(f"SQL cannot compute the {kind} for {arg.name}; write Python")
+        # With a space in it, the name cannot hide a column from the rest of the query.
+        name = f"{arg.name} {len(self._selected) + 1}"
+        self._selected[name] = source
+        return f"bool(row[{literal(name)}])" if kind == "bool" else f"row[{literal(name)}]"
+
+    def _source(self, tokens: list[Token]) -> str:
+        return self._text[tokens[0].start : tokens[-1].end + 1]
 
 
-def _in_words(tree: exp.Query) -> str:
-    """The whole question on one line, before its filters are handed to the tools."""
-    tree = tree.copy()
-    for join in tree.find_all(exp.Join):
-        join.set("on", None)
-    if len(list(tree.find_all(exp.Table))) == 1:
-        for node in tree.find_all(exp.Column):
-            node.set("table", None)
-    text = tree.sql("sqlite", normalize_functions="lower").removeprefix("SELECT ")
-    return " ".join(text.split())
+def _keyword(token: Token) -> str:
+    is_quoted = token.token_type in (TokenType.STRING, TokenType.IDENTIFIER)
+    return "" if is_quoted else " ".join(token.text.upper().split())
 
 
-def _identifies(column: Column) -> bool:
-    is_name = column.is_unique and isinstance(column.blank, str) and len(column.values) > 1
-    return column is column.table.key or (is_name and not column.is_time)
+def _depths(tokens: list[Token]) -> Iterator[tuple[Token, int]]:
+    """Each token, and the number of brackets around it."""
+    depth = 0
+    for token in tokens:
+        depth -= token.token_type is TokenType.R_PAREN
+        yield token, depth
+        depth += token.token_type is TokenType.L_PAREN
+    if depth:
+        raise ProgramError("the query's brackets do not match")
 
 
-def _name_results(select: exp.Select) -> list[str]:
-    """Give each result a name of its own, such as `sum_pages`."""
-    names: list[str] = []
-    for node in select.expressions:
-        name = "*" if node.is_star else node.alias_or_name
-        if not isinstance(node, exp.Column | exp.Alias | exp.Star):
-            function, column = node.find(exp.AggFunc), node.find(exp.Column)
-            words = [function.key if function else "", column.name if column else ""]
-            name = "_".join(filter(None, words)) or "value"
-        if name in names:
-            name = f"{node.text('table') or len(names) + 1}_{name}"
-        if name != "*" and (
-            name != node.alias_or_name or not isinstance(node, exp.Column | exp.Alias)
-        ):
-            node.replace(exp.Alias(this=node.unalias().copy(), alias=name_node(name)))
-        names.append(name)
-    return names
+def _results(tokens: list[Token]) -> list[Token]:
+    """What stands between the outermost SELECT and its next clause."""
+    found: list[Token] | None = None
+    for token, depth in list(_depths(tokens)):
+        word = _keyword(token) if depth == 0 else ""
+        if found is None:
+            found = [] if word == "SELECT" else None
+        elif word in _AFTER_RESULTS | _COMPOUND:
+            break
+        elif found or word not in ("DISTINCT", "ALL"):
+            found.append(token)
+    return found or []
+
+
+def _split(tokens: list[Token]) -> list[list[Token]]:
+    parts: list[list[Token]] = [[]]
+    for token, depth in _depths(tokens):
+        if depth == 0 and token.token_type is TokenType.COMMA:
+            parts.append([])
+        else:
+            parts[-1].append(token)
+    return [part for part in parts if part]

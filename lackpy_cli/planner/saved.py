@@ -1,27 +1,95 @@
-"""Programs kept as tools: finding one by its intent pattern, and writing one down."""
+"""Saved programs, which are a team's verified answers: finding one, and writing one down."""
 
 import ast
 import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 from lackpy_cli.call.secrets import mask
-from lackpy_cli.catalog.kits import Kit
+from lackpy_cli.catalog.kits import Kit, split_members
 from lackpy_cli.catalog.tool import Tool, check_arguments
-from lackpy_cli.errors import UsageError
-from lackpy_cli.planner.summary import reading_of
-from lackpy_cli.program.check import bound_names, parse, tools_used
+from lackpy_cli.errors import LackpyError, UsageError
+from lackpy_cli.planner.request import Example
+from lackpy_cli.spec.specs import ToolSpec
+from lackpy_cli.program.check import bound_names, call_arguments, constant, parse, tools_used
 from lackpy_cli.program.signatures import call_text, literal
 from lackpy_cli.spec.types import json_kinds
 
+PROVIDER = "program"
 _SLOT = re.compile(r"\{(\w+)\}")
 _SQL_LITERAL = re.compile(r"'(?:[^']|'')*'|(?<![\w.])\d+(?:\.\d+)?")
-_NEW_CLAUSE = re.compile(
-    r"[,;!?]\s|\w{3}\.\s|[\n;]|\s(&+|and|or|but|then|also|plus|except|unless|if|not|when|after)\s",
-    re.IGNORECASE,
-)
+
+
+class Saved(NamedTuple):
+    """A saved program, and the request that it answers, with a `{slot}` for each argument."""
+
+    request: str
+    code: str
+    tool: Tool | None
+    """None where it is not in the kit, and so can only be an example."""
+
+    @property
+    def example(self) -> Example:
+        """A program that was made from a query opens with that query, as a comment."""
+        comment = takewhile(lambda line: line.startswith("# "), self.code.splitlines())
+        query = " ".join(line.removeprefix("# ").strip() for line in comment)
+        return Example(
+            self.request, query if query.startswith(("SELECT", "WITH")) else self.code.strip()
+        )
+
+    def asked_with(self, args: Mapping[str, Any]) -> str:
+        """The request with these values in it."""
+        filled = _SLOT.sub(lambda slot: str(args.get(slot[1], slot[0])), self.request)
+        others = [f"{name}: {args[name]}" for name in args if f"{{{name}}}" not in self.request]
+        return f"{filled} ({', '.join(others)})" if others else filled
+
+
+def programs_of(kit: Kit, declared: Iterable[ToolSpec]) -> list[Saved]:
+    """Those in the kit, and those outside it that use its tools alone."""
+    found = []
+    for tool in kit.values():
+        spec = tool.binding.spec
+        if spec.provider == PROVIDER and (program := tool.binding.provider.program(spec)):
+            found.append(_saved(spec, program.code, tool))
+    own = {each.tool.binding.spec.name for each in found if each.tool}
+    for spec in declared:
+        members = split_members(spec.provider_config.get("kit", ()))
+        if (
+            spec.provider == PROVIDER
+            and spec.name not in own
+            and members
+            and kit.keys() >= {*members}
+        ):
+            found.append(_saved(spec, spec.provider_config.get("code", ""), None))
+    return [each for each in found if each.request and each.code]
+
+
+def _saved(spec: ToolSpec, code: str, tool: Tool | None) -> Saved:
+    pattern = spec.provider_config.get("intent")
+    return Saved(pattern or spec.summary, code, tool)
+
+
+def called_by(code: str, programs: Iterable[Saved]) -> tuple[Saved, dict[str, Any]] | None:
+    """The saved program and its arguments, where some code is nothing but a call of one."""
+    with suppress(LackpyError):
+        match parse(code).body:
+            case [ast.Expr(ast.Call(ast.Name(name)) as call)]:
+                for each in programs:
+                    if each.tool and each.tool.spec.name == name:
+                        given = call_arguments(each.tool.spec, call) or {}
+                        return each, {name: constant(node) for name, node in given.items()}
+    return None
+
+
+def reading_of_call(code: str, programs: Iterable[Saved]) -> str | None:
+    if found := called_by(code, programs):
+        program, args = found
+        assert program.tool is not None
+        return f"the saved program {program.tool.spec.name}: {program.asked_with(args)}"
+    return None
 
 
 def match_pattern(pattern: str, intent: str) -> dict[str, str] | None:
@@ -35,29 +103,31 @@ def match_pattern(pattern: str, intent: str) -> dict[str, str] | None:
     return dict(zip(parts[1::2], texts, strict=True))
 
 
-def saved_call(intent: str, tools: Iterable[Tool]) -> str | None:
+def call_by_pattern(intent: str, programs: Iterable[Saved]) -> str | None:
     """A call of the saved program that the intent fits; the most specific pattern wins."""
-    patterns = []
-    for tool in tools:
-        spec = tool.binding.spec
-        if (pattern := spec.provider_config.get("intent")) and tool.binding.provider.program(spec):
-            patterns.append((pattern, tool))
-    for pattern, tool in sorted(patterns, key=lambda pair: -len(_SLOT.sub("", pair[0]))):
-        texts = match_pattern(pattern, intent)
-        if texts is None or not all(_is_one_value(text, intent) for text in texts.values()):
+    for each in sorted(programs, key=lambda each: -len(_SLOT.sub("", each.request))):
+        texts = match_pattern(each.request, intent)
+        if each.tool is None or texts is None:
             continue
-        with suppress(UsageError, ValueError):
-            schemas = tool.spec.input_schema["properties"]
-            args = {name: _typed(text, schemas.get(name, {})) for name, text in texts.items()}
-            check_arguments(tool, args)
-            return call_text(tool.spec.name, args)
+        if all(_is_one_value(text, intent) for text in texts.values()):
+            with suppress(UsageError, ValueError):
+                schemas = each.tool.spec.input_schema["properties"]
+                args = {name: _typed(text, schemas.get(name, {})) for name, text in texts.items()}
+                check_arguments(each.tool, args)
+                return call_text(each.tool.spec.name, args)
     return None
 
 
 def _is_one_value(text: str, intent: str) -> bool:
-    """A slot must not swallow a further clause, as in "bob and close issue 10". Quotes may."""
-    is_quoted = any(f"{mark}{text}{mark}" in intent and mark not in text for mark in "\"'")
-    return is_quoted or not _NEW_CLAUSE.search(text)
+    """A slot must not swallow a further clause, as in "bob and close issue 10".
+
+    So it takes a quotation, a name, or two words. A model judges anything longer.
+    """
+    if any(f"{mark}{text}{mark}" in intent and mark not in text for mark in "\"'"):
+        return True
+    words = text.split()
+    is_name = not any(word[0].islower() for word in words)
+    return (len(words) <= 2 or is_name) and not re.search(r"[,;!?&]\s|[\n;]|\w{3}\.\s", text)
 
 
 def _typed(text: str, schema: Mapping[str, Any]) -> Any:
@@ -75,7 +145,7 @@ def declaration(name: str, intent: str, code: str, kit: Kit, pattern: str | None
         code, kind = _with_variable(code, slot, text, kit)
         args.append({"name": slot, "type": kind})
     config = {"kit": members, **({"intent": pattern} if pattern else {}), "code": f"{code}\n"}
-    tool = {"name": name, "provider": "program", "description": pattern or intent}
+    tool = {"name": name, "provider": PROVIDER, "description": pattern or intent}
     return {
         "version": 1,
         "tools": [tool | ({"args": args} if args else {}) | {"provider_config": config}],
@@ -116,8 +186,9 @@ def _with_variable(code: str, name: str, text: str, kit: Kit) -> tuple[str, str]
         first, last = lines[node.lineno - 1], lines[(node.end_lineno or 0) - 1]
         joined = first[: node.col_offset] + new.encode() + last[node.end_col_offset :]
         lines[node.lineno - 1 : node.end_lineno] = [joined]
-    # The opening comment tells of the old value.
-    return b"".join(lines).decode().removeprefix(f"# {reading_of(code)}\n"), kind
+    comment = list(takewhile(lambda line: line.startswith(b"# "), lines))
+    opening = _with_parameter(b"".join(comment).decode(), name, text)[0]
+    return opening + b"".join(lines[len(comment) :]).decode(), kind
 
 
 def _constants(tree: ast.AST, name: str, text: str) -> tuple[list[tuple[ast.expr, str]], str]:

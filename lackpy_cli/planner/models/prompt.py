@@ -9,7 +9,7 @@ class Prompt(NamedTuple):
     text: str
     grammar: str
     """In llama.cpp's GBNF. It must describe one line, with its newline."""
-    max_tokens: int = 160
+    max_tokens: int = 400
 
 
 class Token(NamedTuple):

@@ -1,0 +1,92 @@
+"""Signs in a rehearsal that a query is not what was meant, though it runs.
+
+A doubt goes back to the model once. A chat model may stand by its query. The embedded one asks.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sqlglot import exp
+
+from lackpy_cli.planner.keys import links_between
+from lackpy_cli.planner.loop import Attempt
+from lackpy_cli.planner.privacy import Problem
+from lackpy_cli.planner.query import Query, constant
+from lackpy_cli.planner.request import squeezed
+from lackpy_cli.planner.samples import records_in
+from lackpy_cli.planner.tables import Column, distinct_values, quoted
+from lackpy_cli.sql.tables import columns_of
+
+
+def about_data(attempt: Attempt) -> Iterator[Problem]:
+    """What no model can know without the records. These hold for every model."""
+    if (query := attempt.query) is None:
+        return
+    for column, text, is_equality in _compared_texts(query):
+        stored = distinct_values(_values(column, attempt))
+        near = [value for value in stored if squeezed(str(value)) == squeezed(text)]
+        if column.is_list and is_equality:
+            yield Problem(f"{column} is a list; use has({column}, {quoted(text)})")
+        elif near and text not in map(str, stored):
+            public = f"no {column} is {quoted(text)}, but one differs only in case or punctuation"
+            yield Problem(public, in_full=f"{column} is spelled {quoted(near[0])}")
+    for select in query.tree.find_all(exp.Select):
+        order, where = select.args.get("order"), select.args.get("where")
+        first = order.expressions[0] if order and select.args.get("limit") else None
+        column = query.column(first.this) if first and first.args.get("nulls_first") else None
+        is_tested = where and any(query.column(n) is column for n in where.find_all(exp.Column))
+        if column and not is_tested and None in _values(column, attempt):
+            yield Problem(f"NULL sorts first, so it needs WHERE {column} IS NOT NULL")
+
+
+def about_query(attempt: Attempt) -> Iterator[Problem]:
+    """The slips of a small model."""
+    if (query := attempt.query) is None:
+        return
+    for column, text, _ in _compared_texts(query):
+        if text not in [
+            *map(str, distinct_values(_values(column, attempt))),
+            *column.declared_choices,
+        ]:
+            yield Problem(f"no {column} is {quoted(text)}")
+    for one, other in _compared_columns(query):
+        links = links_between(one.table, other.table)
+        targets = {one.references or one, other.references or other}
+        is_same_key = one.name == other.name and one.name.lower() != "id"
+        if links and len(targets) > 1 and not is_same_key:
+            yield Problem(f"these tables join on {links[0][0]} = {links[0][1]}")
+    select = query.tree
+    if attempt.plan and select.args.get("limit") and not select.args.get("order"):
+        yield Problem("it would change only the first of the matches")
+    is_narrowed = any(select.args.get(clause) for clause in ("where", "having", "limit", "joins"))
+    if len(attempt.plan) > 1 and select.args.get("from_") and not is_narrowed:
+        yield Problem("it would change every record")
+
+
+def _values(column: Column, attempt: Attempt) -> list[Any]:
+    """Those of the sample, which may be a part or a day old, and those that were just read."""
+    replies = [step.result for step in attempt.steps if step.call.tool == column.table.spec.name]
+    records = [record for reply in replies for record in records_in(reply)]
+    return column.values + ([] if column.table.parent else columns_of(records).get(column.name, []))
+
+
+def _compared_texts(query: Query) -> Iterator[tuple[Column, str, bool]]:
+    """Each field that is compared with a text, the text, and whether that is by `=` or IN."""
+    for node in query.tree.find_all(exp.EQ, exp.NEQ, exp.In, exp.Anonymous):
+        if isinstance(node, exp.Anonymous):
+            subject, *others = node.expressions[:2] if node.name.lower() == "has" else [node]
+        else:
+            subject, others = node.this, node.expressions or [node.expression]
+        column = query.column(subject)
+        for text in map(constant, others):
+            if column and column.is_field and isinstance(text, str):
+                yield column, text, not isinstance(node, exp.Anonymous)
+
+
+def _compared_columns(query: Query) -> Iterator[tuple[Column, Column]]:
+    for node in query.tree.find_all(exp.EQ, exp.In):
+        other = node.args.get("query") or node.expression
+        other = other.unnest().selects[0] if isinstance(other, exp.Subquery) else other
+        pair = query.column(node.this), query.column(other) if other else None
+        if pair[0] and pair[1] and pair[0].table is not pair[1].table:
+            yield pair[0], pair[1]

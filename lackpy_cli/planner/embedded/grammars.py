@@ -1,0 +1,191 @@
+"""The grammars of the local model's answers, in llama.cpp's GBNF. Every name in them exists."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from lackpy_cli.planner.tables import Column, Table, identifier, quoted
+from lackpy_cli.program.signatures import literal, parameters, python_name
+from lackpy_cli.spec.specs import ArgSpec, ToolSpec
+from lackpy_cli.spec.types import json_kinds
+
+END = '"\\n"+'
+REST_OF_LINE = f"root ::= [^\\n]* {END}"
+YES_OR_NO = f'root ::= (" yes" | " no") {END}'
+MAX_SCHEMA_DEPTH = 6
+
+_SQL_FUNCTIONS = (
+    "count sum avg min max abs round length lower upper trim substr instr replace coalesce nullif "
+    "date datetime strftime julianday group_concat json_array_length rank row_number"
+)
+_SQL = r"""
+query ::= "SELECT" selection
+selection ::= " " "DISTINCT "? results from (" " set-operator " " query)?
+set-operator ::= "UNION" " ALL"? | "INTERSECT" | "EXCEPT"
+results ::= (table ".")? "*" | result (", " result)*
+result ::= value (" AS " label)?
+label ::= [a-z] [a-z_]+
+from ::= " FROM " source join* (" WHERE " condition)? group? order? limit?
+source ::= (table | "(" query ")") (" AS"? " " alias)?
+join ::= " LEFT"? " JOIN " source " ON " condition
+group ::= " GROUP BY " values (" HAVING " condition)?
+order ::= " ORDER BY " orderings
+orderings ::= (value | label) (" ASC" | " DESC")? (", " orderings)?
+limit ::= " LIMIT " number (" OFFSET " number)?
+condition ::= test ((" AND " | " OR ") test)*
+test ::= "NOT "? (value comparison? | "(" condition ")" | "EXISTS (" query ")" | has)
+has ::= "has(" column ", " text ")"
+comparison ::= " " ([=<>] | [!<>] "=" | "<>") " " value | " IS " "NOT "? "NULL" | " NOT"? range
+range ::= " LIKE " text | " IN (" (query | values) ")" | " BETWEEN " value " AND " value
+values ::= value (", " value)*
+value ::= term (" " ([-+*/%] | "||") " " term)*
+term ::= constant | column | call | "(" (query | value) ")" | case | cast
+call ::= function "(" ("*" | "DISTINCT "? values)? ")" (" OVER (" window ")")?
+window ::= ("PARTITION BY " values " "?)? ("ORDER BY " orderings)?
+case ::= "CASE" (" WHEN " condition " THEN " value)+ (" ELSE " value)? " END"
+cast ::= "CAST(" value " AS " ("INTEGER" | "REAL" | "TEXT") ")"
+column ::= (alias ".")? name | qualified
+alias ::= [a-z] | [Tt] [1-9]
+constant ::= text | number | "TRUE" | "FALSE"
+constants ::= constant | "(" constant (", " constant)+ ")"
+text ::= "'" ([^'\n] | "''")* "'"
+number ::= "-"? [0-9]+ ("." [0-9]+)?
+"""
+_BUILTINS = "len sum min max sorted list set dict int float str round any all next abs zip"
+_PYTHON = r"""
+expression ::= "not "? operand (" " operator " " "not "? operand)*
+operator ::= [-+*/%<>] | [=!<>] "=" | "//" | "and" | "or" | "not "? "in" | "is" | "if" | "else"
+operand ::= (computed | str | float | "True" | "False" | "None" | brackets) trailer*
+computed ::= tool-call | builtin "(" arguments ")" | variable
+variable ::= [a-z_]{1,12}
+brackets ::= "[" items? "]" | "(" items ")" | "{" expression (": " expression)? loops "}"
+items ::= expression (loops | (", " expression)*)
+loops ::= (" for " variable (", " variable)? " in " expression)+
+trailer ::= "[" expression? (":" expression?)? "]" | "." [a-zA-Z_]+ ("(" arguments? ")")?
+arguments ::= argument (", " argument)* | expression loops (", " argument)?
+argument ::= ([a-z]+ "=")? ("lambda " variable ": " "-"?)? expression
+found ::= computed trailer* (" " [-+*/] " " operand)*
+str ::= "r"? "\"" ([^"\\\n] | "\\" [^\n])* "\""
+int ::= "-"? [0-9]+
+float ::= int ("." [0-9]+)? ([eE] [-+]? [0-9]+)?
+bool ::= "True" | "False"
+any ::= str | float | bool | "[" (any (", " any)*)? "]" | "{" (pair (", " pair)*)? "}"
+pair ::= str ": " any
+"""
+
+
+def _one_of(texts: Iterable[str]) -> str:
+    choices = (json.dumps(text, ensure_ascii=False) for text in dict.fromkeys(texts))
+    return f"({' | '.join(choices)})"
+
+
+def _rules(rules: Mapping[str, str]) -> str:
+    return "".join(f"{name} ::= {rule}\n" for name, rule in rules.items())
+
+
+def action(reads: Sequence[str], changes: Sequence[str], listers: Sequence[str]) -> str:
+    """With no `reads` to choose from, a question needs only that word."""
+
+    def some_of(names: Sequence[str], more: int) -> str:
+        named = f' | {_one_of(names)} (", " {_one_of(names)}){{0,{more}}}' if names else ""
+        return f'", " ("none"{named})'
+
+    # A change to several records makes the model think of the list first.
+    first = f'(", " {_one_of(listers)})?' if listers else ""
+    question = f'" question" {some_of(reads, 2) if reads else ""}'
+    return f'root ::= ({question} | " change" {first} {some_of(changes, 2)}) {END}'
+
+
+def query(
+    shown: Mapping[Table, list[Column]],
+    changes: Sequence[ToolSpec],
+    ids: Mapping[tuple[str, str], list[Any]],
+) -> str:
+    """What may follow SELECT. With `changes`, the results are the calls of just those tools.
+
+    `ids` has the only constants that an argument may be, by tool and argument, if it names a record.
+    """
+    names = {table: [identifier(column.name) for column in shown[table]] for table in shown}
+    root = '(selection | " NULL")'
+    if changes:
+        # A call that names a column needs a table to take it from.
+        alone, from_table = (
+            _sql_calls(changes, ids, other) for other in ('"(" query ")"', "stored")
+        )
+        root = f'" " ({alone} | "DISTINCT "? {from_table} from)'
+    qualified = [f"{_one_of([identifier(t.name) + '.'])} {_one_of(names[t])}" for t in shown]
+    return _SQL + _rules(
+        {
+            "root": f'{root} ";" {END}',
+            "stored": '(column | "(" query ")") (" " [-+*/] " " term)*',
+            "function": _one_of([*_SQL_FUNCTIONS.split(), *_SQL_FUNCTIONS.upper().split()]),
+            "name": _one_of(name for own in names.values() for name in own),
+            "qualified": " | ".join(qualified),
+            "table": _one_of(identifier(table.name) for table in shown),
+        }
+    )
+
+
+def _sql_calls(
+    changes: Sequence[ToolSpec], ids: Mapping[tuple[str, str], list[Any]], computed: str
+) -> str:
+    def argument(spec: ToolSpec, arg: ArgSpec) -> str:
+        known = ids.get((spec.name, arg.name), arg.enum)
+        constants = ["constants"] if known is None else [_one_of(map(quoted, known))] * bool(known)
+        given = f"({' | '.join([*constants, computed])})"
+        return given if arg.required else f"{_one_of([identifier(arg.name) + ' = '])} {given}"
+
+    calls = []
+    for spec in changes:
+        call = _call(spec, {arg.name: argument(spec, arg) for arg in spec.args})
+        calls.append(f'{call} (", " {call})*')
+    return ' ", " '.join(calls)
+
+
+def _call(spec: ToolSpec, arguments: Mapping[str, str]) -> str:
+    """The required arguments in their order, and then any of the others."""
+    listed = ' ", " '.join(arguments[arg.name] for arg in parameters(spec) if arg.required)
+    if optional := " | ".join(arguments[arg.name] for arg in spec.args if not arg.required):
+        more = f'(", " ({optional}))*'
+        listed = f"{listed} {more}" if listed else f"(({optional}) {more})?"
+    return f'{_one_of([spec.name + "("])} {listed} ")"'
+
+
+def python(specs: Sequence[ToolSpec], *, one_call: bool = False) -> str:
+    """An expression, or else just one call. Each tool's arguments follow their schemas."""
+    calls = []
+    for spec in specs:
+        arguments = {}
+        for arg in spec.args:
+            value = _value(arg.json_schema(spec.types), MAX_SCHEMA_DEPTH)
+            value = value if one_call else f"({value} | found)"
+            arguments[arg.name] = f"{_one_of([python_name(arg.name) + '='])} {value}"
+        calls.append(_call(spec, arguments))
+    body = '(tool-call | "None")' if one_call else 'expression (", " tool-call)*'
+    rules = {"tool-call": " | ".join(calls), "builtin": _one_of(_BUILTINS.split())}
+    return _PYTHON + _rules({"root": f'" " {body} {END}'} | rules)
+
+
+def _value(schema: Any, depth: int) -> str:
+    """A Python literal that fits a JSON Schema."""
+    if not isinstance(schema, dict) or not depth:
+        return "any"
+    if choices := [choice for choice in schema.get("enum") or () if choice is not None]:
+        return _one_of(map(literal, choices))
+    options = [_value(each, depth - 1) for each in schema.get("anyOf") or schema.get("oneOf") or ()]
+    for kind in sorted(json_kinds(schema) - {"null"}) if not options else ():
+        if kind == "array":
+            item = _value(schema.get("items"), depth - 1)
+            options.append(f'"[" {item} (", " {item})* "]"')
+        elif kind == "object" and (properties := schema.get("properties")):
+            pairs = [
+                f"{_one_of([literal(name) + ': '])} {_value(inner, depth - 1)}"
+                for name, inner in properties.items()
+            ]
+            pair = f"({' | '.join(pairs)})"
+            more = f'(", " {pair})*' if pairs[1:] else ""
+            options.append(f'"{{" {pair} {more} "}}"')
+        else:
+            plain = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
+            options.append(plain.get(kind, "any"))
+    return f"({' | '.join(options)})" if options else "any"

@@ -1,0 +1,210 @@
+"""The fixed openings of the local model's prompts.
+
+Each is a text that the model only has to go on with, so no chat template is needed. Every line
+costs time on each machine's first request, so each example teaches something that no other does.
+"""
+
+ACTIONS = """\
+Each request is a question or a change, and is matched to the functions that do just that, or none.
+
+Functions:
+list_books: List the books
+get_book(id)
+get_fines(month): The fines of a month
+extend_loan(book_id, days): Extend a loan
+return_book(book_id): Mark a book returned
+add_note(book_id, text): Add a note to a book
+
+Request: titles of the returned books
+Answer: question, list_books
+Request: renew everything Wren has out
+Answer: change, extend_loan
+Request: rename book 12 to Salt
+Answer: change, none
+Request: late fees for May
+Answer: question, get_fines
+Request: note "torn" on 7 and check it in
+Answer: change, add_note, return_book
+Request: author of 12
+Answer: question, get_book
+Request: return the books that are on shelf B and over 9 days late
+Answer: change, return_book
+Request: book a taxi
+Answer: change, none
+
+Functions:
+"""
+
+SAME_ACTION = """\
+Does the function do what the request says, in other words? If it is another action on the same \
+thing, the answer is no.
+
+""" + "".join(
+    f"Request: {request}\nFunction: {function}\nSame action: {answer}\n"
+    for request, function, answer in (
+        ("renew loan 7", "extend_loan: Extend a loan", "yes"),
+        ("reprint book 12", "discard_book: Discard a book", "no"),
+        ("let Wren have book 3", "lend: Lend a book to a reader", "yes"),
+        ("reserve book 3 for Wren", "lend: Lend a book to a reader", "no"),
+        ("toss all the torn ones", "discard_book: Discard a book", "yes"),
+        ("we moved, so put Salt on shelf C", "update_book(id, title, shelf)", "yes"),
+        ("unblock reader 7", "block_reader: Block a reader", "no"),
+        ("change the genre of 12 to crime", "move_book: Move a book to a shelf", "no"),
+        ("check in 12", "return_book: Mark a book returned", "yes"),
+    )
+)
+
+SAME_REQUEST = """\
+Do A and B ask for the same thing, in other words? If one has a condition that the other lacks, \
+or wants another result, the answer is no.
+
+""" + "".join(
+    f"A: {one}\nB: {other}\nSame: {answer}\n"
+    for one, other, answer in (
+        ("number of lost books", "how many books have gone missing?", "yes"),
+        ("signed poetry books", "poetry books", "no"),
+        ("loans of Wren", "show me what Wren has borrowed, please", "yes"),
+        ("loans of Wren", "how many loans has Wren?", "no"),
+        ("total fines in York", "total fines in York last year", "no"),
+        ("the dearest crime book", "which thriller costs the most", "yes"),
+        ("readers with a loan", "readers without a loan", "no"),
+        ("how many new readers are in York?", "count the readers in York", "no"),
+        ("discard the torn books", "get rid of every book that is torn", "yes"),
+    )
+)
+
+_LIBRARY = """\
+CREATE TABLE books (id, title, genre 'crime'|'poetry', added DATE, price_cents, tags LIST, \
+shelf NULL);
+CREATE TABLE readers (id, name, town, active BOOL);
+CREATE TABLE loans (book_id REFERENCES books(id), reader_id REFERENCES readers(id), days, \
+state 'out'|'returned'|'lost');
+"""
+
+_QUERY_EXAMPLES = (
+    (
+        "how many thrillers came in during May 2019?",
+        "count(*) FROM books WHERE genre = 'crime' AND added LIKE '2019-05%'",
+    ),
+    ("show book 12", "* FROM books WHERE id = 12"),
+    ("what is the weight of book 12?", "NULL"),
+    ("List the title of all books sorted by price.", "title FROM books ORDER BY price_cents"),
+    (
+        "value of the poetry we hold, in dollars\n-- 'poetry' is a genre",
+        "sum(price_cents) / 100.0 FROM books WHERE genre = 'poetry'",
+    ),
+    (
+        "Which reader has the most loans of over 7 days?",
+        "readers.name FROM readers JOIN loans ON loans.reader_id = readers.id "
+        "WHERE loans.days > 7 GROUP BY readers.id ORDER BY count(*) DESC LIMIT 1",
+    ),
+    (
+        "book ids of the 2 longest loans not yet returned\n-- 'returned' is a state",
+        "book_id FROM loans WHERE state != 'returned' ORDER BY days DESC LIMIT 2",
+    ),
+    (
+        "ids of signed books that were never lost\n-- 'signed' is in tags\n-- 'lost' is a state",
+        "id FROM books WHERE has(tags, 'signed') AND id NOT IN "
+        "(SELECT book_id FROM loans WHERE state = 'lost')",
+    ),
+    (
+        "titles lent to york readers\n-- 'York' is a town",
+        "DISTINCT books.title FROM books JOIN loans ON loans.book_id = books.id "
+        "JOIN readers ON loans.reader_id = readers.id WHERE readers.town = 'York'",
+    ),
+    ("average age of the readers", "NULL"),
+    (
+        "list the unshelved books of the last 30 days",
+        "* FROM books WHERE shelf IS NULL AND added >= date('now', '-30 days')",
+    ),
+    (
+        "Which shelves have both a book over $20 and a book under $5?",
+        "shelf FROM books WHERE price_cents > 2000 "
+        "INTERSECT SELECT shelf FROM books WHERE price_cents < 500",
+    ),
+    (
+        "Find the lowest and mean price for each genre.",
+        "genre, min(price_cents), avg(price_cents) FROM books GROUP BY genre",
+    ),
+    (
+        "towns with at least 3 active readers",
+        "town FROM readers WHERE active = TRUE GROUP BY town HAVING count(*) >= 3",
+    ),
+    ("renew 12 for a week\n-- Use extend_loan(book_id, days)", "extend_loan(12, 7)"),
+    (
+        "lend 12 to wren\n-- 'Wren Alder' is a name\n-- Use lend(book_id, reader_id, note OPTIONAL)",
+        "lend(12, id) FROM readers WHERE name = 'Wren Alder'",
+    ),
+    (
+        "discard the unshelved crime books\n-- 'crime' is a genre\n-- Use discard_book(book_id)",
+        "discard_book(id) FROM books WHERE shelf IS NULL AND genre = 'crime'",
+    ),
+    (
+        "move Salt to shelf B\n-- 'Salt' is a title\n-- Use edit(id, title OPTIONAL, shelf OPTIONAL)",
+        "edit(id, shelf = 'B') FROM books WHERE title = 'Salt'",
+    ),
+)
+
+QUERIES = (
+    "-- SQLite. Each query selects only what its request asks for, or NULL if no column holds it.\n"
+    + _LIBRARY
+    + "".join(f"\n-- Request: {request}\nSELECT {query};\n" for request, query in _QUERY_EXAMPLES)
+    + "\n-- Another database.\n"
+)
+
+CALLS = """\
+# Each request is met with one expression, which gives just what was asked for.
+# If no function is made for it, the answer is None.
+
+list_pages(pattern: str) -> list[str]  # The ids of the pages that match a glob
+page_text(id: str) -> str  # The text of a page
+save_page(id: str, text: str)  # Write a page
+page_info(id: str) -> {title, editor, size}
+get_editor(login: str) -> {name, town}
+search_pages(query: str, draft: bool = None) -> list[{id, title}]
+count_pages(filter: {kind?: {any?: list["MAP"|"ESSAY"]}} = None) -> int
+page_log(limit: int)  # The latest edits
+late_fee(days: int, rate: float, currency: str = None)  # Calculate the fee for a late book
+
+# Request: What is the fee for 3 days late at 5%?
+answer = late_fee(days=3, rate=0.05)
+# Request: How many days does a parcel take to Oslo?
+answer = None
+# Request: look for pages on old maps
+answer = search_pages(query="old maps")
+# Request: how many essays are there?
+answer = count_pages(filter={"kind": {"any": ["ESSAY"]}})
+# Request: how big is p7?
+answer = page_info(id="p7")["size"]
+# Request: tell me about the editor wren
+answer = get_editor(login="wren")
+# Request: what year does index.json give?
+answer = json.loads(page_text(id="index.json"))["year"]
+# Request: Who wrote the book Salt?
+answer = None
+# Request: pages in salt that mention Wren
+answer = [p for p in list_pages(pattern="salt/*") if "Wren" in page_text(id=p)]
+# Request: town of the editor of p1
+answer = get_editor(login=page_info(id="p1")["editor"])["town"]
+# Request: how many edits did Wren make?
+reply = page_log(limit=10000)
+# reply is 'Edits:\\npage: p7\\nby: Kit\\n\\npage: p2\\nby: Wren...'
+answer = reply.count("by: Wren")
+# Request: show the last 5 edits
+reply = page_log(limit=5)
+# reply is 'Edits:\\npage: p7\\nby: Kit\\n\\npage: p2\\nby: Wren...'
+answer = reply
+# Request: the 2 most edited pages
+reply = page_log(limit=10000)
+# reply is 'Edits:\\npage: p7\\nby: Kit\\n\\npage: p2\\nby: Wren...'
+answer = collections.Counter(re.findall("page: (.+)", reply)).most_common(2)
+# Request: the questions on page p1
+reply = page_text(id="p1")
+# reply is 'Salt\\n  Is it old?\\nIt is...'
+answer = [line.strip() for line in reply.splitlines() if "?" in line]
+# Request: put page p1 in capitals
+answer = save_page(id="p1", text=page_text(id="p1").upper())
+
+# Other functions.
+
+"""

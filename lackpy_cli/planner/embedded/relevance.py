@@ -1,0 +1,168 @@
+"""What bears on a request: stored values that it names, columns, and arguments."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from lackpy_cli import paging
+from lackpy_cli.catalog.search import split_words
+from lackpy_cli.planner.keys import key_of
+from lackpy_cli.planner.request import MAX_ENDING, Request, overlap, squeezed
+from lackpy_cli.planner.tables import LABEL_FIELDS, Column, Table
+from lackpy_cli.spec.specs import ArgSpec, ToolSpec
+
+FEW_ARGUMENTS, MAX_ARGUMENTS, MAX_DEPTH = 2, 3, 5
+MIN_ARGUMENT_SCORE = 0.35
+FEW_NAMES = 100
+"""Among more, some name begins with nearly any word."""
+
+
+def similarities(text: str, candidates: Sequence[str]) -> list[float]:
+    from lackpy_cli.planner.models import encoder  # It loads numpy, which a small kit never needs.
+
+    return encoder.similarities(text, candidates)
+
+
+class Mention(NamedTuple):
+    """A stored value that the request names, and the column that most likely holds it."""
+
+    value: str
+    column: Column
+    is_exact: bool
+
+
+def mentions(tables: Iterable[Table], request: Request) -> list[Mention]:
+    """In the request's order. Longer names win: in "New York" there is no mention of "York"."""
+    tables = list(tables)
+    columns = [column for table in tables for column in table.columns.values()]
+    names = {squeezed(each.name) for each in [*tables, *columns]}
+    # A phrase may have an ending that the value lacks, as "dogs" has for "dog".
+    phrases = {
+        phrase[: len(phrase) - cut]: place
+        for cut in range(MAX_ENDING, -1, -1)
+        for phrase, place in request.phrases.items()
+        if not cut or len(phrase) - cut >= 2 + cut
+    }
+    found: list[tuple[range, Mention]] = []
+    for column in sorted(columns, key=lambda column: _likelihood(column, request), reverse=True):
+        for value in dict.fromkeys([*column.seen, *column.declared_choices]):
+            text = squeezed(value) if isinstance(value, str) else ""
+            if text not in phrases and column.is_unique and len(column.seen) <= FEW_NAMES and text:
+                text = _first_name(value, column, request)
+            if text in phrases and not text.isdecimal() and names.isdisjoint((text, f"{text}s")):
+                is_code = len(text) < 3 or (len(text) == 3 and value.isupper())
+                if not is_code or value in request.expanded.replace("-", " ").split():
+                    is_exact = squeezed(value) in request.phrases
+                    found.append((phrases[text], Mention(value, column, is_exact)))
+    taken: set[int] = set()
+    placed = {}
+    for place, mention in sorted(found, key=lambda pair: (-len(pair[0]), not pair[1].is_exact)):
+        if taken.isdisjoint(place) and mention.value not in ("all", "any"):
+            taken.update(place)
+            placed[place.start] = mention
+    return [placed[start] for start in sorted(placed)]
+
+
+def _first_name(value: str, column: Column, request: Request) -> str:
+    """A name's first word stands for it, unless two have it."""
+    first = value.split()[0]
+    if value.istitle() and len(first) > 2 and squeezed(first) in request.phrases:
+        return squeezed(first) * (sum(str(each).startswith(first) for each in column.seen) == 1)
+    return ""
+
+
+def _likelihood(column: Column, request: Request) -> tuple[bool, bool, float, int]:
+    """A value's own table comes before those that refer to it."""
+    named = request.overlap(column.name) + request.overlap(column.table.name)
+    return column.is_field, column.references is None, named, -len(column.name.split("_"))
+
+
+def best_columns(table: Table, request: Request, kept: Iterable[Column], most: int) -> list[Column]:
+    """Of a wide table: its key and its name, the `kept` ones, and the likeliest others."""
+    needed = {key_of(table), *kept, *[c for name in LABEL_FIELDS if (c := table.column(name))][:1]}
+    needed |= {c for c in table.columns.values() if c.argument and c.argument.required}
+    subject = split_words(table.name)
+    others = [column for column in table.fields if column not in needed]
+    texts = [" ".join(split_words(column.name)) for column in others]
+    scores = dict(zip(others, similarities(request.expanded, texts), strict=True))
+    for column in others:
+        words = split_words(column.name)
+        own = " ".join(word for word in words if not overlap(word, subject))
+        scores[column] += request.overlap(own) - len(words) / 20
+        # A column that is the same in every record, or is only some other record's id, says little.
+        is_constant = len(column.values) > 2 and len(set(map(str, column.values))) == 1
+        scores[column] -= is_constant * 0.8 + (words[-1:] in (["id"], ["url"])) * 0.8
+    best = [
+        c for c in sorted(others, key=scores.__getitem__, reverse=True)[:most] if scores[c] > -0.2
+    ]
+    return [column for column in table.columns.values() if column in needed or column in best]
+
+
+def with_bearing_arguments(spec: ToolSpec, request: Request) -> ToolSpec:
+    """The spec with its required arguments, and those others that the request may be about.
+
+    A nested argument keeps only such fields. Paging and headers are no business of a request's.
+    """
+    placement = spec.provider_config.get("placement", {})
+    hidden = {*paging.roles(spec), *(n for n in placement if placement[n].get("in") == "header")}
+    optional = [arg for arg in spec.args if not arg.required and arg.name not in hidden]
+    schemas = {arg.name: arg.json_schema(spec.types) for arg in optional}
+    leaves = [leaf for name in schemas for leaf in _leaves(schemas[name], (name,))]
+    if len(leaves) > FEW_ARGUMENTS:
+        texts = [f"{' '.join(split_words(' '.join(leaf.path)))}: {leaf.text}" for leaf in leaves]
+        meanings = similarities(request.expanded, texts)
+        scores = {
+            leaf.path: meaning + _lexical_score(leaf, spec, request)
+            for leaf, meaning in zip(leaves, meanings, strict=True)
+        }
+        best = sorted(scores, key=scores.__getitem__, reverse=True)[:MAX_ARGUMENTS]
+        floor = (
+            min(MIN_ARGUMENT_SCORE, scores[best[0]]) if not spec.read_only else MIN_ARGUMENT_SCORE
+        )
+        leaves = [leaf for leaf in leaves if leaf.path in best and scores[leaf.path] >= floor]
+    args = [arg for arg in spec.args if arg.required]
+    for arg in optional:
+        if paths := [leaf.path[1:] for leaf in leaves if leaf.path[0] == arg.name]:
+            args.append(arg if paths == [()] else _narrowed(arg, schemas[arg.name], paths))
+    return replace(spec, args=args)
+
+
+class _Leaf(NamedTuple):
+    path: tuple[str, ...]
+    text: str
+    choices: list[Any]
+
+
+def _leaves(schema: dict[str, Any], path: tuple[str, ...]) -> Iterator[_Leaf]:
+    if (properties := schema.get("properties")) and len(path) < MAX_DEPTH:
+        for name, inner in properties.items():
+            yield from _leaves(inner if isinstance(inner, dict) else {}, (*path, name))
+    else:
+        items = schema.get("items")
+        choices = schema.get("enum") or (isinstance(items, dict) and items.get("enum")) or []
+        yield _Leaf(path, str(schema.get("description", ""))[:100], choices)
+
+
+def _lexical_score(leaf: _Leaf, spec: ToolSpec, request: Request) -> float:
+    """Words of the tool's own name are in any request for it, so they count for less."""
+    subject = split_words(spec.name)
+    own = [word for word in split_words(" ".join(leaf.path)) if not overlap(word, subject)]
+    names_choice = any(
+        isinstance(c, str) and len(c) > 3 and request.overlap(c) == 1 for c in leaf.choices
+    )
+    is_about_subject = overlap(leaf.path[0], subject) * (len(leaf.path) > 1)
+    return request.overlap(" ".join(own)) + names_choice + is_about_subject / 4
+
+
+def _narrowed(arg: ArgSpec, schema: dict[str, Any], paths: list[tuple[str, ...]]) -> ArgSpec:
+    def kept(schema: dict[str, Any], paths: list[tuple[str, ...]]) -> dict[str, Any]:
+        if () in paths or not paths:
+            return schema
+        properties = {
+            name: kept(inner, [path[1:] for path in paths if path[0] == name])
+            for name, inner in schema["properties"].items()
+            if name in schema.get("required", ()) or any(path[0] == name for path in paths)
+        }
+        return schema | {"properties": properties}
+
+    return ArgSpec(arg.name, "dict", required=False, schema=kept(schema, paths))

@@ -1,0 +1,255 @@
+"""The local model's steps: a saved program, or else the action and then a query or a call."""
+
+import math
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from lackpy_cli.catalog.search import rank, split_words
+from lackpy_cli.planner import keys, saved
+from lackpy_cli.planner.embedded import grammars, prompts, relevance, views
+from lackpy_cli.planner.embedded.sureness import SURE, Asker, Line, NoTool, sureness
+from lackpy_cli.planner.embedded.writers import SMALL_KIT, LineWriter, PythonWriter, QueryWriter
+from lackpy_cli.planner.loop import Attempt, try_out, work_out
+from lackpy_cli.planner.models.prompt import Completer
+from lackpy_cli.planner.privacy import Problem
+from lackpy_cli.planner.request import overlap
+from lackpy_cli.planner.samples import required
+from lackpy_cli.planner.tables import is_scalar
+from lackpy_cli.planner.workspace import Workspace
+from lackpy_cli.spec.specs import ToolSpec
+
+WHOLE_LISTING = 24
+SHORTLIST_READS, SHORTLIST_CHANGES = 6, 4
+NEAR, NEAREST = 0.45, 2
+"""How like the request a saved program must be for the model to see it, and how many it sees."""
+SAME_REQUEST, SAME_CHANGE, SURE_OF_ACTION = 0.6, 0.2, 0.0
+"""The least probabilities, by the model, that these are what was asked for."""
+FORCED = math.log(0.02)
+"""A word this unlikely was written only because the grammar ruled out the model's own."""
+OTHER_READINGS = 2
+
+
+class Action(NamedTuple):
+    reads: list[str]
+    changes: list[ToolSpec]
+    doubt: Problem | None = None
+
+
+class Solver:
+    def __init__(self, workspace: Workspace, model: Completer) -> None:
+        self._workspace = workspace
+        self._request = request = workspace.request
+        self._ask = Asker(model)
+        self._examples = [request.earlier] if request.earlier and request.earlier.answer else []
+        # A saved program is called only as a whole answer. One that lists is a table too.
+        answers = {each.tool.spec.name for each in workspace.saved if each.tool}
+        self._specs = [
+            spec
+            for name, spec in workspace.specs.items()
+            if name not in answers or name.startswith("list_")
+        ]
+        self._offered = self._specs
+
+    def solve(self, *, for_choice: bool) -> tuple[list[Attempt], bool]:
+        """The best readings, best first, and whether the model is sure of the first.
+
+        `for_choice` says that a person can choose, so that further readings are worth their time.
+        """
+        if attempt := self._saved_answer():
+            return [attempt], not attempt.problem
+        action = self._action()
+        self._workspace.changing = frozenset(spec.name for spec in action.changes)
+        scored: list[tuple[float, Attempt, LineWriter]] = []
+        for writer in self._writers(action):
+            try:
+                attempts = work_out(writer, self._workspace)
+            except NoTool:
+                if scored:
+                    break
+                raise
+            scored += [(sureness(writer.lines[each.text]), each, writer) for each in attempts]
+            score, last, _ = scored[-1]
+            if not last.problem and score >= SURE:
+                last.doubts += filter(None, [action.doubt])
+                return [last], not last.doubts
+        scored.sort(key=lambda each: (bool(each[1].error), bool(each[1].doubts), -each[0]))
+        readings = [attempt for _, attempt, _ in scored]
+        if for_choice and not readings[0].error:
+            readings += self._other_readings(readings[0], scored[0][2])
+        distinct = {repr((each.output, each.plan, each.error)): each for each in reversed(readings)}
+        return [each for each in readings if any(each is kept for kept in distinct.values())], False
+
+    def _other_readings(self, best: Attempt, writer: LineWriter) -> Iterator[Attempt]:
+        *start, last = writer.lines[best.text]
+        for line in islice(self._ask.other_lines(last), OTHER_READINGS):
+            yield try_out(writer.finished([*start, line]), self._workspace)
+
+    def _saved_answer(self) -> Attempt | None:
+        """The call of a saved program that does what is asked. Those only near become examples."""
+        workspace, request = self._workspace, self._request
+        texts = [each.request for each in workspace.saved]
+        meanings = relevance.similarities(request.text, texts) if texts else []
+        scores = [max(m, request.overlap(text)) for m, text in zip(meanings, texts, strict=True)]
+        ranked = sorted(zip(scores, workspace.saved, strict=True), key=lambda pair: -pair[0])
+        near = [each for score, each in ranked[:NEAREST] if score >= NEAR]
+        judged = [(self._sameness(each), each) for each in near if each.tool]
+        for (agreement, call), _ in sorted(judged, key=lambda pair: -pair[0][0])[:1]:
+            if agreement >= SAME_REQUEST:
+                return try_out(call, workspace)
+        self._examples[:0] = [each.example for each in reversed(near)]
+        return None
+
+    def _sameness(self, program: saved.Saved) -> tuple[float, str]:
+        """How likely a saved program is what was asked for, and its call with the request's values."""
+        assert program.tool is not None
+        request, spec = self._request, program.tool.spec
+        call = f"{spec.name}()"
+        if spec.args:
+            shown = views.function(spec, None, request)
+            text = "".join(f"# {line}\n" for line in views.asked(request))
+            grammar = grammars.python([spec], one_call=True)
+            call = self._ask(
+                [prompts.CALLS, f"{shown}\n"], f"{text}answer =", grammar, is_shared=False
+            ).text
+        found = saved.called_by(call, [program])
+        asked = program.asked_with(found[1]) if found else ""
+        if not found or not set(request.numbers) <= set(re.findall(r"\d+", asked)):
+            return 0, call
+        text = f"A: {asked}\nB: {' '.join(request.text.split())}\nSame:"
+        return self._ask.agreement(prompts.SAME_REQUEST, text), call
+
+    def _action(self) -> Action:
+        """Nothing from a reply is in view here, so no reply can choose what is changed."""
+        workspace, request, specs = self._workspace, self._request, self._specs
+        if not specs:
+            raise NoTool("no saved program of the kit does just this")
+        if len(specs) > WHOLE_LISTING:
+            ranked = [spec for _, spec in rank(specs, request.expanded, relevance.similarities)]
+            reading = [spec for spec in ranked if spec.read_only][:SHORTLIST_READS]
+            specs = reading + [spec for spec in ranked if not spec.read_only][:SHORTLIST_CHANGES]
+        elif len(specs) <= SMALL_KIT:
+            workspace.tables(spec.name for spec in specs if spec.read_only)
+        self._offered = specs
+        reads = [spec for spec in specs if spec.read_only]
+        are_tables = len(self._specs) <= SMALL_KIT and all(map(self._is_table, reads))
+        are_tables = are_tables and views.is_narrow(workspace.tables(spec.name for spec in reads))
+        if len(specs) == len(reads) and (are_tables or len(specs) == 1):
+            return Action([spec.name for spec in reads], [])
+        changing = {
+            spec.name: relevance.with_bearing_arguments(spec, request)
+            for spec in specs
+            if not spec.read_only
+        }
+        listing = "".join(f"{views.listed(changing.get(spec.name, spec))}\n" for spec in specs)
+        listers = [spec.name for spec in reads if workspace.is_lister(spec)]
+        line = self._ask(
+            [prompts.ACTIONS, f"{listing}\n"],
+            "\n".join([*views.asked(request), "Answer:"]),
+            grammars.action([] if are_tables else [s.name for s in reads], list(changing), listers),
+            is_shared=specs is self._specs,
+        )
+        kind, *names = _meant_names(line)
+        if "none" in names:
+            raise NoTool(
+                f"no tool of the kit {'makes this change' if kind == 'change' else 'gives this'}"
+            )
+        changes = [changing[name] for name in names if name in changing]
+        chosen = [name for name in names if name not in changing] or [
+            s.name for s in reads
+        ] * are_tables
+        return Action(chosen, changes, self._doubt_of_action(line, changes))
+
+    def _doubt_of_action(self, line: Line, changes: list[ToolSpec]) -> Problem | None:
+        if math.exp(line.tokens[0].logprob) < SURE_OF_ACTION:
+            return Problem("it may be a question or a change")
+        for spec in changes:
+            text = f"Request: {self._request.text}\nFunction: {views.listed(spec)}\nSame action:"
+            if self._ask.agreement(prompts.SAME_ACTION, text) < SAME_CHANGE:
+                return Problem(f"{spec.name} may be another change than was asked for")
+        return None
+
+    def _is_table(self, spec: ToolSpec) -> bool:
+        """Whether a query can have all of a tool's records, with no argument that must be guessed."""
+        workspace = self._workspace
+        listers = [workspace.lister_for(arg, spec) for arg in required(spec)]
+        return workspace.is_lister(spec) and all(each and not required(each) for each in listers)
+
+    def _writers(self, action: Action) -> Iterator[LineWriter]:
+        """The likelier way first. A plain call is never forced through SQL."""
+        workspace, is_small = self._workspace, len(self._specs) <= SMALL_KIT
+        chosen = [workspace.specs[name] for name in action.reads]
+        workspace.tables(action.reads)
+        reads = [spec for spec in self._offered if spec.read_only]
+        listers = [
+            lister
+            for spec in [*chosen, *action.changes]
+            for arg in required(spec)
+            if (lister := workspace.lister_for(arg, spec))
+        ]
+        if action.changes:
+            takes_id = any(
+                self._is_table(lister) and (is_small or chosen or keys.is_id(arg.name))
+                for spec in action.changes
+                for arg in required(spec)
+                if (lister := workspace.lister_for(arg, spec))
+            )
+            is_flat = all(is_scalar(arg) for spec in action.changes for arg in required(spec))
+            prefers_query = takes_id and is_flat
+        else:
+            prefers_query = self._is_table(chosen[0])
+
+        def query() -> LineWriter | None:
+            # A lookup adds nothing beside the tool that lists the same records.
+            tools = [
+                spec.name
+                for spec in (
+                    reads if is_small else [*chosen, *listers, *filter(self._is_table, reads)]
+                )
+                if self._is_table(spec)
+                or (spec in chosen or is_small)
+                and not self._has_lister(spec)
+            ]
+            main = [spec.name for spec in [*chosen, *listers] if spec.name in tools]
+            writer = QueryWriter(workspace, self._ask, self._examples, tools, main, action.changes)
+            return writer if writer.shown else None
+
+        def python() -> LineWriter:
+            changes = [workspace.specs[spec.name] for spec in action.changes]
+            needed = [each for each in listers if action.changes and required(each)]
+            specs = reads if is_small else list({s.name: s for s in [*chosen, *needed]}.values())
+            return PythonWriter(
+                workspace, self._ask, self._examples, [*specs, *changes], action.reads
+            )
+
+        if prefers_query and (writer := query()):
+            yield writer
+            return
+        yield python()
+        has_records = any(workspace.samples.shape(spec) for spec in chosen)
+        if not action.changes and has_records and (writer := query()):
+            yield writer
+
+    def _has_lister(self, spec: ToolSpec) -> bool:
+        """Whether it gets one of the records that another tool lists."""
+        workspace = self._workspace
+        name = workspace.table_names.get(spec.name, spec.name)
+        others = [other for other in self._specs if self._is_table(other)]
+        return any(
+            overlap(workspace.table_names[each.name], split_words(name)) == 1 for each in others
+        )
+
+
+def _meant_names(line: Line) -> list[str]:
+    """After a name the model may want to go on with an argument, and be forced to a second name."""
+    names, is_forced = [""], [False]
+    for token in line.tokens:
+        if token.text == ",":
+            names.append("")
+            is_forced.append(False)
+        else:
+            is_forced[-1] |= not names[-1] and token.logprob < FORCED
+            names[-1] += token.text.strip()
+    later = [name for name, forced in zip(names[2:], is_forced[2:], strict=True) if not forced]
+    return list(dict.fromkeys(names[:2] + later))

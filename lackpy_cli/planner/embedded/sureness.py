@@ -1,0 +1,81 @@
+"""Ask the local model for a line, and judge by its token probabilities how sure it is."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from lackpy_cli.call.secrets import mask
+from lackpy_cli.errors import PlannerError
+from lackpy_cli.planner.embedded import grammars
+from lackpy_cli.planner.models.prompt import Completer, Prompt, Token
+
+DECLINING = 0.3
+"""It declines when the model gives declining at least this probability."""
+SURE = 0.0
+
+
+class NoTool(PlannerError):
+    """The model says that the tools shown cannot meet the request."""
+
+
+@dataclass(frozen=True)
+class Line:
+    prompt: Prompt
+    tokens: list[Token]
+
+    @property
+    def text(self) -> str:
+        return "".join(token.text for token in self.tokens).strip()
+
+    def chance(self, word: str, place: int = 0) -> float:
+        """The probability that the model gave a word as one of its tokens."""
+        alternatives = self.tokens[place].alternatives.items()
+        return sum(math.exp(logprob) for text, logprob in alternatives if text.strip() == word)
+
+    def declines(self, word: str) -> bool:
+        return self.text.rstrip(";") == word or self.chance(word) > DECLINING
+
+
+def sureness(lines: Sequence[Line]) -> float:
+    return math.exp(sum(token.logprob for line in lines for token in line.tokens))
+
+
+class Asker:
+    def __init__(self, model: Completer) -> None:
+        self._model = model
+
+    def __call__(
+        self, prefixes: list[str], text: str, grammar: str, *, is_shared: bool = True
+    ) -> Line:
+        """`is_shared` says that other requests will have the last prefix too, so it is kept."""
+        if not is_shared:
+            prefixes, text = prefixes[:-1], prefixes[-1] + text
+        return self._complete(Prompt(tuple(mask(prefixes)), mask(text), grammar))
+
+    def agreement(self, prefix: str, text: str) -> float:
+        """The probability of a yes, where the answer is yes or no."""
+        line = self._complete(Prompt((prefix,), mask(text), grammars.YES_OR_NO))
+        yes, no = line.chance("yes"), line.chance("no")
+        return yes / (yes + no) if yes else 0
+
+    def other_lines(self, line: Line) -> Iterator[Line]:
+        """What it writes with its second choice at each of the places where it was most torn."""
+        forks = [
+            (logprob, place, text)
+            for place, token in enumerate(line.tokens)
+            for text, logprob in token.alternatives.items()
+            if text != token.text and text.strip()
+        ]
+        for logprob, place, text in sorted(forks, reverse=True):
+            start = [*line.tokens[:place], Token(text, logprob, {})]
+            if "\n" not in text:
+                written = line.prompt.text + "".join(token.text for token in start)
+                prompt = line.prompt._replace(text=written, grammar=grammars.REST_OF_LINE)
+                start += self._model.complete(prompt).tokens
+            yield replace(line, tokens=start)
+
+    def _complete(self, prompt: Prompt) -> Line:
+        answer = self._model.complete(prompt)
+        if not answer.finished:
+            raise PlannerError(f"the model did not finish its answer: {answer.text}")
+        return Line(prompt, answer.tokens)

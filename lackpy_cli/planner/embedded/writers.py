@@ -1,0 +1,347 @@
+"""The local model's two ways to write an answer: one query, or one Python expression."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from lackpy_cli import paging
+from lackpy_cli.catalog.search import split_words
+from lackpy_cli.errors import ProgramError
+from lackpy_cli.planner import doubts, guards, keys
+from lackpy_cli.planner.embedded import grammars, prompts, relevance, views
+from lackpy_cli.planner.embedded.sureness import Asker, Line, NoTool
+from lackpy_cli.planner.loop import Attempt, try_out
+from lackpy_cli.planner.privacy import Problem
+from lackpy_cli.planner.query import is_query
+from lackpy_cli.planner.request import Example, squeezed
+from lackpy_cli.planner.workspace import Workspace
+from lackpy_cli.program.check import MODULES, constant, mistakes, parse, tools_used
+from lackpy_cli.program.signatures import one_line
+from lackpy_cli.spec.specs import ABSENT, ArgSpec, ToolSpec
+
+SMALL_KIT = 12
+"""Up to this size a kit is shown whole, so that the model reads it only once."""
+_DATE = re.compile(r"\d{4}-\d\d")
+
+
+class LineWriter:
+    """What both ways share: the request, examples near it, and notes on what went wrong."""
+
+    max_attempts = 2
+
+    def __init__(self, workspace: Workspace, ask: Asker, examples: Sequence[Example]) -> None:
+        self.lines: dict[str, list[Line]] = {}
+        """For each answer, the lines that the model wrote for it."""
+        self._workspace = workspace
+        self._request = workspace.request
+        self._ask = ask
+        self._examples = examples
+        self._notes: list[str] = []
+
+    def write(self, failed: Attempt | None) -> str:
+        if failed and failed.problem:
+            self._notes.append(one_line(self._note_on(failed), 140))
+        text, lines = self._write()
+        self.lines[text] = lines
+        return text
+
+    def doubts(self, attempt: Attempt) -> list[Problem]:
+        found = [
+            *doubts.about_data(attempt),
+            *doubts.about_query(attempt),
+            *self._own_doubts(attempt),
+        ]
+        if attempt.plan:
+            return found
+        if self._workspace.changing:
+            return [*found, Problem("no record matches, so there is nothing to change")]
+        if attempt.output in (None, [], {}, ""):
+            found.append(Problem("nothing matches"))
+        return found + [Problem(warning) for warning in attempt.warnings]
+
+    def finished(self, lines: list[Line]) -> str:
+        """The answer that some lines make."""
+        raise NotImplementedError
+
+    def _write(self) -> tuple[str, list[Line]]:
+        raise NotImplementedError
+
+    def _own_doubts(self, attempt: Attempt) -> Iterator[Problem]:
+        raise NotImplementedError
+
+    def _note_on(self, failed: Attempt) -> str:
+        return str(failed.problem).removeprefix("line 1: ")
+
+
+class QueryWriter(LineWriter):
+    def __init__(
+        self,
+        workspace: Workspace,
+        ask: Asker,
+        examples: Sequence[Example],
+        tools: Sequence[str],
+        chosen: Sequence[str],
+        changes: Sequence[ToolSpec],
+    ) -> None:
+        super().__init__(workspace, ask, examples)
+        self._changes = changes
+        tables = workspace.tables([*tools, *(spec.name for spec in changes)])
+        self._keys = {
+            (spec.name, arg.name): key
+            for spec in changes
+            for arg in spec.args
+            if (key := keys.key_for(arg, spec, tables.values()))
+        }
+        self._is_shared = views.is_narrow(tables) and len(workspace.kit) <= SMALL_KIT
+        named = relevance.mentions(tables.values(), self._request)
+        if self._is_shared:
+            self.shown = views.all_columns(tables)
+        else:
+            chosen = [*chosen, *(key.table.spec.name for key in self._keys.values())]
+            self.shown = views.bearing_columns(tables, chosen, self._request, named)
+        self._named = [
+            each for each in named if each.column in self.shown.get(each.column.table, ())
+        ]
+
+    def _write(self) -> tuple[str, list[Line]]:
+        uses = [f"Use {' and '.join(map(views.sql_function, self._changes))}"] * bool(self._changes)
+        hints = views.hints(self._named, self.shown)
+        examples = [
+            f"-- Request: {each.request}\n{one_line(each.answer, 600).rstrip(';')};\n\n"
+            for each in self._examples
+            if is_query(each.answer)
+        ]
+        asked = [
+            f"-- {line}\n" for line in [*views.asked(self._request), *hints, *self._notes, *uses]
+        ]
+        line = self._ask(
+            [prompts.QUERIES, f"{views.schema(self.shown)}\n"],
+            "".join([*examples, *asked, "SELECT"]),
+            grammars.query(self.shown, self._changes, self._ids()),
+            is_shared=self._is_shared,
+        )
+        if not self._changes and not self._notes and line.declines("NULL"):
+            raise NoTool("no tool of the kit gives this")
+        return self.finished([line]), [line]
+
+    def finished(self, lines: list[Line]) -> str:
+        return f"SELECT {lines[-1].text.rstrip(';')}"
+
+    def _ids(self) -> dict[tuple[str, str], list[Any]]:
+        """An id may be written out only if the request says it. Else it must be selected."""
+        said = [*map(int, self._request.numbers), *re.findall(r"[\w.@/#-]*\w", self._request.text)]
+        found = {}
+        for place, key in self._keys.items():
+            unseen = [v for v in said if type(v) is type(key.example) and not key.table.is_whole]
+            found[place] = [value for value in key.seen if self._request.says(value)] or unseen
+        return found
+
+    def _own_doubts(self, attempt: Attempt) -> Iterator[Problem]:
+        """A small model's commonest slip is to leave a condition out."""
+        written = squeezed(attempt.text)
+        for value, column, is_exact in self._named:
+            is_plain = (
+                column.categories or column.declared_choices or value in self._request.expanded
+            )
+            is_used = (
+                squeezed(value) in written or squeezed(column.name) in written.partition("where")[2]
+            )
+            if (
+                is_exact
+                and is_plain
+                and not is_used
+                and not (self._changes and "from" not in written)
+            ):
+                yield Problem(
+                    f"it must use {views.hints([(value, column, True)], self.shown)[0].replace(' is ', ', ', 1)}"
+                )
+        if self._request.numbers and not re.search(r"\d", attempt.text):
+            yield Problem(f"it must use {self._request.numbers[0]}")
+
+    def _note_on(self, failed: Attempt) -> str:
+        if missing := re.search(r"no such column: ([\w.]+)", str(failed.problem)):
+            name = missing[1].rpartition(".")[2]
+            if holders := [table.name for table in self.shown if table.column(name)]:
+                return f"{name} is only in {' and '.join(holders)}, so JOIN that"
+        return re.sub(r"^line \d+: (\w+: )?(sql\(\): )?", "", str(failed.problem))
+
+
+class PythonWriter(LineWriter):
+    def __init__(
+        self,
+        workspace: Workspace,
+        ask: Asker,
+        examples: Sequence[Example],
+        specs: Sequence[ToolSpec],
+        chosen: Sequence[str],
+    ) -> None:
+        super().__init__(workspace, ask, examples)
+        self._specs = [self._as_offered(spec) for spec in specs]
+        self._is_shared = len(workspace.kit) <= SMALL_KIT
+        # Nothing can be computed from a reply that the model has not seen the like of.
+        self._to_look_at = [
+            spec
+            for spec in self._specs
+            if spec.name in chosen[:1] and not workspace.changing and self._is_opaque(spec)
+        ]
+        self._follows_pages = False
+
+    def _is_opaque(self, spec: ToolSpec) -> bool:
+        reply = self._workspace.samples.shape(spec)
+        return not spec.examples and (reply is None or isinstance(reply, str) or reply == [])
+
+    def _as_offered(self, spec: ToolSpec) -> ToolSpec:
+        """A text cannot be paged, so its size must be given."""
+        offered = relevance.with_bearing_arguments(spec, self._request)
+        size = guards.size_argument(spec)
+        if size and spec.read_only and self._is_opaque(spec) and not size.required:
+            sizes = [guards.largest_size(size), *map(int, self._request.numbers)]
+            offered = replace(
+                offered, args=[*offered.args, ArgSpec(size.name, "int", schema={"enum": sizes})]
+            )
+        return offered
+
+    def write(self, failed: Attempt | None) -> str:
+        if failed and isinstance(failed.error, guards.CutShort) and not self._follows_pages:
+            self._follows_pages = True
+            lines = self.lines[failed.text]
+            self.lines[text := self.finished(lines)] = lines
+            return text
+        return super().write(failed)
+
+    def _write(self) -> tuple[str, list[Line]]:
+        samples, request = self._workspace.samples, self._request
+        shown = "".join(
+            views.function(_without_choices_of_size(spec), samples.shape(spec), request)
+            for spec in self._specs
+        )
+        known = {spec.name: self._workspace.specs[spec.name] for spec in self._specs}
+        own = [
+            Example(e["intent"], e["code"].strip()) for spec in self._specs for e in spec.examples
+        ]
+        own, near = (
+            "".join(
+                f"# Request: {each.request}\nanswer = {each.answer}\n"
+                for each in examples
+                if "\n" not in each.answer and not mistakes(each.answer, known, MODULES)
+            )
+            for examples in (own, self._examples)
+        )
+        asked = [*views.asked(request), *self._today(), *self._notes]
+        prefixes, text = (
+            [prompts.CALLS, f"{shown}\n{own}"],
+            near + "".join(f"# {line}\n" for line in asked),
+        )
+        lines = []
+        if self._to_look_at:
+            lines.append(self._line(prefixes, f"{text}reply =", self._to_look_at, one_call=True))
+            seen = try_out(self.finished(lines), self._workspace)
+            if seen.error and not isinstance(seen.error, guards.CutShort):
+                return seen.text, lines
+            reply = seen.steps[-1].result
+            text += f"reply = {lines[0].text}\n# reply is {views.excerpt(reply, request)}\n"
+        lines.append(self._line(prefixes, f"{text}answer =", self._specs))
+        return self.finished(lines), lines
+
+    def _line(
+        self, prefixes: list[str], text: str, specs: list[ToolSpec], *, one_call: bool = False
+    ) -> Line:
+        """An optional argument that the request gives no ground for is withdrawn, and never sent."""
+        while True:
+            grammar = grammars.python(specs, one_call=one_call)
+            line = self._ask(prefixes, text, grammar, is_shared=self._is_shared)
+            if line.declines("None"):
+                raise NoTool("no tool of the kit does this")
+            if not (invented := set(self._invented(line.text, specs))):
+                return line
+            specs = [s.without_args([a for tool, a in invented if tool == s.name]) for s in specs]
+
+    def _invented(self, code: str, specs: list[ToolSpec]) -> Iterator[tuple[str, str]]:
+        by_name = {spec.name: spec for spec in specs}
+        for call in _calls(code, by_name):
+            spec = by_name[ast.unparse(call.func)]
+            for keyword in call.keywords:
+                arg = next((a for a in spec.args if a.name == keyword.arg and not a.required), None)
+                value = constant(keyword.value)
+                if arg and value is not ABSENT and not self._has_ground(arg, value):
+                    yield spec.name, arg.name
+
+    def _has_ground(self, arg: ArgSpec, value: Any) -> bool:
+        request = self._request
+        if request.overlap(arg.name) or arg.enum or isinstance(value, bool | dict):
+            return True
+        is_choice = bool(
+            isinstance(arg.schema and arg.schema.get("items"), dict)
+            and arg.schema["items"].get("enum")
+        )
+        return is_choice or all(
+            request.says(each)
+            or request.overlap(str(each))
+            or _DATE.match(str(each))
+            or (not isinstance(each, str) and request.numbers)
+            for each in guards.leaves(value)
+        )
+
+    def _today(self) -> list[str]:
+        args = [
+            str(arg.json_schema(spec.types)) + arg.name for spec in self._specs for arg in spec.args
+        ]
+        takes_date = any({"date", "timestamp", "yyyy"} & set(split_words(text)) for text in args)
+        return [f"Today is {date.today()}"] * takes_date
+
+    def finished(self, lines: list[Line]) -> str:
+        *looked, last = (self._with_pages(line.text) for line in lines)
+        code = (
+            looked[0]
+            if looked and last == "reply"
+            else "\n".join([*(f"reply = {c}" for c in looked), last])
+        )
+        imports = [f"import {name}" for name in MODULES if re.search(rf"\b{name}\.\w+\(", code)]
+        return "\n".join([*imports, code])
+
+    def _with_pages(self, code: str) -> str:
+        """The model is shown a list as a whole and with no envelope, which is what `every` gives."""
+        paged = {}
+        for spec in self._specs:
+            path = paging.records_path(reply := self._workspace.samples.shape(spec))
+            if spec.read_only and (path or (self._follows_pages and not isinstance(reply, str))):
+                paged[spec.name] = spec
+        raw = code.encode()
+        for call in sorted(_calls(code, paged), key=lambda call: -call.col_offset):
+            name = ast.unparse(call.func)
+            opening = f"every({name}{', ' if call.keywords else ''}".encode()
+            raw = raw[: call.col_offset] + opening + raw[call.col_offset + len(name.encode()) + 1 :]
+        return raw.decode()
+
+    def _own_doubts(self, attempt: Attempt) -> Iterator[Problem]:
+        used = set(tools_used(parse(attempt.code), self._workspace.kit))
+        for name in sorted((self._workspace.changing or set()) - used):
+            yield Problem(f"it must also call {name}")
+        texts = {step.call.tool for step in attempt.steps if isinstance(step.result, str)}
+        for node in ast.walk(parse(attempt.code)):
+            match node:
+                case ast.comprehension(iter=ast.Call(ast.Name(name)) | ast.Name(name)) if texts:
+                    if name in texts or name == "reply":
+                        yield Problem(f"{name} is one text; use .splitlines() for its lines")
+        if attempt.output == 0 and attempt.output is not False and texts:
+            yield Problem("nothing matches")
+
+
+def _without_choices_of_size(spec: ToolSpec) -> ToolSpec:
+    size = guards.size_argument(spec)
+    return replace(spec, args=[ArgSpec(a.name, "int") if a is size else a for a in spec.args])
+
+
+def _calls(code: str, names: Any) -> list[ast.Call]:
+    try:
+        nodes = ast.walk(parse(code))
+    except ProgramError:
+        return []
+    return [
+        n
+        for n in nodes
+        if isinstance(n, ast.Call) and isinstance(n.func, ast.Name) and n.func.id in names
+    ]
