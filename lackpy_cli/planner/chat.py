@@ -128,9 +128,10 @@ class ChatWriter:
 
     def _opening(self) -> str:
         request = self._workspace.request
-        if request.earlier is None or not request.earlier.answer:
+        if not (request.earlier and request.earlier.answer):
             return request.text
-        return f"{request.text}\n\nThe last part amends a request that was met with:\n{request.earlier.answer}"
+        amended = f"The last part amends a request that was met with:\n{request.earlier.answer}"
+        return f"{request.text}\n\n{amended}"
 
     def _feedback(self, failed: Attempt) -> str:
         assert failed.problem is not None

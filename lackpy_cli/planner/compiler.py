@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import sqlglot
@@ -119,7 +120,7 @@ class _Changes:
             raise ProgramError("a quote or comment in the query is not closed") from error
         called = [
             token
-            for token, following in zip(tokens, tokens[1:], strict=False)
+            for token, following in pairwise(tokens)
             if token.text.lower() in changing and following.token_type is TokenType.L_PAREN
         ]
         if not called:

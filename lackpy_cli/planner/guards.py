@@ -4,11 +4,13 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from lackpy_cli import paging
 from lackpy_cli.catalog.search import split_words
 from lackpy_cli.errors import ProgramError
+from lackpy_cli.paging.parameters import role_of
 from lackpy_cli.planner import keys
 from lackpy_cli.planner.privacy import Problem
 from lackpy_cli.planner.query import is_query
@@ -31,9 +33,7 @@ def keeps_to_action(text: str, workspace: Workspace) -> None:
     """The first program fixes the changing tools, so that no reply can talk a model into one."""
     if is_query(text):
         words = list(tokens(text))
-        called = {
-            word for word, following in zip(words, words[1:], strict=False) if following == "("
-        }
+        called = {word for word, following in pairwise(words) if following == "("}
         used = [name for name in workspace.kit if name.lower() in called]
     else:
         try:

@@ -11,6 +11,7 @@ from lackpy_cli.call.secrets import mask
 from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.errors import ApprovalDenied, LackpyError, PlannerError, UsageError
 from lackpy_cli.planner import saved
+from lackpy_cli.planner.history import LastRequest
 from lackpy_cli.planner.models import base
 from lackpy_cli.planner.request import Example, Request
 from lackpy_cli.program.outcome import Outcome
@@ -75,7 +76,7 @@ class Planner:
         fresh: bool = False,
         glossary: Mapping[str, str] | None = None,
         declared: Iterable[ToolSpec] = (),
-        earlier: Example | None = None,
+        earlier: LastRequest | None = None,
         choose: Choose | None = None,
     ) -> Draft:
         """`declared` are the manifests' tools, whose saved programs may serve as examples."""
@@ -85,7 +86,10 @@ class Planner:
         programs = saved.programs_of(kit, declared)
         if not fresh and (call := saved.call_by_pattern(intent, programs)):
             return Draft(call, "saved", saved.reading_of_call(call, programs))
-        request = Request(intent, glossary or {}, earlier)
+        example = None
+        if earlier and (sees_values(model) or not earlier.saw_values):
+            example = Example(earlier.intent, earlier.answer)
+        request = Request(intent, glossary or {}, example)
         shown = [[t.spec.to_listing(), t.spec.types, t.spec.examples] for t in kit.values()]
         taught = [request.glossary, [program.example for program in programs]]
         subject = [intent, identity, base.server_of(identity), shown, taught]
@@ -122,7 +126,7 @@ class Planner:
         if base.is_remote(identity):
             from lackpy_cli.planner.chat import ChatWriter
 
-            writer = ChatWriter(workspace, model, share_values=shares_values())
+            writer = ChatWriter(workspace, model, share_values=_shares_values())
             draft.usage = writer.usage
             candidates = writer.solve()[-1:]
             is_sure = True
@@ -147,7 +151,12 @@ class Planner:
             draft.tier, draft.reading = "saved", reading
 
 
-def shares_values() -> bool:
+def sees_values(model: str | None) -> bool:
+    """Whether a model may be shown the values in replies."""
+    return _shares_values() or not base.is_remote(base.identify(model))
+
+
+def _shares_values() -> bool:
     call = current_call()
     return (
         bool(call.settings.get("share_values")) or call.variables.get("LACKPY_SHARE_VALUES") == "1"

@@ -7,7 +7,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from os.path import commonprefix
 from typing import NamedTuple
 
 from lackpy_cli.catalog.search import split_words
@@ -26,7 +25,7 @@ class Example(NamedTuple):
 def alike(one: str, other: str) -> bool:
     """Whether two lower-case words differ at most in their endings, as `city` and `cities` do."""
     shorter, longer = sorted((len(one), len(other)))
-    shared = len(commonprefix([one, other]))
+    shared = next((i for i in range(shorter) if one[i] != other[i]), shorter)
     if shorter <= 3:
         return shared == shorter and longer - shorter <= (shorter > 1)
     return shared >= shorter - 1 - (shorter > 7) and longer - shared <= MAX_ENDING and shared > 3

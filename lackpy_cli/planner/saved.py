@@ -13,9 +13,9 @@ from lackpy_cli.catalog.kits import Kit, split_members
 from lackpy_cli.catalog.tool import Tool, check_arguments
 from lackpy_cli.errors import LackpyError, UsageError
 from lackpy_cli.planner.request import Example
-from lackpy_cli.spec.specs import ToolSpec
 from lackpy_cli.program.check import bound_names, call_arguments, constant, parse, tools_used
 from lackpy_cli.program.signatures import call_text, literal
+from lackpy_cli.spec.specs import ToolSpec
 from lackpy_cli.spec.types import json_kinds
 
 PROVIDER = "program"
@@ -33,18 +33,20 @@ class Saved(NamedTuple):
 
     @property
     def example(self) -> Example:
-        """A program that was made from a query opens with that query, as a comment."""
-        comment = takewhile(lambda line: line.startswith("# "), self.code.splitlines())
-        query = " ".join(line.removeprefix("# ").strip() for line in comment)
-        return Example(
-            self.request, query if query.startswith(("SELECT", "WITH")) else self.code.strip()
-        )
+        return Example(self.request, as_written(self.code))
 
     def asked_with(self, args: Mapping[str, Any]) -> str:
         """The request with these values in it."""
         filled = _SLOT.sub(lambda slot: str(args.get(slot[1], slot[0])), self.request)
         others = [f"{name}: {args[name]}" for name in args if f"{{{name}}}" not in self.request]
         return f"{filled} ({', '.join(others)})" if others else filled
+
+
+def as_written(code: str) -> str:
+    """A program, or the query that it was made from, which is its opening comment."""
+    comment = takewhile(lambda line: line.startswith("# "), code.splitlines())
+    query = " ".join(line.removeprefix("# ").strip() for line in comment)
+    return query if query.startswith(("SELECT", "WITH")) else code.strip()
 
 
 def programs_of(kit: Kit, declared: Iterable[ToolSpec]) -> list[Saved]:

@@ -6,8 +6,8 @@ from lackpy_cli import paging
 from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.planner import keys
 from lackpy_cli.planner.request import Request
-from lackpy_cli.planner.saved import Saved
 from lackpy_cli.planner.samples import Samples, declared_reply, records_in, required
+from lackpy_cli.planner.saved import Saved
 from lackpy_cli.planner.tables import Tables, build_tables, table_names
 from lackpy_cli.program.plan import Step
 from lackpy_cli.program.reads import ReadCache

@@ -103,7 +103,7 @@ def query(
 ) -> str:
     """What may follow SELECT. With `changes`, the results are the calls of just those tools.
 
-    `ids` has the only constants that an argument may be, by tool and argument, if it names a record.
+    `ids` has, by tool and argument, the only constants that may name a record.
     """
     names = {table: [identifier(column.name) for column in shown[table]] for table in shown}
     root = '(selection | " NULL")'

@@ -132,7 +132,8 @@ _QUERY_EXAMPLES = (
     ),
     ("renew 12 for a week\n-- Use extend_loan(book_id, days)", "extend_loan(12, 7)"),
     (
-        "lend 12 to wren\n-- 'Wren Alder' is a name\n-- Use lend(book_id, reader_id, note OPTIONAL)",
+        "lend 12 to wren\n-- 'Wren Alder' is a name\n"
+        "-- Use lend(book_id, reader_id, note OPTIONAL)",
         "lend(12, id) FROM readers WHERE name = 'Wren Alder'",
     ),
     (
@@ -140,7 +141,8 @@ _QUERY_EXAMPLES = (
         "discard_book(id) FROM books WHERE shelf IS NULL AND genre = 'crime'",
     ),
     (
-        "move Salt to shelf B\n-- 'Salt' is a title\n-- Use edit(id, title OPTIONAL, shelf OPTIONAL)",
+        "move Salt to shelf B\n-- 'Salt' is a title\n"
+        "-- Use edit(id, title OPTIONAL, shelf OPTIONAL)",
         "edit(id, shelf = 'B') FROM books WHERE title = 'Salt'",
     ),
 )

@@ -102,7 +102,7 @@ class Solver:
         return None
 
     def _sameness(self, program: saved.Saved) -> tuple[float, str]:
-        """How likely a saved program is what was asked for, and its call with the request's values."""
+        """How likely a saved program is what was asked for, and its call for the request."""
         assert program.tool is not None
         request, spec = self._request, program.tool.spec
         call = f"{spec.name}()"
@@ -171,7 +171,7 @@ class Solver:
         return None
 
     def _is_table(self, spec: ToolSpec) -> bool:
-        """Whether a query can have all of a tool's records, with no argument that must be guessed."""
+        """Whether a query can have all of a tool's records, and guess no argument."""
         workspace = self._workspace
         listers = [workspace.lister_for(arg, spec) for arg in required(spec)]
         return workspace.is_lister(spec) and all(each and not required(each) for each in listers)
@@ -208,8 +208,7 @@ class Solver:
                     reads if is_small else [*chosen, *listers, *filter(self._is_table, reads)]
                 )
                 if self._is_table(spec)
-                or (spec in chosen or is_small)
-                and not self._has_lister(spec)
+                or ((spec in chosen or is_small) and not self._has_lister(spec))
             ]
             main = [spec.name for spec in [*chosen, *listers] if spec.name in tools]
             writer = QueryWriter(workspace, self._ask, self._examples, tools, main, action.changes)

@@ -61,7 +61,7 @@ def function(spec: ToolSpec, reply: Any, request: Request) -> str:
 
 
 def shape(reply: Any, request: Request, depth: int = 3) -> str:
-    """Such as `list[{id, owner: {name}}]`. A list stands without its envelope, as `every` gives it."""
+    """Such as `list[{id, owner: {name}}]`. A list has no envelope, as from `every`."""
     if (path := paging.records_path(reply)) is not None:
         items = paging.records_at(reply, path)
         return f"list[{shape(items[0], request, depth)}]" if items and depth else "list"

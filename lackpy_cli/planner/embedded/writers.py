@@ -17,6 +17,7 @@ from lackpy_cli.planner.loop import Attempt, try_out
 from lackpy_cli.planner.privacy import Problem
 from lackpy_cli.planner.query import is_query
 from lackpy_cli.planner.request import Example, squeezed
+from lackpy_cli.planner.tables import quoted
 from lackpy_cli.planner.workspace import Workspace
 from lackpy_cli.program.check import MODULES, constant, mistakes, parse, tools_used
 from lackpy_cli.program.signatures import one_line
@@ -155,9 +156,7 @@ class QueryWriter(LineWriter):
                 and not is_used
                 and not (self._changes and "from" not in written)
             ):
-                yield Problem(
-                    f"it must use {views.hints([(value, column, True)], self.shown)[0].replace(' is ', ', ', 1)}"
-                )
+                yield Problem(f"it must use {quoted(value)}, of {column}")
         if self._request.numbers and not re.search(r"\d", attempt.text):
             yield Problem(f"it must use {self._request.numbers[0]}")
 
@@ -249,7 +248,7 @@ class PythonWriter(LineWriter):
     def _line(
         self, prefixes: list[str], text: str, specs: list[ToolSpec], *, one_call: bool = False
     ) -> Line:
-        """An optional argument that the request gives no ground for is withdrawn, and never sent."""
+        """An optional argument that the request gives no ground for is never sent."""
         while True:
             grammar = grammars.python(specs, one_call=one_call)
             line = self._ask(prefixes, text, grammar, is_shared=self._is_shared)
@@ -303,7 +302,7 @@ class PythonWriter(LineWriter):
         return "\n".join([*imports, code])
 
     def _with_pages(self, code: str) -> str:
-        """The model is shown a list as a whole and with no envelope, which is what `every` gives."""
+        """The model is shown a list as whole and with no envelope, as `every` gives it."""
         paged = {}
         for spec in self._specs:
             path = paging.records_path(reply := self._workspace.samples.shape(spec))
