@@ -48,11 +48,12 @@ class Draft:
     reading: str | None = None
     error: LackpyError | None = None
     usage: dict[str, int] | None = None
+    seconds: float = 0
     reads: ReadCache = field(default_factory=ReadCache)
     entry: cache.Entry | None = None
 
-    def settle(self, outcome: Outcome) -> None:
-        """Keep a program for the next time, unless it failed.
+    def settle(self, outcome: Outcome) -> Outcome:
+        """Say in the outcome where its program came from, and keep the program unless it failed.
 
         One that only lacked approval is kept, so that a second run makes the changes shown.
         """
@@ -60,6 +61,9 @@ class Draft:
             self.entry.forget()
         elif self.entry and self.tier != "cache" and mask(self.code) == self.code:
             self.entry.write(json.dumps([self.code, self.reading, self.tier]).encode())
+        outcome.tier, outcome.reading, outcome.usage = self.tier, self.reading, self.usage
+        outcome.generation_seconds = self.seconds
+        return outcome
 
 
 class Planner:
@@ -100,7 +104,9 @@ class Planner:
         draft = Draft(entry=entry)
         try:
             self._write(draft, request, kit, programs, identity, choose)
-        except PlannerError as error:
+        except UsageError:
+            raise
+        except LackpyError as error:
             draft.error = error
         return draft
 
