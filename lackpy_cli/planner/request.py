@@ -64,6 +64,11 @@ class Request:
         return "\n".join([self.text, *self.definitions.values()])
 
     @cached_property
+    def latest(self) -> str:
+        """Without what an amendment may have taken back."""
+        return self.expanded.removeprefix(self.earlier.request if self.earlier else "")
+
+    @cached_property
     def words(self) -> list[str]:
         return split_words(self.expanded)
 

@@ -11,7 +11,7 @@ from lackpy_cli.planner.request import MAX_ENDING, Request, overlap, squeezed
 from lackpy_cli.planner.tables import LABEL_FIELDS, Column, Table
 from lackpy_cli.spec.specs import ArgSpec, ToolSpec
 
-FEW_ARGUMENTS, MAX_ARGUMENTS, MAX_DEPTH = 2, 3, 5
+FEW_ARGUMENTS, MAX_ARGUMENTS, MAX_DEPTH = 2, 4, 5
 MIN_ARGUMENT_SCORE = 0.35
 FEW_NAMES = 100
 """Among more, some name begins with nearly any word."""
@@ -116,9 +116,8 @@ def with_bearing_arguments(spec: ToolSpec, request: Request) -> ToolSpec:
             for leaf, meaning in zip(leaves, meanings, strict=True)
         }
         best = sorted(scores, key=scores.__getitem__, reverse=True)[:MAX_ARGUMENTS]
-        floor = (
-            min(MIN_ARGUMENT_SCORE, scores[best[0]]) if not spec.read_only else MIN_ARGUMENT_SCORE
-        )
+        # A change must change something, however the request puts it.
+        floor = MIN_ARGUMENT_SCORE if spec.read_only else -1
         leaves = [leaf for leaf in leaves if leaf.path in best and scores[leaf.path] >= floor]
     args = [arg for arg in spec.args if arg.required]
     for arg in optional:

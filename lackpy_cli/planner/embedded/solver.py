@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from lackpy_cli.catalog.search import rank, split_words
+from lackpy_cli.catalog.search import split_words
 from lackpy_cli.planner import keys, saved
 from lackpy_cli.planner.embedded import grammars, prompts, relevance, views
+from lackpy_cli.planner.embedded.shortlist import shortlist
 from lackpy_cli.planner.embedded.sureness import SURE, Asker, Line, NoTool, sureness
 from lackpy_cli.planner.embedded.writers import SMALL_KIT, LineWriter, PythonWriter, QueryWriter
 from lackpy_cli.planner.loop import Attempt, try_out, work_out
@@ -21,7 +22,6 @@ from lackpy_cli.planner.workspace import Workspace
 from lackpy_cli.spec.specs import ToolSpec
 
 WHOLE_LISTING = 24
-SHORTLIST_READS, SHORTLIST_CHANGES = 6, 4
 NEAR, NEAREST = 0.45, 2
 """How like the request a saved program must be for the model to see it, and how many it sees."""
 SAME_REQUEST, SAME_CHANGE, SURE_OF_ACTION = 0.6, 0.2, 0.0
@@ -125,10 +125,9 @@ class Solver:
         workspace, request, specs = self._workspace, self._request, self._specs
         if not specs:
             raise NoTool("no saved program of the kit does just this")
+        hints: list[str] = []
         if len(specs) > WHOLE_LISTING:
-            ranked = [spec for _, spec in rank(specs, request.expanded, relevance.similarities)]
-            reading = [spec for spec in ranked if spec.read_only][:SHORTLIST_READS]
-            specs = reading + [spec for spec in ranked if not spec.read_only][:SHORTLIST_CHANGES]
+            specs, hints = shortlist(specs, workspace)
         elif len(specs) <= SMALL_KIT:
             workspace.tables(spec.name for spec in specs if spec.read_only)
         self._offered = specs
@@ -146,7 +145,7 @@ class Solver:
         listers = [spec.name for spec in reads if workspace.is_lister(spec)]
         line = self._ask(
             [prompts.ACTIONS, f"{listing}\n"],
-            "\n".join([*views.asked(request), "Answer:"]),
+            "\n".join([*views.asked(request), *hints, "Answer:"]),
             grammars.action([] if are_tables else [s.name for s in reads], list(changing), listers),
             is_shared=specs is self._specs,
         )

@@ -1,5 +1,6 @@
 """Tools and tables as the local model is shown them."""
 
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any
@@ -15,7 +16,7 @@ from lackpy_cli.program.signatures import first_sentence, one_line, parameters, 
 from lackpy_cli.spec.specs import ToolSpec
 from lackpy_cli.text.values import shorten
 
-NARROW_TABLE, NARROW_KIT = 20, 80
+NARROW_TABLE, NARROW_KIT = 30, 90
 """In columns. Within these, all is shown, so that the model reads a kit only once."""
 CHOSEN_COLUMNS, RELATED_COLUMNS, RELATED_TABLES = 6, 1, 2
 MAX_FIELDS, MAX_HINTS, MAX_EXCERPT = 12, 4, 170
@@ -24,13 +25,16 @@ Shown = dict[Table, list[Column]]
 
 
 def purpose(spec: ToolSpec, limit: int = 70) -> str:
-    """The description's first sentence, unless it only says the name again."""
-    words = split_words(spec.name)
-    sentences = [first_sentence(part, limit) for part in spec.description.split("\n\n")[:2]]
-    news = [
-        s for s in sentences if sum(len(w) > 3 and not overlap(w, words) for w in split_words(s))
-    ]
-    return news[0].rstrip(".") if news else ""
+    """The description's first sentence, unless it says little more than the name."""
+    sentences = [first_sentence(part, 300) for part in spec.description.split("\n\n")[:2]]
+    news = [sentence for sentence in sentences if _new_words(sentence, spec.name) > 1]
+    return textwrap.shorten(news[0].rstrip("."), limit, placeholder="") if news else ""
+
+
+def _new_words(text: str, known: str) -> int:
+    return sum(
+        len(word) > 3 and not overlap(word, split_words(known)) for word in split_words(text)
+    )
 
 
 def listed(spec: ToolSpec) -> str:
@@ -49,11 +53,7 @@ def function(spec: ToolSpec, reply: Any, request: Request) -> str:
     notes = [purpose(spec, 100)]
     for arg in parameters(spec):
         said = first_sentence(arg.description, 70).rstrip(".")
-        known = split_words(f"{arg.name} {spec.name}")
-        if (
-            sum(len(word) > 3 and not overlap(word, known) for word in split_words(said))
-            and not arg.enum
-        ):
+        if _new_words(said, f"{arg.name} {spec.name}") and not arg.enum:
             notes.append(f"{arg.name}: {said}")
     result = f" -> {shape(reply, request)}" if reply is not None and spec.read_only else ""
     comment = "; ".join(filter(None, notes))

@@ -16,7 +16,7 @@ from lackpy_cli.planner.embedded.sureness import Asker, Line, NoTool
 from lackpy_cli.planner.loop import Attempt, try_out
 from lackpy_cli.planner.privacy import Problem
 from lackpy_cli.planner.query import is_query
-from lackpy_cli.planner.request import Example, squeezed
+from lackpy_cli.planner.request import Example, Request, squeezed
 from lackpy_cli.planner.tables import quoted
 from lackpy_cli.planner.workspace import Workspace
 from lackpy_cli.program.check import MODULES, constant, mistakes, parse, tools_used
@@ -142,21 +142,18 @@ class QueryWriter(LineWriter):
 
     def _own_doubts(self, attempt: Attempt) -> Iterator[Problem]:
         """A small model's commonest slip is to leave a condition out."""
-        written = squeezed(attempt.text)
-        for value, column, is_exact in self._named:
-            is_plain = (
-                column.categories or column.declared_choices or value in self._request.expanded
+        written, request = squeezed(attempt.text), self._request
+        filters = written.partition("where")[2]
+        # "Mark 7 returned" names a state, and is all said by `return_book(7)`.
+        for value, column, is_exact in self._named if "from" in written else ():
+            is_category = column.categories or column.declared_choices
+            is_meant = is_exact and (
+                value in request.latest or (is_category and not request.earlier)
             )
-            is_used = (
-                squeezed(value) in written or squeezed(column.name) in written.partition("where")[2]
-            )
-            if (
-                is_exact
-                and is_plain
-                and not is_used
-                and not (self._changes and "from" not in written)
-            ):
+            if is_meant and squeezed(value) not in written and squeezed(column.name) not in filters:
                 yield Problem(f"it must use {quoted(value)}, of {column}")
+        for _, name in _invented(attempt.code, self._changes, request):
+            yield Problem(f"the request does not give {name}")
         if self._request.numbers and not re.search(r"\d", attempt.text):
             yield Problem(f"it must use {self._request.numbers[0]}")
 
@@ -254,35 +251,9 @@ class PythonWriter(LineWriter):
             line = self._ask(prefixes, text, grammar, is_shared=self._is_shared)
             if line.declines("None"):
                 raise NoTool("no tool of the kit does this")
-            if not (invented := set(self._invented(line.text, specs))):
+            if not (invented := set(_invented(line.text, specs, self._request))):
                 return line
             specs = [s.without_args([a for tool, a in invented if tool == s.name]) for s in specs]
-
-    def _invented(self, code: str, specs: list[ToolSpec]) -> Iterator[tuple[str, str]]:
-        by_name = {spec.name: spec for spec in specs}
-        for call in _calls(code, by_name):
-            spec = by_name[ast.unparse(call.func)]
-            for keyword in call.keywords:
-                arg = next((a for a in spec.args if a.name == keyword.arg and not a.required), None)
-                value = constant(keyword.value)
-                if arg and value is not ABSENT and not self._has_ground(arg, value):
-                    yield spec.name, arg.name
-
-    def _has_ground(self, arg: ArgSpec, value: Any) -> bool:
-        request = self._request
-        if request.overlap(arg.name) or arg.enum or isinstance(value, bool | dict):
-            return True
-        is_choice = bool(
-            isinstance(arg.schema and arg.schema.get("items"), dict)
-            and arg.schema["items"].get("enum")
-        )
-        return is_choice or all(
-            request.says(each)
-            or request.overlap(str(each))
-            or _DATE.match(str(each))
-            or (not isinstance(each, str) and request.numbers)
-            for each in guards.leaves(value)
-        )
 
     def _today(self) -> list[str]:
         args = [
@@ -327,6 +298,27 @@ class PythonWriter(LineWriter):
                         yield Problem(f"{name} is one text; use .splitlines() for its lines")
         if attempt.output == 0 and attempt.output is not False and texts:
             yield Problem("nothing matches")
+
+
+def _invented(code: str, specs: Sequence[ToolSpec], request: Request) -> Iterator[tuple[str, str]]:
+    """Each tool and optional argument whose value is a constant that the request does not give."""
+    optional = {spec.name: {a.name: a for a in spec.args if not a.required} for spec in specs}
+    for call in _calls(code, optional):
+        tool = ast.unparse(call.func)
+        for keyword in call.keywords:
+            arg, value = optional[tool].get(keyword.arg or ""), constant(keyword.value)
+            if not arg or value is ABSENT or "enum" in str(arg.json_schema({})):
+                continue
+            is_meant = all(_may_be_meant(each, request) for each in guards.leaves(value))
+            if not (is_meant or (request.overlap(arg.name) and not isinstance(value, str))):
+                yield tool, arg.name
+
+
+def _may_be_meant(value: Any, request: Request) -> bool:
+    """A number or a date may be worked out from the request. A text must be like its words."""
+    if isinstance(value, str):
+        return bool(value and (request.says(value) or request.overlap(value) or _DATE.match(value)))
+    return isinstance(value, bool) or any(character.isdecimal() for character in request.expanded)
 
 
 def _without_choices_of_size(spec: ToolSpec) -> ToolSpec:

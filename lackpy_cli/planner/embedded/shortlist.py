@@ -1,0 +1,46 @@
+"""From a catalog of any size, the few tools among which the local model chooses."""
+
+import re
+from collections.abc import Sequence
+
+from lackpy_cli.catalog.search import rank
+from lackpy_cli.planner.embedded.relevance import similarities
+from lackpy_cli.planner.samples import records_in, required
+from lackpy_cli.planner.tables import LABEL_FIELDS
+from lackpy_cli.planner.workspace import Workspace
+from lackpy_cli.spec.specs import ToolSpec
+
+READS, CHANGES, NAMED_LISTS = 6, 5, 2
+SEARCHED_LISTS = 24
+_NAME = re.compile(r"[^\W\d_]\w*(?:[-_./@]\w+)+")
+"""Such as `billing-db`: a record's name, which says nothing of the tool that has it."""
+
+
+def shortlist(specs: Sequence[ToolSpec], workspace: Workspace) -> tuple[list[ToolSpec], list[str]]:
+    """The likeliest tools, and a line for each name in the request that a list of them holds."""
+    request = workspace.request
+    ranked = [spec for _, spec in rank(specs, request.expanded, similarities)]
+    listers = [spec for spec in ranked if workspace.is_lister(spec) and not required(spec)]
+    holders = _holders(_NAME.findall(request.text), listers[:SEARCHED_LISTS], workspace)
+    spoken = [spec for spec in listers if request.overlap(workspace.table_names[spec.name]) == 1]
+    first = {spec.name: spec for spec in [*holders.values(), *spoken[:NAMED_LISTS]]}
+    reads = first | {spec.name: spec for spec in ranked if spec.read_only}
+    # The changes on offer depend on the request alone, and never on a reply.
+    changes = [spec for spec in ranked if not spec.read_only]
+    hints = [f"{name} is in {spec.name}" for name, spec in holders.items()]
+    return [*list(reads.values())[:READS], *changes[:CHANGES]], hints
+
+
+def _holders(
+    names: list[str], listers: list[ToolSpec], workspace: Workspace
+) -> dict[str, ToolSpec]:
+    """For each name, the first tool that lists a record of that name."""
+    found: dict[str, ToolSpec] = {}
+    for spec in listers:
+        if found.keys() >= {*names}:
+            break
+        workspace.samples.take(spec.name, {})
+        records = records_in(workspace.samples.shape(spec))
+        labels = {str(record.get(field)) for record in records for field in LABEL_FIELDS}
+        found = {name: spec for name in names if name in labels} | found
+    return found
