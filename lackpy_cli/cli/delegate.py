@@ -122,7 +122,7 @@ def delegate(
         return outcome
 
     try:
-        conclude(ctx, work, dry_run, as_json)
+        conclude(ctx, work, dry_run, as_json, plan)
     finally:
         if not as_json and outcomes:
             _show_summary(outcomes[0])

@@ -191,9 +191,7 @@ class ChatWriter:
 
     def _table(self, table: Table) -> str:
         shown = self._showable(table)
-        columns = [
-            c for c in table.columns.values() if c.argument or c.name in shown or not c.values
-        ]
+        columns = [c for c in table.columns.values() if c.argument or c.name in shown]
         if table.parent and table.field_name not in self._showable(table.parent):
             return ""
         listed = shorten(", ".join(map(self._column, columns)), 2500)
@@ -209,8 +207,9 @@ class ChatWriter:
                 for records in (declared, read)
             )
         if self._may_show_values:
-            return {*table.columns}
-        return {*columns_of(declared), *public_columns(read, self._is_known)}
+            return {name for name in table.columns if not table.columns[name].named_through}
+        ties = [c.name for c in table.columns.values() if table.parent and not c.values]
+        return {*ties, *columns_of(declared), *public_columns(read, self._is_known)}
 
     def _column(self, column: Column) -> str:
         parts = [identifier(column.name)]

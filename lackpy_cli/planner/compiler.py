@@ -7,8 +7,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import sqlglot
-from sqlglot import exp
-from sqlglot.tokens import Token, TokenType
+from sqlglot import Token, TokenType, exp
 
 from lackpy_cli.errors import ProgramError, suggest
 from lackpy_cli.planner.fetch import Fetcher, as_argument

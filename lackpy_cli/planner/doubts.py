@@ -33,10 +33,10 @@ def about_data(attempt: Attempt) -> Iterator[Problem]:
     for select in query.tree.find_all(exp.Select):
         order, where = select.args.get("order"), select.args.get("where")
         first = order.expressions[0] if order and select.args.get("limit") else None
-        column = query.column(first.this) if first and first.args.get("nulls_first") else None
-        is_tested = where and any(query.column(n) is column for n in where.find_all(exp.Column))
-        if column and not is_tested and None in _values(column, attempt):
-            yield Problem(f"NULL sorts first, so it needs WHERE {column} IS NOT NULL")
+        ranked = query.column(first.this) if first and first.args.get("nulls_first") else None
+        is_tested = where and any(query.column(n) is ranked for n in where.find_all(exp.Column))
+        if ranked and not is_tested and None in _values(ranked, attempt):
+            yield Problem(f"NULL sorts first, so it needs WHERE {ranked} IS NOT NULL")
 
 
 def about_query(attempt: Attempt) -> Iterator[Problem]:
@@ -86,7 +86,7 @@ def _compared_texts(query: Query) -> Iterator[tuple[Column, str, bool]]:
 def _compared_columns(query: Query) -> Iterator[tuple[Column, Column]]:
     for node in query.tree.find_all(exp.EQ, exp.In):
         other = node.args.get("query") or node.expression
-        other = other.unnest().selects[0] if isinstance(other, exp.Subquery) else other
+        other = other.selects[0] if isinstance(other, exp.Subquery) else other
         pair = query.column(node.this), query.column(other) if other else None
         if pair[0] and pair[1] and pair[0].table is not pair[1].table:
             yield pair[0], pair[1]

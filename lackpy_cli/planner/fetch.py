@@ -10,6 +10,7 @@ from typing import Any
 from sqlglot import exp
 
 from lackpy_cli.errors import ProgramError
+from lackpy_cli.planner.keys import label_of
 from lackpy_cli.planner.query import Query, Use, constant, parse, sources
 from lackpy_cli.planner.samples import default_of, unfiltered
 from lackpy_cli.planner.tables import Column, Table, Tables, identifier
@@ -68,9 +69,22 @@ class Fetcher:
                 raise ProgramError(f"{table.name} needs values that only it can give")
             self._pending.add(table)
             records = self._nested(table) if table.parent else self._called(table)
-            self._variables[table] = self._free_name(table.name)
-            self.lines.append(f"{self._variables[table]} = {records}")
+            name = self._variables[table] = self._free_name(table.name)
+            self.lines.append(f"{name} = {records}")
+            for column in table.columns.values():
+                if column.named_through and self._is_named(column):
+                    self._look_up(column, column.named_through)
         return self._variables[table]
+
+    def _look_up(self, column: Column, through: Column) -> None:
+        key = through.references
+        label = key and label_of(key.table)
+        assert key and label
+        names, rows = self._free_name(f"{column.name}s"), self._variables[column.table]
+        pair = f"str(row[{literal(key.name)}]): row[{literal(label.name)}]"
+        self.lines.append(f"{names} = {{{pair} for row in {self._variable(key.table)}}}")
+        field = f"{literal(column.name)}: {names}.get(str(row.get({literal(through.name)})))"
+        self.lines.append(f"{rows} = [{{{field}, **row}} for row in {rows}]")
 
     def _free_name(self, wanted: str) -> str:
         name = wanted if wanted.isidentifier() else "records"
@@ -119,7 +133,7 @@ class Fetcher:
         """The values to call a tool with, or an expression for them. Empty to leave it out."""
         uses = self._uses(column.table)
         needed = [self._needed(use, column) for use in uses]
-        is_known = bool(uses) and all(needed) and not self._feeds_nested(column.table)
+        is_known = bool(uses) and all(needed) and not self._is_read_otherwise(column.table)
         wanted = [each for some in needed for each in some] if is_known else []
         queries = [each for each in wanted if isinstance(each, exp.Expr)]
         constants = _distinct(as_argument(v, arg) for v in wanted if not isinstance(v, exp.Expr))
@@ -140,10 +154,12 @@ class Fetcher:
     def _uses(self, table: Table) -> list[Use]:
         return [use for use in self._query.uses if use.table is table] if self._query else []
 
-    def _feeds_nested(self, table: Table) -> bool:
-        """A list within its records is read too, which the conditions on it do not narrow."""
-        is_read = (
-            any(use.table.parent is table for use in self._query.uses) if self._query else False
+    def _is_read_otherwise(self, table: Table) -> bool:
+        """Its nested lists or its names are read too, which the conditions on it do not narrow."""
+        tables = [use.table for use in self._query.uses] if self._query else []
+        through = [c.named_through for t in tables for c in t.columns.values() if self._is_named(c)]
+        is_read = any(each.parent is table for each in tables) or any(
+            column and column.references and column.references.table is table for column in through
         )
         return is_read and not any(arg.required for arg in table.spec.args)
 

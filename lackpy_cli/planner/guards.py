@@ -26,7 +26,9 @@ LARGE_SIZE = 10_000
 
 
 class CutShort(Problem):
-    """A list was read in part."""
+    def __init__(self, tool: str, remedy: str, *, is_text: bool = False) -> None:
+        super().__init__(f"the reply of {tool} was cut short; {remedy}")
+        self.tool, self.is_text = tool, is_text
 
 
 def keeps_to_action(text: str, workspace: Workspace) -> None:
@@ -70,7 +72,7 @@ def lists_are_whole(steps: list[Step], workspace: Workspace) -> None:
         if not is_default and workspace.request.says(given):
             continue
         if any(map(paging.is_cut_short, step.warnings)) and not _is_followed(step, steps):
-            raise CutShort(f"the list of {spec.name} was cut short; use every({spec.name}, ...)")
+            raise CutShort(spec.name, f"use every({spec.name}, ...)")
         if size and isinstance(step.result, str) and given != 1:
             _text_is_whole(step, size, workspace)
 
@@ -90,9 +92,7 @@ def _text_is_whole(step: Step, size: ArgSpec, workspace: Workspace) -> None:
         tool = workspace.kit[step.call.tool]
         longer = workspace.reads.step(tool, step.call.args | {size.name: largest})
         if isinstance(longer.result, str) and len(longer.result) > len(step.result):
-            raise CutShort(
-                f"the text of {tool.spec.name} was cut short; give {size.name}={largest}"
-            )
+            raise CutShort(tool.spec.name, f"give {size.name}={largest}", is_text=True)
 
 
 def size_argument(spec: ToolSpec) -> ArgSpec | None:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from lackpy_cli.catalog.search import split_words
 from lackpy_cli.planner.request import overlap
 from lackpy_cli.planner.samples import required
-from lackpy_cli.planner.tables import Column, Table, Tables
+from lackpy_cli.planner.tables import LABEL_FIELDS, Column, Table, Tables
 from lackpy_cli.spec.specs import ArgSpec, ToolSpec
 
 ID_NAMES = frozenset(("id", "ids", "uid", "uuid", "number", "index", "key", "sku", "code", "login"))
@@ -34,9 +34,10 @@ def subject_score(arg: ArgSpec, spec: ToolSpec, table: str) -> float:
     if about := _about(arg.name):  # `order_id`, `order`
         fits = overlap(" ".join(about), split_words(table)) == 1
         return 2 + overlap(table, about) if fits else 0
-    # For a bare `id`, the words around it say whose it is.
+    # For a bare `id`, the words around it say whose it is. Of two that fit, the longer is meant.
     context = (arg.description, spec.name, spec.summary)
-    return sum(overlap(table, split_words(text)) / 2**rank for rank, text in enumerate(context))
+    fit = sum(0.5**n for n, text in enumerate(context) if overlap(table, split_words(text)) == 1)
+    return fit and fit + len(split_words(table)) / 100
 
 
 def key_for(arg: ArgSpec, spec: ToolSpec, tables: Iterable[Table]) -> Column | None:
@@ -75,6 +76,25 @@ def link(tables: Tables) -> None:
                 column.references = key_for(column.argument, table.spec, others)
 
 
+def add_names(tables: Tables) -> None:
+    """Beside an `owner_id`, add the column `owner_name`: the name of the record that it refers to."""
+    for table in tables.values():
+        for column in table.fields:
+            key, about = column.references, _about(column.name)
+            label = key and label_of(key.table)
+            name = "_".join([*about, label.name]) if label else ""
+            if not (key and label and is_id(column.name)) or table.parent or table.column(name):
+                continue
+            if _beginnings(about) == _beginnings(split_words(key.table.name)):
+                names = dict(zip(map(str, key.values), label.values, strict=False))
+                values = [names.get(str(value)) for value in column.values]
+                table.columns[name] = Column(table, name, "", values, named_through=column)
+
+
+def label_of(table: Table) -> Column | None:
+    return next((c for name in LABEL_FIELDS if (c := table.column(name)) and c.is_field), None)
+
+
 def links_between(one: Table, other: Table) -> list[tuple[Column, Column]]:
     """Each pair of columns on which two tables join."""
     return [
@@ -98,7 +118,8 @@ def _referenced(column: Column, others: Collection[Table]) -> Column | None:
         for key in filter(None, dict.fromkeys([key_of(table), table.column("id")])):
             known = {str(value).strip() for value in key.seen}
             fits = bool(own) and len(own & known) / len(own) >= MIN_SHARED
-            if not fits and ((own and table.is_whole) or not is_id(column.name)):
+            is_named = is_id(column.name) and (words == subject or column.name == key.name)
+            if not fits and ((own and table.is_whole) or not is_named):
                 continue
             if _is_own_key(column) and not (words == subject or (fits and is_text)):
                 continue

@@ -8,6 +8,7 @@ from lackpy_cli.planner import guards
 from lackpy_cli.planner.compiler import compile_query, shaped
 from lackpy_cli.planner.privacy import Problem, run_time_problem
 from lackpy_cli.planner.query import Query, is_query
+from lackpy_cli.planner.request import overlap
 from lackpy_cli.planner.tables import Tables
 from lackpy_cli.planner.workspace import Workspace
 from lackpy_cli.program.execution import Program
@@ -86,7 +87,8 @@ def _try_query(attempt: Attempt, workspace: Workspace) -> None:
     named = [
         tool
         for tool, table in workspace.table_names.items()
-        if any(word == table.lower() or word.startswith(f"{table.lower()}_") for word in words)
+        # `order_lines` may lie within `orders`, and `order_name` be looked up there.
+        if any(word == table.lower() or overlap(table, word.split("_")[:-1]) == 1 for word in words)
     ]
     called = [name for name in workspace.changing or () if name.lower() in words]
 

@@ -37,6 +37,8 @@ class Column:
     is_field: bool = True
     """False for an argument that the records do not repeat."""
     references: "Column | None" = field(default=None, repr=False)
+    named_through: "Column | None" = field(default=None, repr=False)
+    """For a name that is looked up in another table: the column with the other record's id."""
 
     def __str__(self) -> str:
         return f"{identifier(self.table.name)}.{identifier(self.name)}"

@@ -66,7 +66,7 @@ class Workspace:
     def lister_for(self, arg: ArgSpec, spec: ToolSpec) -> ToolSpec | None:
         """The tool that lists the records which an argument identifies, going by names alone."""
         given = {each.name for each in required(spec)} - {arg.name}
-        best, best_score = None, 0.99
+        best, best_score = None, 0.5
         for name, table in self.table_names.items():
             other = self.specs[name]
             is_usable = other is not spec and {each.name for each in required(other)} <= given
@@ -86,4 +86,5 @@ class Workspace:
         for table in sorted(built, key=lambda table: table.parent is not None):
             tables.setdefault(table.name.lower(), table)
         keys.link(tables)
+        keys.add_names(tables)
         return tables

@@ -183,7 +183,7 @@ def _value(schema: Any, depth: int) -> str:
                 for name, inner in properties.items()
             ]
             pair = f"({' | '.join(pairs)})"
-            more = f'(", " {pair})*' if pairs[1:] else ""
+            more = f'(", " {pair}){{0,{len(pairs) - 1}}}' if pairs[1:] else ""
             options.append(f'"{{" {pair} {more} "}}"')
         else:
             plain = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}

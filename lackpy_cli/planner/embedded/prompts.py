@@ -9,7 +9,8 @@ Each request is a question or a change, and is matched to the functions that do 
 
 Functions:
 list_books: List the books
-get_book(id)
+count_books
+read_book(id)
 get_fines(month): The fines of a month
 extend_loan(book_id, days): Extend a loan
 return_book(book_id): Mark a book returned
@@ -26,7 +27,11 @@ Answer: question, get_fines
 Request: note "torn" on 7 and check it in
 Answer: change, add_note, return_book
 Request: author of 12
-Answer: question, get_book
+Answer: question, read_book
+Request: count the books on each shelf
+Answer: question, list_books
+Request: how many are lost?
+Answer: question, count_books
 Request: return the books that are on shelf B and over 9 days late
 Answer: change, return_book
 Request: book a taxi
@@ -103,7 +108,7 @@ _QUERY_EXAMPLES = (
         "book_id FROM loans WHERE state != 'returned' ORDER BY days DESC LIMIT 2",
     ),
     (
-        "ids of signed books that were never lost\n-- 'signed' is in tags\n-- 'lost' is a state",
+        "ids of signed books that were never lost\n-- has(tags, 'signed')\n-- 'lost' is a state",
         "id FROM books WHERE has(tags, 'signed') AND id NOT IN "
         "(SELECT book_id FROM loans WHERE state = 'lost')",
     ),
@@ -164,8 +169,8 @@ save_page(id: str, text: str)  # Write a page
 page_info(id: str) -> {title, editor, size}
 get_editor(login: str) -> {name, town}
 search_pages(query: str, draft: bool = None) -> list[{id, title}]
-count_pages(filter: {kind?: {any?: list["MAP"|"ESSAY"]}} = None) -> int
-page_log(limit: int)  # The latest edits
+count_pages(filter: {"kind": {"in_": ["MAP"|"ESSAY"]}} = None) -> int
+page_log(since: str = None, limit: int = None)  # The latest edits
 late_fee(days: int, rate: float, currency: str = None)  # Calculate the fee for a late book
 
 # Request: What is the fee for 3 days late at 5%?
@@ -175,7 +180,7 @@ answer = None
 # Request: look for pages on old maps
 answer = search_pages(query="old maps")
 # Request: how many essays are there?
-answer = count_pages(filter={"kind": {"any": ["ESSAY"]}})
+answer = count_pages(filter={"kind": {"in_": ["ESSAY"]}})
 # Request: how big is p7?
 answer = page_info(id="p7")["size"]
 # Request: tell me about the editor wren
@@ -189,7 +194,7 @@ answer = [p for p in list_pages(pattern="salt/*") if "Wren" in page_text(id=p)]
 # Request: town of the editor of p1
 answer = get_editor(login=page_info(id="p1")["editor"])["town"]
 # Request: how many edits did Wren make?
-reply = page_log(limit=10000)
+reply = page_log()
 # reply is 'Edits:\\npage: p7\\nby: Kit\\n\\npage: p2\\nby: Wren...'
 answer = reply.count("by: Wren")
 # Request: show the last 5 edits
@@ -197,7 +202,7 @@ reply = page_log(limit=5)
 # reply is 'Edits:\\npage: p7\\nby: Kit\\n\\npage: p2\\nby: Wren...'
 answer = reply
 # Request: the 2 most edited pages
-reply = page_log(limit=10000)
+reply = page_log()
 # reply is 'Edits:\\npage: p7\\nby: Kit\\n\\npage: p2\\nby: Wren...'
 answer = collections.Counter(re.findall("page: (.+)", reply)).most_common(2)
 # Request: the questions on page p1

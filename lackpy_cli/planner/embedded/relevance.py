@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 from lackpy_cli import paging
 from lackpy_cli.catalog.search import split_words
-from lackpy_cli.planner.keys import key_of
+from lackpy_cli.planner.keys import key_of, label_of
 from lackpy_cli.planner.request import MAX_ENDING, Request, overlap, squeezed
-from lackpy_cli.planner.tables import LABEL_FIELDS, Column, Table
+from lackpy_cli.planner.tables import MAX_CHOICES, Column, Table
 from lackpy_cli.spec.specs import ArgSpec, ToolSpec
 
 FEW_ARGUMENTS, MAX_ARGUMENTS, MAX_DEPTH = 2, 4, 5
 MIN_ARGUMENT_SCORE = 0.35
+MAX_TIMES = 2
 FEW_NAMES = 100
 """Among more, some name begins with nearly any word."""
 
@@ -31,11 +32,9 @@ class Mention(NamedTuple):
     is_exact: bool
 
 
-def mentions(tables: Iterable[Table], request: Request) -> list[Mention]:
+def mentions(columns: list[Column], request: Request, chosen: Sequence[str] = ()) -> list[Mention]:
     """In the request's order. Longer names win: in "New York" there is no mention of "York"."""
-    tables = list(tables)
-    columns = [column for table in tables for column in table.columns.values()]
-    names = {squeezed(each.name) for each in [*tables, *columns]}
+    names = {squeezed(name) for column in columns for name in (column.name, column.table.name)}
     # A phrase may have an ending that the value lacks, as "dogs" has for "dog".
     phrases = {
         phrase[: len(phrase) - cut]: place
@@ -44,7 +43,9 @@ def mentions(tables: Iterable[Table], request: Request) -> list[Mention]:
         if not cut or len(phrase) - cut >= 2 + cut
     }
     found: list[tuple[range, Mention]] = []
-    for column in sorted(columns, key=lambda column: _likelihood(column, request), reverse=True):
+    for column in sorted(
+        columns, key=lambda column: _likelihood(column, request, chosen), reverse=True
+    ):
         for value in dict.fromkeys([*column.seen, *column.declared_choices]):
             text = squeezed(value) if isinstance(value, str) else ""
             if text not in phrases and column.is_unique and len(column.seen) <= FEW_NAMES and text:
@@ -71,15 +72,16 @@ def _first_name(value: str, column: Column, request: Request) -> str:
     return ""
 
 
-def _likelihood(column: Column, request: Request) -> tuple[bool, bool, float, int]:
+def _likelihood(column: Column, request: Request, chosen: Sequence[str]) -> tuple[float, ...]:
     """A value's own table comes before those that refer to it."""
     named = request.overlap(column.name) + request.overlap(column.table.name)
-    return column.is_field, column.references is None, named, -len(column.name.split("_"))
+    is_chosen = column.table.spec.name in chosen
+    return column.is_field, is_chosen, column.references is None, named, -column.name.count("_")
 
 
 def best_columns(table: Table, request: Request, kept: Iterable[Column], most: int) -> list[Column]:
     """Of a wide table: its key and its name, the `kept` ones, and the likeliest others."""
-    needed = {key_of(table), *kept, *[c for name in LABEL_FIELDS if (c := table.column(name))][:1]}
+    needed = {key_of(table), label_of(table), *kept}
     needed |= {c for c in table.columns.values() if c.argument and c.argument.required}
     subject = split_words(table.name)
     others = [column for column in table.fields if column not in needed]
@@ -89,25 +91,37 @@ def best_columns(table: Table, request: Request, kept: Iterable[Column], most: i
         words = split_words(column.name)
         own = " ".join(word for word in words if not overlap(word, subject))
         scores[column] += request.overlap(own) - len(words) / 20
+        if column.named_through:
+            scores[column] += request.overlap(" ".join(words[:-1])) / 2
         # A column that is the same in every record, or is only some other record's id, says little.
         is_constant = len(column.values) > 2 and len(set(map(str, column.values))) == 1
         scores[column] -= is_constant * 0.8 + (words[-1:] in (["id"], ["url"])) * 0.8
-    best = [
-        c for c in sorted(others, key=scores.__getitem__, reverse=True)[:most] if scores[c] > -0.2
-    ]
+    ranked = [c for c in sorted(others, key=scores.__getitem__, reverse=True) if scores[c] > -0.2]
+    # Records have many times, and each is as like a request as the next.
+    further_times = [column for column in ranked if column.is_time][MAX_TIMES:]
+    best = [column for column in ranked if column not in further_times][:most]
     return [column for column in table.columns.values() if column in needed or column in best]
+
+
+def has_few_arguments(spec: ToolSpec) -> bool:
+    """Such a tool is shown in the same way for every request."""
+    return len(_optional_leaves(spec)) <= FEW_ARGUMENTS
+
+
+def _optional_leaves(spec: ToolSpec) -> list["_Leaf"]:
+    """Paging and headers are no business of a request's."""
+    placement = spec.provider_config.get("placement", {})
+    hidden = {*paging.roles(spec), *(n for n in placement if placement[n].get("in") == "header")}
+    optional = [arg for arg in spec.args if not arg.required and arg.name not in hidden]
+    return [leaf for arg in optional for leaf in _leaves(arg.json_schema(spec.types), (arg.name,))]
 
 
 def with_bearing_arguments(spec: ToolSpec, request: Request) -> ToolSpec:
     """The spec with its required arguments, and those others that the request may be about.
 
-    A nested argument keeps only such fields. Paging and headers are no business of a request's.
+    A nested argument keeps only such fields.
     """
-    placement = spec.provider_config.get("placement", {})
-    hidden = {*paging.roles(spec), *(n for n in placement if placement[n].get("in") == "header")}
-    optional = [arg for arg in spec.args if not arg.required and arg.name not in hidden]
-    schemas = {arg.name: arg.json_schema(spec.types) for arg in optional}
-    leaves = [leaf for name in schemas for leaf in _leaves(schemas[name], (name,))]
+    leaves = _optional_leaves(spec)
     if len(leaves) > FEW_ARGUMENTS:
         texts = [f"{' '.join(split_words(' '.join(leaf.path)))}: {leaf.text}" for leaf in leaves]
         meanings = similarities(request.expanded, texts)
@@ -120,9 +134,13 @@ def with_bearing_arguments(spec: ToolSpec, request: Request) -> ToolSpec:
         floor = MIN_ARGUMENT_SCORE if spec.read_only else -1
         leaves = [leaf for leaf in leaves if leaf.path in best and scores[leaf.path] >= floor]
     args = [arg for arg in spec.args if arg.required]
-    for arg in optional:
+    for arg in spec.args:
         if paths := [leaf.path[1:] for leaf in leaves if leaf.path[0] == arg.name]:
-            args.append(arg if paths == [()] else _narrowed(arg, schemas[arg.name], paths))
+            args.append(
+                arg
+                if paths == [()]
+                else _narrowed(arg, arg.json_schema(spec.types), paths, request)
+            )
     return replace(spec, args=args)
 
 
@@ -153,10 +171,16 @@ def _lexical_score(leaf: _Leaf, spec: ToolSpec, request: Request) -> float:
     return request.overlap(" ".join(own)) + names_choice + is_about_subject / 4
 
 
-def _narrowed(arg: ArgSpec, schema: dict[str, Any], paths: list[tuple[str, ...]]) -> ArgSpec:
+def _narrowed(
+    arg: ArgSpec, schema: dict[str, Any], paths: list[tuple[str, ...]], request: Request
+) -> ArgSpec:
     def kept(schema: dict[str, Any], paths: list[tuple[str, ...]]) -> dict[str, Any]:
+        if isinstance(schema.get("items"), dict):
+            return schema | {"items": kept(schema["items"], [])}
         if () in paths or not paths:
-            return schema
+            choices = schema.get("enum") or []
+            named = [choice for choice in choices if request.overlap(str(choice)) == 1]
+            return schema | {"enum": named} if named and len(choices) > MAX_CHOICES else schema
         properties = {
             name: kept(inner, [path[1:] for path in paths if path[0] == name])
             for name, inner in schema["properties"].items()

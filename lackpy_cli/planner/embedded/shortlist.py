@@ -16,8 +16,10 @@ _NAME = re.compile(r"[^\W\d_]\w*(?:[-_./@]\w+)+")
 """Such as `billing-db`: a record's name, which says nothing of the tool that has it."""
 
 
-def shortlist(specs: Sequence[ToolSpec], workspace: Workspace) -> tuple[list[ToolSpec], list[str]]:
-    """The likeliest tools, and a line for each name in the request that a list of them holds."""
+def shortlist(
+    specs: Sequence[ToolSpec], workspace: Workspace
+) -> tuple[list[ToolSpec], dict[str, str]]:
+    """The likeliest tools, and a note for each that lists a record which the request names."""
     request = workspace.request
     ranked = [spec for _, spec in rank(specs, request.expanded, similarities)]
     listers = [spec for spec in ranked if workspace.is_lister(spec) and not required(spec)]
@@ -27,7 +29,7 @@ def shortlist(specs: Sequence[ToolSpec], workspace: Workspace) -> tuple[list[Too
     reads = first | {spec.name: spec for spec in ranked if spec.read_only}
     # The changes on offer depend on the request alone, and never on a reply.
     changes = [spec for spec in ranked if not spec.read_only]
-    hints = [f"{name} is in {spec.name}" for name, spec in holders.items()]
+    hints = {spec.name: f"Lists {name}, and others" for name, spec in holders.items()}
     return [*list(reads.values())[:READS], *changes[:CHANGES]], hints
 
 

@@ -24,7 +24,7 @@ from lackpy_cli.spec.specs import ToolSpec
 WHOLE_LISTING = 24
 NEAR, NEAREST = 0.45, 2
 """How like the request a saved program must be for the model to see it, and how many it sees."""
-SAME_REQUEST, SAME_CHANGE, SURE_OF_ACTION = 0.6, 0.2, 0.0
+SAME_REQUEST, SAME_CHANGE = 0.6, 0.0
 """The least probabilities, by the model, that these are what was asked for."""
 FORCED = math.log(0.02)
 """A word this unlikely was written only because the grammar ruled out the model's own."""
@@ -34,7 +34,6 @@ OTHER_READINGS = 2
 class Action(NamedTuple):
     reads: list[str]
     changes: list[ToolSpec]
-    doubt: Problem | None = None
 
 
 class Solver:
@@ -51,6 +50,7 @@ class Solver:
             if name not in answers or name.startswith("list_")
         ]
         self._offered = self._specs
+        self._is_small = len(self._specs) <= SMALL_KIT
 
     def solve(self, *, for_choice: bool) -> tuple[list[Attempt], bool]:
         """The best readings, best first, and whether the model is sure of the first.
@@ -72,7 +72,7 @@ class Solver:
             scored += [(sureness(writer.lines[each.text]), each, writer) for each in attempts]
             score, last, _ = scored[-1]
             if not last.problem and score >= SURE:
-                last.doubts += filter(None, [action.doubt])
+                last.doubts += self._doubts_of_change(last)
                 return [last], not last.doubts
         scored.sort(key=lambda each: (bool(each[1].error), bool(each[1].doubts), -each[0]))
         readings = [attempt for _, attempt, _ in scored]
@@ -125,14 +125,14 @@ class Solver:
         workspace, request, specs = self._workspace, self._request, self._specs
         if not specs:
             raise NoTool("no saved program of the kit does just this")
-        hints: list[str] = []
+        notes: dict[str, str] = {}
         if len(specs) > WHOLE_LISTING:
-            specs, hints = shortlist(specs, workspace)
-        elif len(specs) <= SMALL_KIT:
+            specs, notes = shortlist(specs, workspace)
+        elif self._is_small:
             workspace.tables(spec.name for spec in specs if spec.read_only)
         self._offered = specs
         reads = [spec for spec in specs if spec.read_only]
-        are_tables = len(self._specs) <= SMALL_KIT and all(map(self._is_table, reads))
+        are_tables = self._is_small and all(map(self._is_table, reads))
         are_tables = are_tables and views.is_narrow(workspace.tables(spec.name for spec in reads))
         if len(specs) == len(reads) and (are_tables or len(specs) == 1):
             return Action([spec.name for spec in reads], [])
@@ -141,11 +141,14 @@ class Solver:
             for spec in specs
             if not spec.read_only
         }
-        listing = "".join(f"{views.listed(changing.get(spec.name, spec))}\n" for spec in specs)
+        listing = "".join(
+            f"{views.listed(changing.get(spec.name, spec), notes.get(spec.name, ''))}\n"
+            for spec in specs
+        )
         listers = [spec.name for spec in reads if workspace.is_lister(spec)]
         line = self._ask(
             [prompts.ACTIONS, f"{listing}\n"],
-            "\n".join([*views.asked(request), *hints, "Answer:"]),
+            "\n".join([*views.asked(request), "Answer:"]),
             grammars.action([] if are_tables else [s.name for s in reads], list(changing), listers),
             is_shared=specs is self._specs,
         )
@@ -158,16 +161,17 @@ class Solver:
         chosen = [name for name in names if name not in changing] or [
             s.name for s in reads
         ] * are_tables
-        return Action(chosen, changes, self._doubt_of_action(line, changes))
+        return Action(chosen, changes)
 
-    def _doubt_of_action(self, line: Line, changes: list[ToolSpec]) -> Problem | None:
-        if math.exp(line.tokens[0].logprob) < SURE_OF_ACTION:
-            return Problem("it may be a question or a change")
-        for spec in changes:
-            text = f"Request: {self._request.text}\nFunction: {views.listed(spec)}\nSame action:"
-            if self._ask.agreement(prompts.SAME_ACTION, text) < SAME_CHANGE:
-                return Problem(f"{spec.name} may be another change than was asked for")
-        return None
+    def _doubts_of_change(self, attempt: Attempt) -> Iterator[Problem]:
+        """A small model takes a near change for one that the kit lacks, but can often tell."""
+        for call in {call.tool: call for call in attempt.plan}.values():
+            spec = self._workspace.specs[call.tool]
+            names = [name for name, value in call.args.items() if value is not None]
+            does = views.purpose(spec) or " ".join(split_words(spec.name))
+            text = f"Request: {self._request.text}\nFunction: {call.tool}({', '.join(names)}): {does}\nSame action:"
+            if SAME_CHANGE and self._ask.agreement(prompts.SAME_ACTION, text) < SAME_CHANGE:
+                yield Problem(f"{spec.name} may be another change than was asked for")
 
     def _is_table(self, spec: ToolSpec) -> bool:
         """Whether a query can have all of a tool's records, and guess no argument."""
@@ -177,66 +181,63 @@ class Solver:
 
     def _writers(self, action: Action) -> Iterator[LineWriter]:
         """The likelier way first. A plain call is never forced through SQL."""
-        workspace, is_small = self._workspace, len(self._specs) <= SMALL_KIT
-        chosen = [workspace.specs[name] for name in action.reads]
-        workspace.tables(action.reads)
-        reads = [spec for spec in self._offered if spec.read_only]
-        listers = [
-            lister
-            for spec in [*chosen, *action.changes]
-            for arg in required(spec)
-            if (lister := workspace.lister_for(arg, spec))
-        ]
-        if action.changes:
-            takes_id = any(
-                self._is_table(lister) and (is_small or chosen or keys.is_id(arg.name))
-                for spec in action.changes
-                for arg in required(spec)
-                if (lister := workspace.lister_for(arg, spec))
-            )
-            is_flat = all(is_scalar(arg) for spec in action.changes for arg in required(spec))
-            prefers_query = takes_id and is_flat
-        else:
-            prefers_query = self._is_table(chosen[0])
-
-        def query() -> LineWriter | None:
-            # A lookup adds nothing beside the tool that lists the same records.
-            tools = [
-                spec.name
-                for spec in (
-                    reads if is_small else [*chosen, *listers, *filter(self._is_table, reads)]
-                )
-                if self._is_table(spec)
-                or ((spec in chosen or is_small) and not self._has_lister(spec))
-            ]
-            main = [spec.name for spec in [*chosen, *listers] if spec.name in tools]
-            writer = QueryWriter(workspace, self._ask, self._examples, tools, main, action.changes)
-            return writer if writer.shown else None
-
-        def python() -> LineWriter:
-            changes = [workspace.specs[spec.name] for spec in action.changes]
-            needed = [each for each in listers if action.changes and required(each)]
-            specs = reads if is_small else list({s.name: s for s in [*chosen, *needed]}.values())
-            return PythonWriter(
-                workspace, self._ask, self._examples, [*specs, *changes], action.reads
-            )
-
-        if prefers_query and (writer := query()):
-            yield writer
+        if self._is_about_records(action):
+            yield self._query_writer(action)
             return
-        yield python()
-        has_records = any(workspace.samples.shape(spec) for spec in chosen)
-        if not action.changes and has_records and (writer := query()):
+        yield self._python_writer(action)
+        if not action.changes and (writer := self._query_writer(action)).has_chosen_table:
             yield writer
 
-    def _has_lister(self, spec: ToolSpec) -> bool:
-        """Whether it gets one of the records that another tool lists."""
+    def _is_about_records(self, action: Action) -> bool:
         workspace = self._workspace
-        name = workspace.table_names.get(spec.name, spec.name)
-        others = [other for other in self._specs if self._is_table(other)]
-        return any(
-            overlap(workspace.table_names[each.name], split_words(name)) == 1 for each in others
+        if not action.changes:
+            spec = workspace.specs[action.reads[0]]
+            workspace.tables([spec.name])
+            # A list that is whole in one page answers all that a count of it can, and more.
+            lister = self._lister_beside(spec) if spec.returns == "int" else None
+            table = lister and next(iter(workspace.tables([lister.name]).values()))
+            return self._is_table(spec) or bool(table and table.is_whole)
+        needed = [(arg, spec) for spec in action.changes for arg in required(spec)]
+        if not self._is_small and not action.reads:  # A name in the request needs no list.
+            needed = [(arg, spec) for arg, spec in needed if keys.is_id(arg.name)]
+        tools = [spec.name for spec in self._tables(action)]
+        tables = workspace.tables([*tools, *(s.name for s in action.changes)] if needed else [])
+        listed = [table for table in tables.values() if self._is_table(table.spec)]
+        is_flat = all(is_scalar(arg) for spec in action.changes for arg in required(spec))
+        return is_flat and any(keys.key_for(arg, spec, listed) for arg, spec in needed)
+
+    def _tables(self, action: Action) -> list[ToolSpec]:
+        """A tool that gets or counts adds nothing beside the one that lists the same records."""
+        chosen = [self._workspace.specs[name] for name in action.reads]
+        others = [s for s in self._offered if s.read_only and (self._is_small or self._is_table(s))]
+        found = [
+            s if self._is_table(s) else self._lister_beside(s) or s for s in [*others, *chosen]
+        ]
+        return list({spec.name: spec for spec in found}.values())
+
+    def _query_writer(self, action: Action) -> QueryWriter:
+        specs = [self._workspace.specs[name] for name in action.reads]
+        chosen = [(s if self._is_table(s) else self._lister_beside(s) or s).name for s in specs]
+        tools = [spec.name for spec in self._tables(action)]
+        return QueryWriter(
+            self._workspace, self._ask, self._examples, tools, chosen, action.changes
         )
+
+    def _python_writer(self, action: Action) -> PythonWriter:
+        """A small kit's reads are all shown, since one call may need another's result."""
+        specs = self._workspace.specs
+        reads = [spec for spec in self._specs if spec.read_only]
+        if not (self._is_small and all(map(relevance.has_few_arguments, reads))):
+            reads = [specs[name] for name in action.reads]
+        shown = [*reads, *(specs[spec.name] for spec in action.changes)]
+        return PythonWriter(self._workspace, self._ask, self._examples, shown, action.reads)
+
+    def _lister_beside(self, spec: ToolSpec) -> ToolSpec | None:
+        """The tool that lists the records of which this one gets one, or gives the number."""
+        names, words = self._workspace.table_names, split_words(spec.name)
+        alike = [s for s in self._specs if s.name in names and overlap(names[s.name], words) == 1]
+        listers = [each for each in alike if self._is_table(each) and not required(each)]
+        return max(listers, key=lambda each: len(names[each.name]), default=None)
 
 
 def _meant_names(line: Line) -> list[str]:

@@ -32,12 +32,33 @@ class Line:
         alternatives = self.tokens[place].alternatives.items()
         return sum(math.exp(logprob) for text, logprob in alternatives if text.strip() == word)
 
+    def probability(self, part: str = "") -> float:
+        """That of the whole line, or of the tokens that write a part of it."""
+        written = "".join(token.text for token in self.tokens)
+        start = written.find(part)
+        end, place, total = start + len(part or written), 0, 1.0
+        for token in self.tokens:
+            if place + len(token.text) > start and place < end:
+                total *= _probability(token)
+            place += len(token.text)
+        return total
+
     def declines(self, word: str) -> bool:
         return self.text.rstrip(";") == word or self.chance(word) > DECLINING
 
 
+def _probability(token: Token) -> float:
+    """With that of the tokens that differ from it only in case or spacing."""
+    same = [p for text, p in token.alternatives.items() if _plain(text) == _plain(token.text)]
+    return min(max(sum(map(math.exp, same)), math.exp(token.logprob)), 1)
+
+
+def _plain(text: str) -> str:
+    return "".join(text.split()).casefold()
+
+
 def sureness(lines: Sequence[Line]) -> float:
-    return math.exp(sum(token.logprob for line in lines for token in line.tokens))
+    return math.prod(line.probability() for line in lines)
 
 
 class Asker:

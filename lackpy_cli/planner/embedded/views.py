@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
+from itertools import combinations
 from typing import Any
 
 from lackpy_cli import paging
@@ -12,14 +13,17 @@ from lackpy_cli.planner.keys import links_between
 from lackpy_cli.planner.request import Request, overlap
 from lackpy_cli.planner.samples import records_in, required, unfiltered
 from lackpy_cli.planner.tables import MAX_CHOICES, Column, Table, Tables, identifier, quoted
-from lackpy_cli.program.signatures import first_sentence, one_line, parameters, signature
+from lackpy_cli.program.signatures import first_sentence, literal, one_line, parameters, python_name
 from lackpy_cli.spec.specs import ToolSpec
+from lackpy_cli.spec.types import json_kinds
 from lackpy_cli.text.values import shorten
 
 NARROW_TABLE, NARROW_KIT = 30, 90
 """In columns. Within these, all is shown, so that the model reads a kit only once."""
-CHOSEN_COLUMNS, RELATED_COLUMNS, RELATED_TABLES = 6, 1, 2
-MAX_FIELDS, MAX_HINTS, MAX_EXCERPT = 12, 4, 170
+CHOSEN_COLUMNS, RELATED_COLUMNS, RELATED_TABLES = 6, 2, 2
+MAX_FIELDS, MAX_HINTS, MAX_EXCERPT, EXCERPT_WIDTH = 12, 4, 220, 32
+
+_PYTHON_TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 
 Shown = dict[Table, list[Column]]
 
@@ -37,19 +41,20 @@ def _new_words(text: str, known: str) -> int:
     )
 
 
-def listed(spec: ToolSpec) -> str:
+def listed(spec: ToolSpec, note: str = "") -> str:
     """A line for choosing among tools."""
     names = [arg.name for arg in (required(spec) if spec.read_only else parameters(spec))]
-    return (
-        spec.name
-        + f"({', '.join(names)})" * bool(names)
-        + f": {purpose(spec)}" * bool(purpose(spec))
-    )
+    said = note or purpose(spec)
+    return spec.name + f"({', '.join(names)})" * bool(names) + f": {said}" * bool(said)
 
 
 def function(spec: ToolSpec, reply: Any, request: Request) -> str:
     """A line for calling a tool in Python. `reply` shows its shape."""
-    start = signature(spec, limit=500).rpartition(" -> ")[0]
+    args = [
+        f"{python_name(arg.name)}: {_type(arg.json_schema(spec.types))}{'' if arg.required else ' = None'}"
+        for arg in parameters(spec)
+    ]
+    start = f"{spec.name}({', '.join(args)})"
     notes = [purpose(spec, 100)]
     for arg in parameters(spec):
         said = first_sentence(arg.description, 70).rstrip(".")
@@ -58,6 +63,23 @@ def function(spec: ToolSpec, reply: Any, request: Request) -> str:
     result = f" -> {shape(reply, request)}" if reply is not None and spec.read_only else ""
     comment = "; ".join(filter(None, notes))
     return f"{start}{result}{f'  # {comment}' if comment else ''}\n"
+
+
+def _type(schema: Any, depth: int = 5) -> str:
+    """An argument's type, written much as its value must be."""
+    if not isinstance(schema, dict) or not depth:
+        return "Any"
+    if choices := [choice for choice in schema.get("enum") or () if choice is not None]:
+        return "|".join(map(literal, choices[: 2 * MAX_CHOICES]))
+    if properties := schema.get("properties"):
+        fields = [
+            f"{literal(name)}: {_type(inner, depth - 1)}" for name, inner in properties.items()
+        ]
+        return f"{{{', '.join(fields[:MAX_FIELDS])}}}"
+    kinds = json_kinds(schema) - {"null"}
+    if kinds == {"array"}:
+        return f"[{_type(schema.get('items'), depth - 1)}]"
+    return _PYTHON_TYPES.get(kinds.pop(), "dict") if len(kinds) == 1 else "Any"
 
 
 def shape(reply: Any, request: Request, depth: int = 3) -> str:
@@ -89,7 +111,9 @@ def shape(reply: Any, request: Request, depth: int = 3) -> str:
 def excerpt(reply: Any, request: Request) -> str:
     """The start of a text, or the shape of anything else."""
     if isinstance(reply, str):
-        return repr(shorten(reply, MAX_EXCERPT))
+        # Short lines let more of them fit, which shows what repeats and what varies.
+        lines = [shorten(line, EXCERPT_WIDTH) for line in reply[: 10 * MAX_EXCERPT].splitlines()]
+        return repr(shorten("\n".join(lines) if lines[3:] else reply, MAX_EXCERPT))
     return shape(reply, request) if records_in(reply) else shorten(repr(reply), MAX_EXCERPT)
 
 
@@ -104,9 +128,12 @@ def all_columns(tables: Tables) -> Shown:
         table: [
             column
             for column in table.columns.values()
-            if column.is_field
-            or (column.argument and column.argument.required)
-            or not any(overlap(column.name, split_words(f.name)) == 1 for f in table.fields)
+            if not column.named_through
+            and (
+                column.is_field
+                or (column.argument and column.argument.required)
+                or not any(overlap(column.name, split_words(f.name)) == 1 for f in table.fields)
+            )
         ]
         for table in tables.values()
         if table.fields
@@ -121,16 +148,18 @@ def bearing_columns(
     main = [t for t in usable if t.spec.name in chosen and not t.parent] or usable[:1]
 
     def worth(table: Table) -> float:
-        spoken = request.overlap(table.field_name or table.name) == 1
+        """A table is not needed for its records' names, where those are looked up."""
+        through = [c.named_through.references for m in main for c in m.fields if c.named_through]
+        has_name = any(key and key.table is table for key in through)
+        spoken = request.overlap(table.field_name or table.name) == 1 and not has_name
         return spoken + 2 * any(each.column.table is table for each in named)
 
-    linked = [t for t in usable if t not in main and any(links_between(t, m) for m in main)]
-    related = sorted(filter(worth, linked), key=worth, reverse=True)[:RELATED_TABLES]
+    others = [table for table in usable if table not in main and worth(table)]
+    related = sorted(others, key=worth, reverse=True)[:RELATED_TABLES]
     kept = {each.column for each in named}
-    kept |= {c for t in related for m in main for pair in links_between(t, m) for c in pair}
-    kept |= {
-        c for t in main for m in main if t is not m for pair in links_between(t, m) for c in pair
-    }
+    for one, other in combinations([*main, *related], 2):
+        links = sorted(links_between(one, other), key=lambda pair: len(pair[0].name))
+        kept.update(*links[:1])
     return {
         table: best_columns(
             table, request, kept, CHOSEN_COLUMNS if table in main else RELATED_COLUMNS
@@ -182,7 +211,10 @@ def hints(named: Iterable[Mention], shown: Mapping[Table, list[Column]]) -> list
     for value, column, _ in named:
         holders = [table for table in shown if table.column(column.name) in shown[table]]
         name = str(column) if len(holders) > 1 else identifier(column.name)
-        lines.append(f"{quoted(value)} is {'in' if column.is_list else 'a'} {name}")
+        is_in = (
+            f"has({name}, {quoted(value)})" if column.is_list else f"{quoted(value)} is a {name}"
+        )
+        lines.append(is_in)
     return lines[:MAX_HINTS]
 
 

@@ -16,15 +16,17 @@ from lackpy_cli.planner.embedded.sureness import Asker, Line, NoTool
 from lackpy_cli.planner.loop import Attempt, try_out
 from lackpy_cli.planner.privacy import Problem
 from lackpy_cli.planner.query import is_query
-from lackpy_cli.planner.request import Example, Request, squeezed
+from lackpy_cli.planner.request import Example, Request, overlap, squeezed
 from lackpy_cli.planner.tables import quoted
 from lackpy_cli.planner.workspace import Workspace
 from lackpy_cli.program.check import MODULES, constant, mistakes, parse, tools_used
+from lackpy_cli.program.plan import Step
 from lackpy_cli.program.signatures import one_line
 from lackpy_cli.spec.specs import ABSENT, ArgSpec, ToolSpec
 
 SMALL_KIT = 12
 """Up to this size a kit is shown whole, so that the model reads it only once."""
+MEANT = 0.6
 _DATE = re.compile(r"\d{4}-\d\d")
 
 
@@ -97,15 +99,16 @@ class QueryWriter(LineWriter):
             if (key := keys.key_for(arg, spec, tables.values()))
         }
         self._is_shared = views.is_narrow(tables) and len(workspace.kit) <= SMALL_KIT
-        named = relevance.mentions(tables.values(), self._request)
         if self._is_shared:
             self.shown = views.all_columns(tables)
         else:
             chosen = [*chosen, *(key.table.spec.name for key in self._keys.values())]
+            every = [column for table in tables.values() for column in table.columns.values()]
+            named = relevance.mentions(every, self._request, chosen)
             self.shown = views.bearing_columns(tables, chosen, self._request, named)
-        self._named = [
-            each for each in named if each.column in self.shown.get(each.column.table, ())
-        ]
+        self.has_chosen_table = any(table.spec.name in chosen for table in self.shown)
+        columns = [column for own in self.shown.values() for column in own]
+        self._named = relevance.mentions(columns, self._request, [] if self._is_shared else chosen)
 
     def _write(self) -> tuple[str, list[Line]]:
         uses = [f"Use {' and '.join(map(views.sql_function, self._changes))}"] * bool(self._changes)
@@ -152,8 +155,9 @@ class QueryWriter(LineWriter):
             )
             if is_meant and squeezed(value) not in written and squeezed(column.name) not in filters:
                 yield Problem(f"it must use {quoted(value)}, of {column}")
-        for _, name in _invented(attempt.code, self._changes, request):
-            yield Problem(f"the request does not give {name}")
+        for _, name, is_date in _unsaid(attempt.code, self._changes, request):
+            if not is_date:
+                yield Problem(f"the request does not give {name}")
         if self._request.numbers and not re.search(r"\d", attempt.text):
             yield Problem(f"it must use {self._request.numbers[0]}")
 
@@ -176,46 +180,51 @@ class PythonWriter(LineWriter):
     ) -> None:
         super().__init__(workspace, ask, examples)
         self._specs = [self._as_offered(spec) for spec in specs]
-        self._is_shared = len(workspace.kit) <= SMALL_KIT
+        self._is_shared = len(workspace.kit) <= SMALL_KIT and all(
+            map(relevance.has_few_arguments, specs)
+        )
         # Nothing can be computed from a reply that the model has not seen the like of.
         self._to_look_at = [
             spec
             for spec in self._specs
             if spec.name in chosen[:1] and not workspace.changing and self._is_opaque(spec)
         ]
-        self._follows_pages = False
+        self._long_lists: set[str] = set()
+        self._long_texts: set[str] = set()
 
     def _is_opaque(self, spec: ToolSpec) -> bool:
         reply = self._workspace.samples.shape(spec)
         return not spec.examples and (reply is None or isinstance(reply, str) or reply == [])
 
     def _as_offered(self, spec: ToolSpec) -> ToolSpec:
-        """A text cannot be paged, so its size must be given."""
+        """A text cannot be sliced as a list can, so a number in the request may be its size."""
         offered = relevance.with_bearing_arguments(spec, self._request)
-        size = guards.size_argument(spec)
-        if size and spec.read_only and self._is_opaque(spec) and not size.required:
-            sizes = [guards.largest_size(size), *map(int, self._request.numbers)]
-            offered = replace(
-                offered, args=[*offered.args, ArgSpec(size.name, "int", schema={"enum": sizes})]
-            )
+        size, numbers = guards.size_argument(spec), [*map(int, self._request.numbers)]
+        if size and not size.required and numbers and self._is_opaque(spec):
+            return replace(offered, args=[*offered.args, ArgSpec(size.name, "int", required=False)])
         return offered
 
     def write(self, failed: Attempt | None) -> str:
-        if failed and isinstance(failed.error, guards.CutShort) and not self._follows_pages:
-            self._follows_pages = True
+        if failed and self._follow_pages(failed):
             lines = self.lines[failed.text]
             self.lines[text := self.finished(lines)] = lines
             return text
         return super().write(failed)
 
+    def _follow_pages(self, attempt: Attempt) -> bool:
+        """Take note of a tool whose reply was cut short. Returns whether that is news."""
+        if not isinstance(error := attempt.error, guards.CutShort):
+            return False
+        known = self._long_texts if error.is_text else self._long_lists
+        is_news = error.tool not in known
+        known.add(error.tool)
+        return is_news
+
     def _write(self) -> tuple[str, list[Line]]:
         samples, request = self._workspace.samples, self._request
-        shown = "".join(
-            views.function(_without_choices_of_size(spec), samples.shape(spec), request)
-            for spec in self._specs
-        )
+        shown = "".join(views.function(spec, samples.shape(spec), request) for spec in self._specs)
         known = {spec.name: self._workspace.specs[spec.name] for spec in self._specs}
-        own = [
+        declared = [
             Example(e["intent"], e["code"].strip()) for spec in self._specs for e in spec.examples
         ]
         own, near = (
@@ -224,7 +233,7 @@ class PythonWriter(LineWriter):
                 for each in examples
                 if "\n" not in each.answer and not mistakes(each.answer, known, MODULES)
             )
-            for examples in (own, self._examples)
+            for examples in (declared, self._examples)
         )
         asked = [*views.asked(request), *self._today(), *self._notes]
         prefixes, text = (
@@ -235,7 +244,7 @@ class PythonWriter(LineWriter):
         if self._to_look_at:
             lines.append(self._line(prefixes, f"{text}reply =", self._to_look_at, one_call=True))
             seen = try_out(self.finished(lines), self._workspace)
-            if seen.error and not isinstance(seen.error, guards.CutShort):
+            if seen.error and not self._follow_pages(seen):
                 return seen.text, lines
             reply = seen.steps[-1].result
             text += f"reply = {lines[0].text}\n# reply is {views.excerpt(reply, request)}\n"
@@ -251,7 +260,13 @@ class PythonWriter(LineWriter):
             line = self._ask(prefixes, text, grammar, is_shared=self._is_shared)
             if line.declines("None"):
                 raise NoTool("no tool of the kit does this")
-            if not (invented := set(_invented(line.text, specs, self._request))):
+            # Any date may have been worked out from the request, so the model must be sure of it.
+            invented = {
+                (tool, name)
+                for tool, name, is_date in _unsaid(line.text, specs, self._request)
+                if not is_date or line.probability(f"{name}=") < MEANT
+            }
+            if not invented:
                 return line
             specs = [s.without_args([a for tool, a in invented if tool == s.name]) for s in specs]
 
@@ -273,17 +288,26 @@ class PythonWriter(LineWriter):
         return "\n".join([*imports, code])
 
     def _with_pages(self, code: str) -> str:
-        """The model is shown a list as whole and with no envelope, as `every` gives it."""
-        paged = {}
-        for spec in self._specs:
-            path = paging.records_path(reply := self._workspace.samples.shape(spec))
-            if spec.read_only and (path or (self._follows_pages and not isinstance(reply, str))):
-                paged[spec.name] = spec
-        raw = code.encode()
-        for call in sorted(_calls(code, paged), key=lambda call: -call.col_offset):
+        """The model is shown a list as whole and with no envelope, and a text as whole."""
+        specs, raw = self._workspace.specs, code.encode()
+        reads = [spec.name for spec in self._specs if spec.read_only]
+        for call in sorted(_calls(code, reads), key=lambda call: -call.col_offset):
             name = ast.unparse(call.func)
-            opening = f"every({name}{', ' if call.keywords else ''}".encode()
-            raw = raw[: call.col_offset] + opening + raw[call.col_offset + len(name.encode()) + 1 :]
+            size, comma = guards.size_argument(specs[name]), ", " * bool(call.keywords)
+            if (
+                name in self._long_texts
+                and size
+                and size.name not in (k.arg for k in call.keywords)
+            ):
+                opening = f"{name}({size.name}={guards.largest_size(size)}{comma}"
+            elif name in self._long_lists or paging.records_path(
+                self._workspace.samples.shape(specs[name])
+            ):
+                opening = f"every({name}{comma}"
+            else:
+                continue
+            end = call.col_offset + len(f"{name}(".encode())
+            raw = raw[: call.col_offset] + opening.encode() + raw[end:]
         return raw.decode()
 
     def _own_doubts(self, attempt: Attempt) -> Iterator[Problem]:
@@ -296,12 +320,28 @@ class PythonWriter(LineWriter):
                 case ast.comprehension(iter=ast.Call(ast.Name(name)) | ast.Name(name)) if texts:
                     if name in texts or name == "reply":
                         yield Problem(f"{name} is one text; use .splitlines() for its lines")
+        for step in attempt.steps:
+            size = guards.size_argument(self._workspace.specs[step.call.tool])
+            is_answer = attempt.output == step.result
+            if size and f"{size.name}=" in self.lines[attempt.text][0].text and not is_answer:
+                yield Problem(f"it must read all, so leave out {size.name}")
+            if is_answer and self._to_look_at and (word := self._sought(step)):
+                yield Problem(f'just the lines with "{word}" are asked for')
         if attempt.output == 0 and attempt.output is not False and texts:
             yield Problem("nothing matches")
 
+    def _sought(self, step: Step) -> str:
+        """A word of the request that is in some lines of a text, and that the call leaves over."""
+        lines = step.result.casefold().splitlines() if isinstance(step.result, str) else []
+        used = split_words(f"{step.call} {self._workspace.specs[step.call.tool].summary}")
+        left = [word for word in self._request.words if len(word) > 4 and not overlap(word, used)]
+        return next((w for w in left if 0 < sum(w in line for line in lines) < len(lines)), "")
 
-def _invented(code: str, specs: Sequence[ToolSpec], request: Request) -> Iterator[tuple[str, str]]:
-    """Each tool and optional argument whose value is a constant that the request does not give."""
+
+def _unsaid(
+    code: str, specs: Sequence[ToolSpec], request: Request
+) -> Iterator[tuple[str, str, bool]]:
+    """Each tool and optional argument whose value is not the request's, and whether it is a date."""
     optional = {spec.name: {a.name: a for a in spec.args if not a.required} for spec in specs}
     for call in _calls(code, optional):
         tool = ast.unparse(call.func)
@@ -311,19 +351,14 @@ def _invented(code: str, specs: Sequence[ToolSpec], request: Request) -> Iterato
                 continue
             is_meant = all(_may_be_meant(each, request) for each in guards.leaves(value))
             if not (is_meant or (request.overlap(arg.name) and not isinstance(value, str))):
-                yield tool, arg.name
+                yield tool, arg.name, _DATE.search(str(value)) is not None
 
 
 def _may_be_meant(value: Any, request: Request) -> bool:
-    """A number or a date may be worked out from the request. A text must be like its words."""
+    """A number may be worked out from another. A text must be like the request's words."""
     if isinstance(value, str):
-        return bool(value and (request.says(value) or request.overlap(value) or _DATE.match(value)))
+        return bool(value and (request.says(value) or request.overlap(value) >= 0.5))
     return isinstance(value, bool) or any(character.isdecimal() for character in request.expanded)
-
-
-def _without_choices_of_size(spec: ToolSpec) -> ToolSpec:
-    size = guards.size_argument(spec)
-    return replace(spec, args=[ArgSpec(a.name, "int") if a is size else a for a in spec.args])
 
 
 def _calls(code: str, names: Any) -> list[ast.Call]:
