@@ -77,7 +77,7 @@ def link(tables: Tables) -> None:
 
 
 def add_names(tables: Tables) -> None:
-    """Beside an `owner_id`, add the column `owner_name`: the name of the record that it refers to."""
+    """Beside an `owner_id`, add `owner_name`: the name of the record that it refers to."""
     for table in tables.values():
         for column in table.fields:
             key, about = column.references, _about(column.name)

@@ -42,8 +42,10 @@ def run_time_problem(error: ProgramError, steps: list[Step], code: str) -> Probl
     elif match := re.search(r"expected exactly one match, and found (0)?", error.reason):
         public += f": only() found {'no match' if match[1] else 'several matches'}"
     else:
-        names = re.findall(r"""["'](\w+)["']""", error.reason)
-        written = [name for name in names if re.search(rf"""["'.(, ]{name}["'(=]""", code)]
+        written = re.findall(r"""["'.](\w+)""", code)
+        written = [
+            name for name in dict.fromkeys(written) if re.search(rf"\b{name}\b", error.reason)
+        ]
         public += "".join(f", about '{name}'" for name in written[:2])
     return Problem(public, in_full=str(error))
 

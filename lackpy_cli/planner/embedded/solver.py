@@ -169,7 +169,8 @@ class Solver:
             spec = self._workspace.specs[call.tool]
             names = [name for name, value in call.args.items() if value is not None]
             does = views.purpose(spec) or " ".join(split_words(spec.name))
-            text = f"Request: {self._request.text}\nFunction: {call.tool}({', '.join(names)}): {does}\nSame action:"
+            function = f"{call.tool}({', '.join(names)}): {does}"
+            text = f"Request: {self._request.text}\nFunction: {function}\nSame action:"
             if SAME_CHANGE and self._ask.agreement(prompts.SAME_ACTION, text) < SAME_CHANGE:
                 yield Problem(f"{spec.name} may be another change than was asked for")
 

@@ -51,7 +51,8 @@ def listed(spec: ToolSpec, note: str = "") -> str:
 def function(spec: ToolSpec, reply: Any, request: Request) -> str:
     """A line for calling a tool in Python. `reply` shows its shape."""
     args = [
-        f"{python_name(arg.name)}: {_type(arg.json_schema(spec.types))}{'' if arg.required else ' = None'}"
+        f"{python_name(arg.name)}: {_type(arg.json_schema(spec.types))}"
+        + ("" if arg.required else " = None")
         for arg in parameters(spec)
     ]
     start = f"{spec.name}({', '.join(args)})"

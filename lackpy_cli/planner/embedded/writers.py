@@ -341,7 +341,7 @@ class PythonWriter(LineWriter):
 def _unsaid(
     code: str, specs: Sequence[ToolSpec], request: Request
 ) -> Iterator[tuple[str, str, bool]]:
-    """Each tool and optional argument whose value is not the request's, and whether it is a date."""
+    """Each tool and optional argument with a value not in the request, and if that is a date."""
     optional = {spec.name: {a.name: a for a in spec.args if not a.required} for spec in specs}
     for call in _calls(code, optional):
         tool = ast.unparse(call.func)
