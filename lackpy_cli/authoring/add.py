@@ -187,7 +187,7 @@ class _NewSource:
         data = with_item_appended(self._path, "sources", entry)
         _read_with(self._service, self._path, data)
         write_file(self._path, data)
-        count = "" if self._target.locked else f", with {len(self._tools)} tools"
+        count = "" if self._target.locked else f" (tools: {len(self._tools)})"
         done = f'Added "{self._name}" to {os.path.relpath(self._path)}{count}.'
         first_call = _command(self._service, *self._first_call(prefix))
         return "\n".join([done, *self._variables_to_set(), "Try:", f"  {first_call}"])
@@ -303,8 +303,8 @@ class _NewSource:
             return self._choices.trust_hints
         what = "GET operations" if is_http else "tools that the server calls read-only"
         return self._agrees(
-            f"Count the {count} {what} as reads, which agents and programs may call unasked?",
-            f"The {count} {what} count as changes. If they only read, add `trust_hints: true` "
+            f"Count the {what} ({count}) as reads, which agents and programs may call unasked?",
+            f"The {what} ({count}) count as changes. If they only read, add `trust_hints: true` "
             "to the source, as --trust-hints does.",
         )
 
@@ -316,7 +316,7 @@ class _NewSource:
                 raise UsageError(f'--read "{pattern}" matches no tool', suggest(pattern, names))
         posts = [tool.name for tool in self._tools if _is_post_that_reads(tool)]
         if posts and not patterns:
-            fact = f"{len(posts)} POST operations are named like reads"
+            fact = "These POST operations are named like reads"
             agreed = self._agrees(
                 f"{fact}: {', '.join(posts)}.\nCount them as reads too?",
                 f"{fact}, but count as changes: {_some(posts)}. To count some as reads, as --read "

@@ -51,7 +51,7 @@ _DATABASE_FILE_URL = re.compile(r"((?:sqlite|duckdb)(?:\+\w+)?:///)(?!:memory:)(
 # Not a URL parser: people leave `#`, `/` and `?` unescaped in a database's password.
 _PASSWORD = re.compile(r"([\w+]+://[^:/@]*:)(.+)(@[^@]*)")
 _FORMS = (
-    "give an OpenAPI document's file or address, a server's address, a database URL, "
+    "give an OpenAPI document's file or address, a server's http(s) address, a database URL, "
     "a manifest, or `--` and an MCP server's command"
 )
 
