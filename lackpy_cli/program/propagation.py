@@ -70,7 +70,7 @@ def _lp_add_to(total, value):
         return total
     return _lp_text(lambda a, b: a + b, total, value)
 
-def _lp_item(look_up, value, key):
+def _lp_field(look_up, value, key):
     if not _lp_is(value) or _lp_is(key):
         return _lp_op(_lp_is, look_up, value, key)
     computed = _lp_from(value)
@@ -89,7 +89,7 @@ _ALTERS = {"clear", "extend", "pop", "popitem", "popleft", "reverse", "update"}
 _ALTERS |= _STORES | _SEARCHES_AND_ALTERS
 _MAKES_TEXT = {"str", "dumps", "format"}
 # These move their items about, and never look at one.
-_KEEPS_ITEMS = {"dict", "enumerate", "iter", "len", "list", "map", "reversed", "tuple", "zip"}
+_KEEPS_ITEMS = {"dict", "enumerate", "iter", "len", "list", "reversed", "tuple", "zip"}
 _KEEPS_ITEMS |= {"copy", "deepcopy", "get", "items", "join", "keys", "values"}
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _HEADS: dict[type, str] = {
@@ -131,10 +131,17 @@ def _known(node: ast.expr, *, throughout: bool = False) -> ast.expr:
     return expression("_lp_known(IT, _lp_holds)" if throughout else "_lp_known(IT)", IT=node)
 
 
+def _is_nested(target: ast.expr) -> bool:
+    """Whether it unpacks the items of its value too, as `(a, b), c` does."""
+    return any(isinstance(each, ast.Tuple | ast.List) for each in getattr(target, "elts", ()))
+
+
 def _known_items(items: ast.expr, target: ast.expr) -> ast.expr:
     """A loop that unpacks each item must know each."""
     if isinstance(target, ast.Name):
         return _known(items)
+    if _is_nested(target):
+        return _known(items, throughout=True)
     return expression("_lp_all_known(ITEMS)", ITEMS=items)
 
 
@@ -297,8 +304,14 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Assign(self, node: ast.Assign) -> ast.stmt:
         self.generic_visit(node)
-        if any(isinstance(target, ast.Tuple | ast.List) for target in node.targets):
-            node.value = _known(node.value)
+        for target in node.targets:
+            if isinstance(target, ast.Tuple | ast.List):
+                node.value = _known(node.value, throughout=_is_nested(target))
+        return node
+
+    def visit_Raise(self, node: ast.Raise) -> ast.stmt:
+        self.generic_visit(node)
+        node.exc = node.exc and _known(node.exc)
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt | list[ast.stmt]:
@@ -419,7 +432,7 @@ class _Rewriter(ast.NodeTransformer):
             return self._operation(node, operands, looks_inside=False)
         if not self._may_be_unknown(node.value):  # A type, such as list[int].
             return node
-        template = "_lp_item(lambda value, key: value[key], VALUE, KEY)"
+        template = "_lp_field(lambda value, key: value[key], VALUE, KEY)"
         return expression(template, VALUE=node.value, KEY=part)
 
     def _loops(self, node: Any) -> None:
@@ -430,7 +443,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def _comprehension(self, node: Any) -> ast.expr:
         self._loops(node)
-        return self._operation(node, node.generators[0].iter.args, looks_inside=False)
+        return self._operation(node, node.generators[0].iter.args[:1], looks_inside=False)
 
     visit_ListComp = visit_SetComp = visit_DictComp = visit_GeneratorExp = _comprehension
 
@@ -442,7 +455,7 @@ class _Rewriter(ast.NodeTransformer):
                 node.args[1:] = map(self.visit, node.args[1:])
                 return self._operation(node, [], looks_inside=False)
             case ast.Call(ast.Attribute(receiver, "get"), [key], []):
-                template = "_lp_item(lambda value, key: value.get(key), VALUE, KEY)"
+                template = "_lp_field(lambda value, key: value.get(key), VALUE, KEY)"
                 if self._may_be_unknown(receiver) and not isinstance(key, ast.Starred):
                     return expression(template, VALUE=self.visit(receiver), KEY=self.visit(key))
         name, receivers, operands = self._visit_parts(node)
@@ -452,9 +465,13 @@ class _Rewriter(ast.NodeTransformer):
             return self._alteration(node, name)
         if name in _MAKES_TEXT:
             return self._apply("_lp_text(", node, receivers + operands)
-        if name in _KEEPS_ITEMS:
-            return self._operation(node, receivers + node.args, looks_inside=False)
+        if name in _KEEPS_ITEMS or (name == "map" and any(map(self._is_own, node.args[:1]))):
+            positional = [each for each in operands if each in node.args]
+            return self._operation(node, receivers + positional, looks_inside=False)
         return self._operation(node, receivers + operands, looks_inside=True)
+
+    def _is_own(self, function: ast.expr) -> bool:
+        return isinstance(function, ast.Lambda) or getattr(function, "id", "") in self._own
 
     def _visit_parts(self, node: ast.Call) -> tuple[str, list[ast.expr], list[ast.expr]]:
         """The function's name, its receiver if it has one, and its arguments that are values."""

@@ -228,6 +228,6 @@ def _explained(error: monty.MontyError, translation: Translation) -> ProgramErro
     cause = error.exception()
     # A tool's failure is a RuntimeError, whose text says all that there is to say.
     text = error.display("msg" if type(cause) is RuntimeError else "type-msg")
-    if isinstance(cause, SystemExit) and holds_unknown(text):
+    if holds_unknown(text):  # Raised for that very reason, or by an operation that met the marker.
         return Undecided(readable(error.display("msg")), line)
     return ProgramError(excerpt(readable(text)), line)
