@@ -323,3 +323,22 @@ def test_a_tie_at_the_limit_is_a_warning(project, limit, is_tie):
     project.write("top.py", f'import json\nsql("{ranking}", a=json.loads(read_file("a.json")))')
     done = project.run("run", "top.py")
     assert len(done.json) == limit and ("rows tie" in done.err) == is_tie
+
+
+@pytest.mark.parametrize(
+    ("condition", "operand"),
+    [
+        ("{} > 20", "json_extract(item, '$.n')"),
+        ("EXISTS (SELECT 1 FROM json_each(list) WHERE {} > 20)", "value"),
+        ("{} = 2024", "strftime('%Y', day)"),
+    ],
+)
+def test_a_functions_text_is_not_compared_with_a_number(condition, operand):
+    rows = [
+        {"k": 1, "item": {"n": "9"}, "list": ["9"], "day": "2023-01-01"},
+        {"k": 2, "item": {"n": "100"}, "list": ["100"], "day": "2024-01-01"},
+    ]
+    with pytest.raises(UsageError, match="CAST"):
+        sql(f"SELECT k FROM t WHERE {condition.format(operand)}", t=rows)
+    mended = condition.format(f"CAST({operand} AS INTEGER)")
+    assert values(f"SELECT k FROM t WHERE {mended}", t=rows) == [2]

@@ -22,6 +22,11 @@ def store_as_numbers(column: Column, uses: set[Use]) -> set[str]:
 
     Returns the column's other texts, such as "N/A", if the query would take them for numbers.
     """
+    if not column.is_stored:
+        if is_misread(column, uses):
+            hint = "put CAST(... AS REAL) around it"
+            raise QueryError(f"{column.name} is a number held as text", hint)
+        return set()
     numerals = {text for text in column.texts if NUMERAL.fullmatch(text)}
     others = column.texts - numerals
     # Among numbers, a text with no digit marks a missing one. Among titles, "1984" is a title.
@@ -45,6 +50,13 @@ def store_as_numbers(column: Column, uses: set[Use]) -> set[str]:
         return others
     # SQLite takes a date for its year. That gives a mean year, but no difference in days.
     return {text for text in others if not _DATE.match(text)} if Use.AVERAGED in uses else set()
+
+
+def is_misread(column: Column, uses: set[Use]) -> bool:
+    """Whether SQLite would compare its numerals letter by letter, if they stay text."""
+    numerals = sorted(filter(NUMERAL.fullmatch, column.texts))
+    is_missorted = 2 * len(numerals) > len(column.texts) and numerals != sorted(numerals, key=float)
+    return (bool(numerals) and Use.MEASURED in uses) or (is_missorted and Use.SORTED in uses)
 
 
 def check_spellings(column: Column) -> None:

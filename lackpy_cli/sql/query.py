@@ -13,7 +13,7 @@ from lackpy_cli.call.context import current_call
 from lackpy_cli.call.notices import warn
 from lackpy_cli.errors import did_you_mean
 from lackpy_cli.sql import numerals
-from lackpy_cli.sql.errors import QueryError
+from lackpy_cli.sql.errors import QueryError, text_against_number
 from lackpy_cli.sql.limits import MAX_BYTES, MAX_BYTES_TEXT, limit_memory, size_of
 from lackpy_cli.sql.quoting import (
     quote,
@@ -88,6 +88,8 @@ class _Query:
             if column.texts and (texts := numerals.store_as_numbers(column, uses))
         }
         self._compile(usage)
+        if call := usage.text_function_against_number():
+            raise QueryError(*text_against_number(call))
         origins = self._origins()
         self._load(usage)
         started = time.monotonic()

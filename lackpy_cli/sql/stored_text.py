@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from lackpy_cli.sql.errors import text_against_number
 from lackpy_cli.sql.quoting import quote, tokens
 from lackpy_cli.sql.tables import Table
 
@@ -25,30 +26,32 @@ class Misreading(NamedTuple):
 def misread_texts(database: sqlite3.Connection, statement: str) -> Iterator[Misreading]:
     """Judged by the first rows of each table that the statement names."""
     words = set(tokens(statement))
-    if words.isdisjoint(_BY_SIZE):
-        return
-    names = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-    tables = [_sample(database, name, words) for (name,) in names if name.lower() in words]
-    if not any(
+    tables = []
+    if not words.isdisjoint(_BY_SIZE):
+        names = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        tables = [_sample(database, name, words) for (name,) in names if name.lower() in words]
+    has_doubtful_text = any(
         text[-1:].isdigit() or column.holds_numbers
         for table in tables
         for column in table.columns
         for text in column.texts
-    ):
+    )
+    if not has_doubtful_text and words.isdisjoint(("strftime", "substr", "substring")):
         return
     # Only now, since the parser takes longer to load than most statements to run.
-    from lackpy_cli.sql.numerals import NUMERAL
+    from lackpy_cli.sql.numerals import NUMERAL, is_misread
     from lackpy_cli.sql.usage import Usage, Use
 
-    for column, uses in Usage(statement, tables, {}).uses().items():
-        numerals = sorted(filter(NUMERAL.fullmatch, column.texts))
-        others = column.texts.difference(numerals)
-        is_missorted = len(numerals) > len(others) and numerals != sorted(numerals, key=float)
-        if (numerals and Use.MEASURED in uses) or (is_missorted and Use.SORTED in uses):
+    usage = Usage(statement, tables, {})
+    if call := usage.text_function_against_number():
+        yield Misreading(*text_against_number(call), is_certain=True)
+    for column, uses in usage.uses().items():
+        has_words = not all(map(NUMERAL.fullmatch, column.texts))
+        if is_misread(column, uses):
             message = f"{column.name} holds numbers as text, which SQLite compares letter by letter"
             hint = f"write CAST({column.name} AS REAL), or AS TEXT if that is what you mean"
             yield Misreading(message, hint, is_certain=True)
-        elif others and uses & {Use.MEASURED, Use.COMPUTED, Use.AVERAGED}:
+        elif has_words and uses & {Use.MEASURED, Use.COMPUTED, Use.AVERAGED}:
             message = f"{column.name} is used as a number, and holds texts that are none"
             yield Misreading(message, "leave those rows out", is_certain=False)
 

@@ -24,6 +24,8 @@ class Column:
     """The key of the records' own field. Empty for a nested field, or one that no record has."""
     numbers: dict[str, int | float] = field(default_factory=dict)
     """The texts that are stored as the numbers they spell."""
+    is_stored: bool = True
+    """False for values that lie within another column's JSON, and so cannot be converted."""
     as_text: bool = False
     """Whether its numbers are stored as text, so that 7 and "7" are one value."""
 

@@ -53,6 +53,7 @@ class Usage:
             self._tree: exp.Expr | None = sqlglot.parse_one(query, "sqlite")
         except (sqlglot.errors.SqlglotError, RecursionError):
             self._tree = None  # It is for SQLite to say whether the query is sound.
+        self._extracts: dict[str, Column] = {}
         self._aliases: dict[str, list[exp.Expr]] = defaultdict(list)
         for alias in self._all(exp.Alias):
             self._aliases[alias.alias.lower()].append(alias.this)
@@ -83,6 +84,17 @@ class Usage:
                     uses[column].add(Use.MATCHED)
         return uses
 
+    def text_function_against_number(self) -> str | None:
+        """A call such as `strftime('%Y', day)` that is compared with a number: it equals none."""
+        for node in self._all(*_EQUALITIES, *_INEQUALITIES):
+            operands = list(node.iter_expressions())
+            values = [each for operand in operands for each in self._values(operand, set())]
+            if any(self._literal(operand) in (int, float) for operand in operands):
+                for value in values:
+                    if isinstance(value, exp.TimeToStr | exp.Substring | exp.Date):
+                        return value.sql("sqlite")
+        return None
+
     def subquery_keys(self) -> Iterator[tuple[Table, Column]]:
         """The columns by which a subquery looks up rows. SQLite indexes joins, but not these."""
         for equality in self._all(exp.EQ):
@@ -103,8 +115,24 @@ class Usage:
             if name.table or not (is_alias or select.args.get("joins")):
                 yield from ((table, name.name) for table in self._sources(select, name.table))
 
-    def _all(self, kind: type[exp.Expr]) -> list[Any]:
-        return list(self._tree.find_all(kind)) if self._tree else []
+    def _all(self, *kinds: type[exp.Expr]) -> list[Any]:
+        return list(self._tree.find_all(*kinds)) if self._tree else []
+
+    def _extract(self, key: str) -> Column:
+        """Stands for what JSON functions give: all values under this key, or of any list."""
+        if key not in self._extracts:
+            pending = [v for table in self._tables for c in table.columns for v in c.values]
+            found: list[Any] = []
+            for value in pending:
+                if isinstance(value, dict):
+                    found += [value[key]] if key in value else []
+                    pending += value.values()
+                elif isinstance(value, list):
+                    found += [] if key else value
+                    pending += value
+            name = f"the JSON value {key}".strip()
+            self._extracts[key] = Column(name, found, is_stored=False)
+        return self._extracts[key]
 
     def _sources(self, select: exp.Select, qualifier: str) -> list[Table]:
         """The given tables in this SELECT's own FROM; with a qualifier, the one that it names."""
@@ -193,9 +221,16 @@ class Usage:
             own = self._sources(node.parent_select, node.table) if node.parent_select else []
             columns = [column for table in own if (column := table.column(node.name))]
             yield from columns or filter(None, (table.column(node.name) for table in self._tables))
+            if node.name.lower() == "value" and not columns:  # That of json_each.
+                yield self._extract("")
             if not (node.table and columns) and node.name.lower() not in followed:
                 followed.add(node.name.lower())
                 inner = self._aliases.get(node.name.lower(), [])
+        elif isinstance(node, exp.JSONExtract | exp.JSONExtractScalar):
+            last = node.expression.expressions[-1:]
+            yield self._extract(
+                last[0].name if last and isinstance(last[0], exp.JSONPathKey) else ""
+            )
         elif isinstance(node, (*_WRAPPERS, *_NEIGHBOURS)):
             inner = [node.this]
         elif isinstance(node, exp.Select):

@@ -11,7 +11,7 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -188,16 +188,13 @@ def _choose_columns(database: duckdb.DuckDBPyConnection, layout: Layout, path: P
         layout.notes[""] = "its last row holds totals, and is left out"
     rows = _text_rows(layout, path)
     tests = {place: _tests(f"t{place}") for place in range(len(layout.names))}
-    # Most tests fail on the first rows, and need not be made on the rest.
-    for source in (f"(FROM {rows} LIMIT {SAMPLE_ROWS})", rows):
-        checks = [(place, name) for place in tests for name in tests[place]]
-        sums = [f"bool_and(coalesce({tests[p][n]}, t{p} ISNULL))" for p, n in checks]
-        [verdicts] = database.execute(
-            f"SELECT {', '.join([*sums, 'count(*)'])} FROM {source}"
-        ).fetchall()
-        for (place, name), verdict in zip(checks, verdicts, strict=False):
-            if verdict is False:
-                del tests[place][name]
+    # Most tests fail on the first rows. On all rows, the first that is left mostly settles it.
+    _drop_failing(database, f"(FROM {rows} LIMIT {SAMPLE_ROWS})", tests, tests)
+    first = {place: list(each)[:1] for place, each in tests.items()}
+    _drop_failing(database, rows, tests, first)
+    decisive = {"empty", *_TYPES} - ({"DOUBLE"} if layout.delimiter != "," else set())
+    unsettled = {p: each for p, each in tests.items() if not decisive & each.keys() & {*first[p]}}
+    _drop_failing(database, rows, tests, unsettled)
     notation = _notation(layout.delimiter, [set(each) for each in tests.values()])
     for place, name in enumerate(layout.names):
         if not name and "empty" in tests[place]:
@@ -211,13 +208,32 @@ def _choose_columns(database: duckdb.DuckDBPyConnection, layout: Layout, path: P
                 layout.notes[name] = f"the column {quote(name)} is text, and sorts as text: {note}"
 
 
+def _drop_failing(
+    database: duckdb.DuckDBPyConnection,
+    rows: str,
+    tests: dict[int, dict[str, str]],
+    chosen: Mapping[int, Iterable[str]],
+) -> None:
+    """Make the chosen tests of each column, and take from `tests` those that some row fails."""
+    checks = [(place, name) for place, names in chosen.items() for name in names]
+    if checks:
+        sums = [f"bool_and(coalesce({tests[p][n]}, t{p} ISNULL))" for p, n in checks]
+        [verdicts] = database.execute(f"SELECT {', '.join(sums)} FROM {rows}").fetchall()
+        for (place, name), verdict in zip(checks, verdicts, strict=True):
+            if verdict is False:
+                del tests[place][name]
+
+
 def _tests(cell: str) -> dict[str, str]:
-    tests = {name: condition.format(cell) for name, condition in _TYPES.items()}
+    """What a column may be, each with the condition on its values, in order of preference."""
+    tests = {"empty": f"{cell} ISNULL"}
+    tests |= {name: condition.format(cell) for name, condition in _TYPES.items()}
     for name, (pattern, plain) in _NOTATIONS.items():
         is_exact = _IS_EXACT.format(plain.format(cell))
         tests[name] = f"regexp_full_match({cell}, '{pattern}') AND {is_exact}"
-        tests[f"whole in {name}"] = _TYPES["BIGINT"].format(plain.format(cell))
-    return tests | {"empty": f"{cell} ISNULL"}
+        is_whole = _TYPES["BIGINT"].format(plain.format(cell))
+        tests[f"whole in {name}"] = f"{tests[name]} AND {is_whole}"
+    return tests
 
 
 def _notation(delimiter: str, columns: list[set[str]]) -> str | None:
@@ -236,7 +252,7 @@ def _typed(cell: str, met: set[str], notation: str | None) -> str | None:
     if "empty" in met:
         return None
     kind = next((kind for kind in _TYPES if kind in met), None)
-    if kind != "BIGINT" and notation in met:
+    if notation in met and (kind is None or (kind == "DOUBLE" and notation == "1.234,5")):
         kind = "BIGINT" if f"whole in {notation}" in met else "DOUBLE"
         return f"{_NOTATIONS[notation][1].format(cell)}::{kind}"
     if kind is None or (kind == "DOUBLE" and notation is None and "1.234,5" in met):
