@@ -6,9 +6,6 @@ from lackpy_cli.call.context import current_call
 from lackpy_cli.call.threads import within
 from lackpy_cli.errors import ToolTimeout
 from lackpy_cli.sql.errors import QueryError
-from lackpy_cli.sql.tables import columns_of
-
-__all__ = ["columns_of", "sql"]
 
 MAX_SECONDS = 10
 

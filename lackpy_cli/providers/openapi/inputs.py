@@ -35,7 +35,8 @@ class Inputs:
     args: list[ArgSpec] = field(default_factory=list)
     extra_args: Node | None = None
     config: Node = field(default_factory=dict)
-    _names: set[str] = field(default_factory=set)
+    _names: dict[str, str] = field(default_factory=dict)
+    """Where each argument goes, by its name."""
     _in_path: dict[str, str] = field(default_factory=dict)
     """Argument names, by the name in the document's path."""
 
@@ -81,10 +82,10 @@ class Inputs:
         """`arg` comes with its name on the wire. Returns the name that callers use."""
         spelled = re.sub(r"(?<=\w)[<>!]=?$", lambda sign: f"_{_OPERATORS[sign[0]]}", arg.name)
         name = to_name(re.sub(r"\W+$", "", spelled) or spelled, keywords=True)
-        is_clash = name in self._names
+        is_clash = self._names.get(name) == where
         while name in self._names:
             name = to_name(f"{where}_{name}")
-        self._names.add(name)
+        self._names[name] = where
         description = arg.description
         # Signs such as `<` or `~` carry meaning, unlike those that only join words.
         if name != arg.name and (is_clash or re.search(r"[^A-Za-z0-9_\s.\[\]$@:/-]", arg.name)):
