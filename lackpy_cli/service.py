@@ -18,7 +18,7 @@ from lackpy_cli.catalog.registry import CatalogWriter
 from lackpy_cli.catalog.tool import Proceed, ToolCall
 from lackpy_cli.catalog.toolbox import Mount, Toolbox
 from lackpy_cli.daemon.warm import kept_warm
-from lackpy_cli.errors import ApprovalDenied, LackpyError, UsageError
+from lackpy_cli.errors import ApprovalDenied, UsageError
 from lackpy_cli.manifest.finding import FOLDER
 from lackpy_cli.manifest.project import Manifests, Project
 from lackpy_cli.program.provider import ProgramProvider
@@ -29,7 +29,8 @@ from lackpy_cli.system.files import create_file
 
 if TYPE_CHECKING:
     from lackpy_cli.observability.audit import Audit
-    from lackpy_cli.planner.planner import Planner
+    from lackpy_cli.planner.history import LastRequest
+    from lackpy_cli.planner.planner import Choose, Planner
     from lackpy_cli.program.applying import ApplyOptions
     from lackpy_cli.program.approval import Approve, Approver
     from lackpy_cli.program.outcome import Outcome
@@ -191,32 +192,39 @@ class LackpyService:
         dry_run: bool = False,
         fresh: bool = False,
         drafted: Callable[[str], object] | None = None,
+        earlier: "LastRequest | None" = None,
+        choose: "Choose | None" = None,
     ) -> "Outcome":
-        """`delegate`, for callers with no event loop. `drafted` sees the program before it runs."""
+        """`delegate`, for callers with no event loop.
+
+        `drafted` sees the program before it runs. `earlier` is the request that this one amends.
+        `choose` picks among the embedded model's readings, where it is not sure.
+        """
         from lackpy_cli.program.outcome import Outcome
         from lackpy_cli.program.runner import Program, run_program
 
         with self.environment.active():
             tools = self.kit(kit)
             start = time.perf_counter()
-            try:
-                draft = self._planner.draft(intent, tools, model or self.model, fresh=fresh)
-            except UsageError:
-                raise
-            except LackpyError as error:
-                seconds = time.perf_counter() - start
-                return Outcome(
-                    grade=kit_grade(tools), error=error, tier="model", generation_seconds=seconds
-                )
-            seconds = time.perf_counter() - start
+            draft = self._planner.draft(
+                intent,
+                tools,
+                model or self.model,
+                fresh=fresh,
+                glossary=self.project.glossary,
+                declared=self.project.tools.values(),
+                earlier=earlier,
+                choose=choose,
+            )
+            draft.seconds = time.perf_counter() - start
+            if draft.error:
+                return draft.settle(Outcome(grade=kit_grade(tools), error=draft.error))
             if drafted:
                 drafted(draft.code)
             outcome = run_program(
                 Program(draft.code, tools), self._asker(approve), dry_run=dry_run, reads=draft.reads
             )
-            outcome.tier, outcome.generation_seconds = draft.tier, seconds
-            draft.settle(outcome)
-            return outcome
+            return draft.settle(outcome)
 
     def place_to_save(self, name: str, intent: str, pattern: str | None) -> Path:
         """Where `save` would write. Raises UsageError for what would stop it."""

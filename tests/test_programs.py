@@ -18,6 +18,7 @@ KEYS = {
     "files_read",
     "files_modified",
     "trace",
+    "reading",
 }
 BOARD = """
 done = []

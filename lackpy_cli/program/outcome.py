@@ -25,6 +25,10 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
     tier: str | None = None
     """Where the program came from: `saved`, `cache`, `model`, or None if the caller wrote it."""
+    reading: str | None = None
+    """For a request in words: one line that says what is computed or changed."""
+    usage: dict[str, int] | None = None
+    """A remote model's `turns`, `input_tokens` and `output_tokens`."""
     generation_seconds: float = 0
     execution_seconds: float = 0
 
@@ -36,6 +40,8 @@ class Outcome:
             "warnings": self.warnings,
             "program": mask(self.program),
             "grade": self.grade._asdict(),
+            "reading": mask(self.reading),
+            **({"usage": self.usage} if self.usage else {}),
             "generation_tier": self.tier,
             "generation_time_ms": _ms(self.generation_seconds),
             "execution_time_ms": _ms(self.execution_seconds),
