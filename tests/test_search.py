@@ -92,6 +92,6 @@ def test_little_to_go_on(text):
 
 
 def test_a_summary_that_says_just_what_was_asked_beats_a_word_said_in_passing():
-    passing = [spec(f"book_{n}", description=f"Shelf {n}.\n\nAs created.") for n in "abcdef"]
+    passing = [spec(f"book_{n}", description=f"Shelf {n}.\n\nAs created.") for n in range(6)]
     meant = spec("post_books", description="Create a book.")
     assert found([*passing, meant], "create a book")[0] == "post_books"

@@ -34,16 +34,6 @@ Words = frozenset[str]
 _UNSPACED = "\u3040-\u30ff\u4e00-\u9fff"  # In Chinese and Japanese, each character counts as one.
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_\d{_UNSPACED}]+|\d+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s\b)[a-z])")
-_FILLER = (
-    "a an and any are as at be by can do does for from has have how i in into is it its me my of "
-    "on or our please that the their them then there these this to was we what when where which "
-    "who will with you your"
-)
-FILLER = frozenset(_FILLER.split())
-
-
-def terms(text: str) -> list[str]:
-    return [stem(word) for word in split_words(text) if word not in FILLER]
 
 
 def split_words(text: str) -> list[str]:

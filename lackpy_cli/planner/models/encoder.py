@@ -21,17 +21,13 @@ from tokenizers import Tokenizer, Truncation
 from lackpy_cli.call.context import current_call
 from lackpy_cli.call.notices import working
 from lackpy_cli.planner.models.default import ENCODER, checkpoint_folder
-from lackpy_cli.system.cache import cache_dir, digest, private_dir
+from lackpy_cli.system.cache import digest, private_dir
 
 LAYERS, HEADS = 6, 12
 MAX_TOKENS, TEXTS_AT_ONCE = 128, 32
 MAX_CACHED_VECTORS = 50_000
 
 Floats = NDArray[np.float32]
-
-
-def is_downloaded() -> bool:
-    return all((cache_dir() / "models" / ENCODER.name / name).exists() for name in ENCODER.files)
 
 
 def similarities(text: str, candidates: Sequence[str]) -> list[float]:

@@ -72,10 +72,6 @@ class Chat(ABC):
     def start(self, system: str, functions: Sequence[Function] = ()) -> "Conversation":
         return Conversation(self, system, functions)
 
-    def reply(self, system: str, messages: list[Message]) -> str:
-        history = [message | {"content": message["content"] or NOTHING} for message in messages]
-        return self.exchange(system, history, ())[1].text
-
     @abstractmethod
     def exchange(
         self, system: str, history: list[Message], functions: Sequence[Function]
