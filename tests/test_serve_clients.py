@@ -17,6 +17,7 @@ from support import LACKPY, SERVERS, Answer, eventually, source, tool
 from lackpy_cli import ToolError
 from lackpy_cli.call.environment import Notices
 from lackpy_cli.errors import ApprovalDenied
+from lackpy_cli.server.codemode import code_mode_tools
 from lackpy_cli.server.listing import Listing
 from lackpy_cli.server.results import call_result, with_warnings
 
@@ -151,6 +152,43 @@ def test_with_no_token_given_the_server_makes_one(project):
         assert call(url, "one", bearer(printed["token"]))["structuredContent"] == {"result": 1}
     exposed = project.run("serve", "--http", "0.0.0.0:0", "--allow-anonymous", code=2)
     assert "LACKPY_TOKEN" in exposed.err
+
+
+def test_the_global_options_hold_a_server_back_and_never_open_it(project):
+    project.declare(
+        tool("one", "program", {"code": "1"}),
+        tool("change", "command", {"argv": ["true"]}, grade_w=3),
+    )
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
+    hello["clientInfo"] = {"name": "test", "version": "1"}
+    requests = [("initialize", hello), ("tools/list", {}), ("tools/call", {"name": "one"})]
+    script = "".join(
+        json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params}) + "\n"
+        for method, params in requests
+    )
+    for words in ("--changes deny --audit log serve --allow-changes", "--changes allow serve"):
+        done = project.run(*words.split(), stdin=script, env={"LACKPY_AUDIT": "other"})
+        replies = {each["id"]: each["result"] for each in map(json.loads, done.out.splitlines())}
+        assert [each["name"] for each in replies["tools/list"]["tools"]] == ["one"]
+    for name in ("log", "other"):
+        assert json.loads((project.folder / name).read_text())["tool"] == "one"
+
+
+def test_code_modes_search_shows_the_fields_of_a_nested_argument(project):
+    state = {"type": "object", "properties": {"any_": {"type": "array", "items": {"enum": ["UP"]}}}}
+    filters = {"type": "object", "properties": {"state": state}}
+    schema = {"type": "object", "properties": {"runs": filters}}
+    project.write("script.json", json.dumps({"tools": [{"name": "count", "inputSchema": schema}]}))
+    project.mount(source("s", "mcp", SCRIPTED))
+    found = code_mode_tools(project.service().kit("count"))["search_tools"](query="count")
+    assert all(word in found for word in ("state", "any_", "UP"))
+
+
+def test_verbose_shows_each_request_to_a_server(project):
+    project.write("script.json", json.dumps({"tools": [{"name": "work"}]}))
+    project.mount(source("s", "mcp", SCRIPTED))
+    said = project.run("--verbose", "call", "work").err
+    assert '> s: tools/call {"name": "work", "arguments": {}}\n< s: complete' in said
 
 
 def test_health_names_the_sources_that_are_down(project):

@@ -1,12 +1,13 @@
 """`lackpy serve`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
 from lackpy_cli.catalog.discovery import Reuse
 from lackpy_cli.cli.session import KitOption, service_of
+from lackpy_cli.errors import UsageError
 from lackpy_cli.server.settings import MAX_RESULT_BYTES, Changes, Settings
 
 
@@ -67,21 +68,29 @@ def serve(
     from lackpy_cli.server.running import serve_until_stopped
 
     service = service_of(ctx, Reuse.CERTAIN)
+    root, variables = ctx.find_root().params, service.environment.variables
+    changes = changes or ("allow" if allow_changes else "deny")
+    # The global option can only hold a server back: offering changes takes a flag of its own.
+    for rule in root.get("changes") or ():
+        if rule not in get_args(Changes):
+            raise UsageError(f'--changes is deny, ask or allow, not "{rule}"')
+        changes = min(changes, rule, key=get_args(Changes).index)
+    audit_file = audit or root.get("audit") or variables.get("LACKPY_AUDIT")
     with service.environment.active():
         settings = Settings(
             kit=kit,
             http=http,
             code_mode=code_mode,
-            changes=changes or ("allow" if allow_changes else "deny"),
-            token=service.environment.variables.get("LACKPY_TOKEN", "").strip(),
+            changes=changes,
+            token=variables.get("LACKPY_TOKEN", "").strip(),
             allow_anonymous=allow_anonymous,
             allow_hosts=allow_host or [],
             allow_origins=allow_origin or [],
             max_calls=max_calls,
             max_result=max_result,
             workers=workers,
-            audit=audit,
+            audit=Path(audit_file) if audit_file else None,
             approvals=approvals,
-            env_files=list(ctx.find_root().params.get("env_file") or ()),
+            env_files=list(root.get("env_file") or ()),
         )
         serve_until_stopped(service, settings)

@@ -7,7 +7,6 @@ from typing import Any
 from lackpy_cli.catalog.kits import Kit, kit_grade
 from lackpy_cli.catalog.search import rank
 from lackpy_cli.program.signatures import stubs
-from lackpy_cli.server.approval.attempt import current_attempt
 from lackpy_cli.server.own import PROVIDER, own_tool
 from lackpy_cli.spec.specs import ArgSpec, ToolSpec
 
@@ -54,4 +53,6 @@ def _search(kit: Kit, query: str, limit: int) -> str:
 
 
 def _run(kit: Kit, code: str) -> Any:
-    return current_attempt().run_program(code, kit)
+    from lackpy_cli.program.runner import Program, call_program
+
+    return call_program(Program(code, kit))

@@ -10,7 +10,6 @@ from lackpy_cli.call.threads import Task
 from lackpy_cli.catalog.discovery import Discovered, waiting_at_most
 from lackpy_cli.errors import LackpyError, SourceError, explain
 from lackpy_cli.providers.builtin import FileProvider
-from lackpy_cli.server.codemode import code_mode_tools
 from lackpy_cli.server.files import FileGuard
 from lackpy_cli.server.log import log
 from lackpy_cli.server.settings import Settings
@@ -107,8 +106,7 @@ class LiveCatalog:
                 Task(source.close)
 
     def _new_snapshot(self, missing: Callable[[LackpyError], object]) -> Snapshot:
-        present = code_mode_tools if self._settings.code_mode else dict
-        snapshot = Snapshot(self._service, self._settings, missing, present)
+        snapshot = Snapshot(self._service, self._settings, missing)
         access = self._service.project.access
         # On stdio there is no caller to identify: whoever starts the server has the manifests.
         if self._settings.http is not None and (access or self.authenticator):

@@ -18,7 +18,7 @@ from lackpy_cli.call.notices import send_notices_to
 from lackpy_cli.call.secrets import mask
 from lackpy_cli.catalog.tool import Proceed, ToolCall
 from lackpy_cli.errors import AccessDenied, ApprovalDenied, explain
-from lackpy_cli.observability.outcomes import AwaitingApproval
+from lackpy_cli.program.approval import AwaitingApproval
 
 STDERR = 2
 MAX_UNWRITTEN_LINES = 10_000

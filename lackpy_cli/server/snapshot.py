@@ -11,6 +11,7 @@ from lackpy_cli.call.context import Caller, Interceptor
 from lackpy_cli.catalog.kits import Kit, flatten, resolve_kit
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall
 from lackpy_cli.errors import LackpyError
+from lackpy_cli.server.codemode import code_mode_tools
 from lackpy_cli.server.limits import refuse_changes
 from lackpy_cli.server.listing import Listing
 from lackpy_cli.server.own import is_own
@@ -32,14 +33,8 @@ class Snapshot:
     """The catalog at one moment, within the server's flags."""
 
     def __init__(
-        self,
-        service: LackpyService,
-        settings: Settings,
-        missing: Callable[[LackpyError], object],
-        present: Callable[[Kit], Kit],
+        self, service: LackpyService, settings: Settings, missing: Callable[[LackpyError], object]
     ) -> None:
-        """`present` makes the tools that a caller has into those that are listed."""
-        self.present = present
         self.settings = settings
         self.toolbox = service.toolbox
         self.tools: Kit = {}
@@ -107,7 +102,9 @@ class View:
     @cached_property
     def listing(self) -> Listing:
         has_no_role = self.permit is not None and not self.tools
-        return Listing({} if has_no_role else self._snapshot.present(self.tools))
+        if has_no_role or not self._settings.code_mode:
+            return Listing(self.tools)
+        return Listing(code_mode_tools(self.tools))
 
     @cached_property
     def proxied(self) -> Proxied:

@@ -181,7 +181,8 @@ class Connection:
             verbose.received(f"{self._name}: {failure.message}")
             raise failure from error
         result = exchange.result or {}
-        verbose.received(f"{self._name}: {'an error result' if result.get('isError') else 'ok'}")
+        outcome = "error" if result.get("isError") else result.get("resultType", "complete")
+        verbose.received(f"{self._name}: {outcome}")
         return result
 
     async def _exchange(self, exchange: Exchange, send: Send) -> None:
