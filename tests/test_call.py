@@ -241,3 +241,22 @@ def test_a_commands_output_survives_its_timeout(project):
     project.declare(tool("t", "command", {"argv": ["sh", "-c", script]}))
     done = project.run("call", "t", "--timeout", "2", code=1)
     assert done.out == "so far\n" and done.err.startswith("working\n") and "--timeout" in done.err
+
+
+def test_a_plan_of_one_change_is_applied_later(project, web, api):
+    api(optional("n", "int"), method="POST", grade=3)
+    project.run("call", "--plan", "p.json", "t", "--n", "1")
+    assert web.seen == []
+    project.run("apply", "p.json", "--yes")
+    assert json.loads(web.seen[0].body) == {"n": 1}
+    project.run("call", "t", "--plan=p.json", "--wrong", code=2)
+    assert not (project.folder / "p.json").exists()
+
+
+def test_call_asks_where_changes_need_approval(project, web, api):
+    api(method="POST", grade=3)
+    project.run("--changes", "ask", "call", "t", code=3)
+    project.run("--changes", "deny", "call", "t", "--yes", code=3)
+    assert web.seen == []
+    project.run("--changes", "ask", "call", "t", "-y")
+    assert len(web.seen) == 1

@@ -147,22 +147,26 @@ def test_a_redirects_cookie_goes_on_with_ours_but_to_no_later_call(rest, web):
 
 
 @pytest.mark.parametrize(
-    ("method", "status", "then", "warned"),
+    ("method", "status", "then"),
     [
-        ("DELETE", 302, "DELETE", False),
-        ("PUT", 301, "PUT", False),
-        ("POST", 307, "POST", False),
-        ("POST", 303, "GET", False),
-        ("POST", 301, "GET", True),
+        ("DELETE", 302, "DELETE"),
+        ("PUT", 301, "PUT"),
+        ("POST", 307, "POST"),
+        ("POST", 303, "GET"),
     ],
 )
-def test_a_redirect_never_turns_a_change_into_a_read_unnoticed(
-    rest, web, method, status, then, warned
-):
+def test_a_redirect_never_turns_a_change_into_a_read_unnoticed(rest, web, method, status, then):
     web.answers(redirect(status, "/new"), "done")
     _, warnings = with_warnings(rest(method=method, body={"a": 1}))
     assert (web.seen[1].method, bool(web.seen[1].body)) == (then, then != "GET")
-    assert ("use /new" in warnings) == warned
+    assert warnings == ""
+
+
+def test_a_post_to_an_address_that_has_moved_fails(rest, web):
+    web.answers(redirect(301, "/new"), "done")
+    with pytest.raises(ToolError, match="use /new"):
+        rest(method="POST", body={"a": 1})()
+    assert len(web.seen) == 1
 
 
 def test_a_body_is_not_sent_on_to_another_origin(rest, web, other_web):

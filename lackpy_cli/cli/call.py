@@ -4,8 +4,11 @@ import json
 import re
 import sys
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
+from itertools import pairwise
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -15,7 +18,8 @@ from lackpy_cli import paging
 from lackpy_cli.call.context import CallContext
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.secrets import mask
-from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, invoke, preview
+from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, check_arguments, invoke, preview
+from lackpy_cli.cli.approving import approver, plan_text
 from lackpy_cli.cli.escaping import escape_controls
 from lackpy_cli.cli.flags import ArgumentFlag, flag_name
 from lackpy_cli.cli.output import is_for_people, note, print_json, print_result, write
@@ -35,6 +39,7 @@ from lackpy_cli.text.values import shorten
 
 MAX_FIELDS_TEXT = 1000
 _JSON_ERRORS = "lackpy.json_errors"
+_PLAN_FILE = "lackpy.plan_file"
 _BESIDE_ERROR = "lackpy.beside_error"
 
 # Each of lackpy's own flags: its help, and the name of its value if it takes one.
@@ -47,6 +52,8 @@ _OWN_FLAGS = {
     "max_pages": ("Fetch at most this many pages of a list.", "N"),
     "response": ("For an HTTP tool: print {status, headers, body}, also for an error.", None),
     "dry_run": ("Print what would be sent, and send nothing.", None),
+    "plan": ("Write the plan of this change or saved program to FILE; change nothing.", "FILE"),
+    "yes": ("With `--changes ask`: approve the change without a question.", None),
     "json": ("Print one JSON value, also for an error.", None),
 }
 
@@ -63,6 +70,8 @@ class _Options:
     max_pages: str | None
     response: bool
     dry_run: bool
+    plan: str | None
+    yes: bool
     json: bool
 
     @classmethod
@@ -87,17 +96,29 @@ class _Tools(TyperGroup):
         return tool and _ToolCommand(tool)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        # A guess, for a failure that comes before the tool and its flags are known.
+        # Guesses, for a failure that comes before the tool and its flags are known.
         ctx.meta[_JSON_ERRORS] = "--json" in args
+        words = [part for word in args for part in word.split("=", 1)]
+        ctx.meta[_PLAN_FILE] = dict(pairwise(words)).get("--plan")
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
         except (LackpyError, typer.TyperException) as error:
+            if ctx.meta[_PLAN_FILE]:
+                _remove_older_plan(Path(ctx.meta[_PLAN_FILE]))
             if ctx.meta[_JSON_ERRORS]:
                 print_json({"error": _error_record(error), **ctx.meta.get(_BESIDE_ERROR, {})})
             raise
+
+
+def _remove_older_plan(path: Path) -> None:
+    """After a failure, it could be taken for the new one. A file that is no plan stays."""
+    from lackpy_cli.cli.programs import clear_plan
+
+    with suppress(UsageError):
+        clear_plan(path)
 
 
 def _error_record(error: LackpyError | typer.TyperException) -> dict[str, Any]:
@@ -122,7 +143,7 @@ class _ToolCommand(TyperCommand):
         for name, (text, metavar) in _OWN_FLAGS.items():
             # A tool's argument of the same name keeps the flag, and ours then goes before NAME.
             if name not in spec.arg_names:
-                declared = [name, flag_name(name)]
+                declared = [name, *_spellings(name)]
                 is_flag = metavar is None or None
                 options.append(
                     TyperOption(param_decls=declared, help=text, is_flag=is_flag, metavar=metavar)
@@ -142,20 +163,27 @@ class _ToolCommand(TyperCommand):
         if ctx.parent.params["show_help"]:
             write(self.get_help(ctx) + "\n")
             raise typer.Exit
+        if "plan" in self._tool.spec.arg_names:
+            ctx.meta[_PLAN_FILE] = ctx.parent.params["plan"]
         if "json" in self._tool.spec.arg_names:
             ctx.meta[_JSON_ERRORS] = ctx.parent.params["json"]
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> None:
         options = _Options.of(ctx)
-        ctx.meta[_JSON_ERRORS] = options.json
+        ctx.meta[_JSON_ERRORS], ctx.meta[_PLAN_FILE] = options.json, options.plan
         replies = _Replies()
         try:
             args = _json_arguments(options.args)
             for flag in self._flags:
                 if given := flag.given(ctx.params):
                     args[flag.arg.name] = flag.value(given)
-            with using(ctx):
+            if options.plan is not None:
+                _write_plan(ctx, self._tool, args, options, Path(options.plan))
+                return
+            with using(ctx) as service:
+                if options.yes:
+                    service.approve = approver(yes=True)
                 result = _call(self._tool, args, options, replies)
         except ArgumentError as error:
             hint = error.hint or _arguments_hint(self._tool.spec.name)
@@ -170,6 +198,18 @@ class _ToolCommand(TyperCommand):
             write(_plan_text(result))
         else:
             print_json(result)
+
+
+def _write_plan(ctx: Any, tool: Tool, args: dict[str, Any], options: _Options, path: Path) -> None:
+    from lackpy_cli.cli.programs import plan_call
+
+    for name in ("select", "all", "max_items", "max_pages", "timeout", "response"):
+        if getattr(options, name) not in (None, False):
+            raise UsageError(f"a plan does not keep {flag_name(name)}", "leave one of the two out")
+    checked = check_arguments(tool, args)
+    # From here on, the plan's own command removes an older plan and reports a failure.
+    ctx.meta[_JSON_ERRORS], ctx.meta[_PLAN_FILE] = False, None
+    plan_call(ctx, tool, checked, path, options.json)
 
 
 def _call(tool: Tool, args: dict[str, Any], options: _Options, replies: "_Replies") -> Any:
@@ -283,13 +323,10 @@ def _is_program(tool: Tool) -> bool:
 def _plan_text(shown: dict[str, Any]) -> str:
     if not shown["plan"]:
         return "Dry run. It would change nothing.\n"
-    title = "Dry run. It would make these changes"
-    if profile := current_environment().profile:
-        title += f' in the profile "{profile}"'
-    lines = [f"{title}:", *(f"  {call}" for call in shown["plan"])]
-    if shown["partial"]:
-        lines.append("The plan is partial: what follows depends on what these changes do.")
-    return "\n".join(lines) + "\n"
+    from lackpy_cli.program.plan import Plan
+
+    plan = Plan(shown["plan"], partial=shown["partial"])
+    return plan_text("Dry run. It would make these changes", plan) + "\n"
 
 
 def _help_text(spec: ToolSpec) -> str:
@@ -327,9 +364,13 @@ app = group(
 )
 
 
+def _spellings(name: str) -> list[str]:
+    return [flag_name(name), "-y"] if name == "yes" else [flag_name(name)]
+
+
 def _own(name: str) -> Any:
     text, metavar = _OWN_FLAGS[name]
-    return typer.Option(flag_name(name), help=text, metavar=metavar)
+    return typer.Option(*_spellings(name), help=text, metavar=metavar)
 
 
 @app.callback()
@@ -343,6 +384,8 @@ def _before_name(
     max_pages: Annotated[str | None, _own("max_pages")] = None,
     response: Annotated[bool, _own("response")] = False,
     dry_run: Annotated[bool, _own("dry_run")] = False,
+    plan: Annotated[str | None, _own("plan")] = None,
+    yes: Annotated[bool, _own("yes")] = False,
     json: Annotated[bool, _own("json")] = False,
     show_help: Annotated[
         bool, typer.Option("--help", help="Show this help, or that of NAME.")

@@ -4,7 +4,6 @@ from http import HTTPStatus
 
 import httpx
 
-from lackpy_cli.call.notices import warn
 from lackpy_cli.errors import ToolError
 from lackpy_cli.http.messages import origin, parse_url, request
 
@@ -40,9 +39,13 @@ class RedirectRules:
             # httpx would go on with a GET, and a DELETE that did nothing would seem to succeed.
             response.status_code = HTTPStatus.TEMPORARY_REDIRECT
         elif status == HTTPStatus.MOVED_PERMANENTLY and method == "POST":
-            warn(
-                f"{origin(response.url)} says that the address has moved, so the POST was sent on "
-                f"as a GET and probably did nothing; use {response.headers['location']}"
+            # Here too httpx would go on with a GET. But some servers answer so after acting, so
+            # the POST cannot be repeated either.
+            raise ToolError(
+                f"{origin(response.url)} says that the address has moved, so the POST probably "
+                "did nothing (outcome unknown)",
+                hint=f"use {response.headers['location']}",
+                status=status,
             )
 
     def _cross_origin(self, outgoing: httpx.Request) -> None:

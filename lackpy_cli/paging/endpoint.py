@@ -74,6 +74,10 @@ def warn_if_partial(endpoint: Endpoint, reply: Reply) -> None:
     is_as_asked = size and size.is_chosen and size.value == count
     what = f"has {_AS_ASKED}" if is_as_asked else "is only one page"
     hint = "`lackpy call --all`, every() in a program, or `paginate` in the manifest reads them all"
+    for each in endpoint.parameters:
+        if each.place == "argument" and each.role is not Role.SIZE and not each.is_fixed:
+            hint += f", and `{each.name}` asks for another"  # All that a served agent can do.
+            break
     warn(f"{endpoint.spec.name}: the reply {what}, and {MAY_BE_MORE}: {sign}; {hint}")
 
 

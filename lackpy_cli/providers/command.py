@@ -189,6 +189,8 @@ def _run(spec: ToolSpec, args: Args) -> bytes:
     verbose.received(f"{child.name} exited with code {code}, and printed {len(output):,} bytes")
     if code not in settings.ok_codes:
         report = child.exit_report()
+        if code < 0:  # A signal may have come halfway through a change.
+            report = f"outcome unknown: {report}"
         if printed := excerpt(output.decode(errors="replace"), 500):
             report += f"\nit printed: {printed}"
         raise ToolError(report)
@@ -204,7 +206,10 @@ def _collect(child: Child, output: bytearray, limit: int) -> None:
                 return
             output += chunk
             if len(output) > limit:
-                raise ToolError(f"it printed more than the limit of {limit:,} bytes (`max_bytes`)")
+                raise ToolError(
+                    f"it printed more than the limit of {limit:,} bytes (`max_bytes`) and was "
+                    "stopped, outcome unknown"
+                )
         elif exited:
             return
 

@@ -89,19 +89,21 @@ class HttpPages:
     def _as_page(self, reply: http.Reply) -> Reply:
         value = self._exchange.value_of(reply)
         if reply.cut_off:
-            said = f"the stream was cut short, and there may be more: {reply.cut_off}"
-            if self._wanted.records:
-                raise ToolError(said)
-            warn(f"{self._exchange.spec.name}: {said}")
+            self._report(f"the stream was cut short, and there may be more: {reply.cut_off}")
         return Reply(value, reply.headers, reply.link("next"))
+
+    def _report(self, doubt: str) -> None:
+        if self._wanted.records:
+            raise ToolError(doubt)
+        warn(f"{self._exchange.spec.name}: {doubt}")
 
     def _request_for(self, step: Step) -> http.Request:
         exchange = self._exchange
         if isinstance(step, str):
             url = http.parse_url(str(self._last_url.join(step)))
             if exchange.settings.auth and not exchange.is_home(url):
-                warn(
-                    f"{exchange.spec.name}: further pages are at {http.origin(url)}, which gets no "
+                self._report(
+                    f"further pages are at {http.origin(url)}, which gets no "
                     "credentials, so the list may be cut short; if it is the same API, use that "
                     "address"
                 )
