@@ -326,7 +326,7 @@ class LackpyService:
                         f"changes are denied here, so nothing was changed: {listed(plan.calls)}",
                         "write a plan with --plan FILE, for a person to apply",
                     )
-                answer = chosen(plan) if chosen else False
+                answer = chosen(plan.readable()) if chosen else False
                 answer = wait_for(answer) if inspect.isawaitable(answer) else answer
                 return answer
             finally:

@@ -186,6 +186,17 @@ def test_a_call_is_tried_again_only_if_it_was_turned_away(api, web, failure, sta
     assert (paths, error is None) == (("/a/b/b/c", True) if state == "failed" else ("/a/b", False))
 
 
+def test_a_call_that_turns_out_to_differ_is_not_made(project):
+    project.write("a", "1")
+    project.write("b", "2")
+    Path("link").symlink_to("a")
+    code = "for name in ('a', 'link', 'b'): write_file(name, read_file(name) + '!')"
+    assert not planned(service := project.service(), code)["partial"]
+    error = apply(service)
+    assert not isinstance(error, ApprovalDenied) and "not in the plan" in str(error)
+    assert 'path="b"' in str(error).partition("not done")[2] and Path("a").read_text() == "1!"
+
+
 def test_a_change_that_times_out_in_a_run_has_an_unknown_outcome(project):
     project.declare(tool("slow", "command", {"argv": ["sleep", "9"], "timeout": 0.2}, grade_w=3))
     error = project.service().execute("slow()", approve=bool).error

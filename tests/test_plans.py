@@ -11,7 +11,7 @@ import pytest
 from support import LACKPY, tool
 
 from lackpy_cli import ToolSpec
-from lackpy_cli.program.unknown import matches
+from lackpy_cli.program.unknown import from_readable, matches
 
 BANK = """
 import json, os
@@ -142,7 +142,7 @@ def test_a_change_may_use_an_earlier_result(project, bank, to, shown):
         f"{code}pay({to}, 1)", approve=lambda plan: asked.append(plan) or True
     )
     (plan,) = asked
-    assert (plan.partial, plan.calls[-1].shown().args["to"]) == (False, shown)
+    assert (plan.partial, plan.calls[-1].args["to"]) == (False, shown)
     assert (outcome.error, bank()) == (None, [[eval(to, scope), 1]])
 
 
@@ -198,7 +198,7 @@ def test_the_changes_made_are_those_approved(project, bank):
         assert asked or not made, code
         ends = [start for _, start in asked[1:]] + [len(made)]
         for number, ((plan, start), end) in enumerate(zip(asked, ends, strict=False)):
-            approved = payments(plan) if number < answers else []
+            approved = from_readable(payments(plan)) if number < answers else []
             if number < answers and not plan.partial:
                 assert matches(approved, made[start:], {}), code
             for payment in made[start:end]:

@@ -1,8 +1,11 @@
 import asyncio
 import os
+from pathlib import Path
 
 import pytest
-from support import tool
+from support import Answer, tool
+
+from lackpy_cli import ToolSpec
 
 KEYS = {
     "success",
@@ -212,3 +215,31 @@ def test_every_gives_the_records_of_all_pages(project):
     assert str(outcome.steps[0].call) == 'every(rows, state="open", page=1)'
     assert '"stat"' in str(service.execute("every(rows, stat=1)").error)
     assert "takes a tool" in str(service.execute("every([1])").error)
+
+
+@pytest.mark.parametrize("data", [b"\x1f\x8b\xff\r\n", "é\n".encode()])
+def test_bytes_arrive_as_they_were_or_are_refused(project, web, data):
+    web.answer = lambda seen: Answer(data, headers={"Content-Type": "application/gzip"})
+    put = {"url": web.url, "method": "PUT"}
+    project.declare(
+        tool("download", "rest", {"url": web.url}),
+        tool("raw", "rest", put | {"encoding": "raw", "body": "{data}"}, ["data"], grade_w=3),
+        tool("as_json", "rest", put, ["data"], grade_w=3),
+        tool("cat", "command", {"argv": ["cat"], "stdin": "{data}", "parse": "bytes"}, ["data"]),
+        tool("keep", "program", {"code": "write_file('f', data)", "kit": "write_file"}, ["data"]),
+    )
+    service = project.service()
+    outcome = service.execute("data = cat(download())\nkeep(data)\nraw(data)", approve=bool)
+    assert outcome.error is None and web.seen[-1].body == data == Path("f").read_bytes()
+    error = service.execute("as_json(download())", approve=bool).error
+    assert "not UTF-8" in str(error) if data[0] == 0x1F else web.seen[-1].json == {"data": "é\n"}
+
+
+@pytest.mark.parametrize("name", ["seller", "Seller", "SELLER", "seller[]", "seller.eq", "sel_ler"])
+def test_no_extra_argument_stands_for_a_fixed_one(project, name):
+    service = project.service()
+    config = {"module": "builtins", "function": "dict"}
+    spec = ToolSpec("ls", "python", config, grade_w=0, fixed={"seller": "ann"}, extra_args={})
+    service.toolbox.register_tool(spec)
+    assert service.execute("ls(state='open')").output == {"state": "open", "seller": "ann"}
+    assert "is unknown" in str(service.execute(f"ls(**{{{name!r}: 'bo'}})").error)

@@ -8,6 +8,7 @@ from typing import Any
 from lackpy_cli.call.secrets import MASK
 from lackpy_cli.errors import ApprovalDenied, LackpyError, ProgramError, UsageError
 from lackpy_cli.program.approval import Approver
+from lackpy_cli.program.execution import not_kept
 from lackpy_cli.program.journal import NOT_KEPT, Journal
 from lackpy_cli.program.outcome import Outcome
 from lackpy_cli.program.plan import Call, Plan, Step, account, listed
@@ -57,9 +58,10 @@ def apply_plan(
             "nothing was changed; to make it whole, have the program read and decide before its "
             "first change",
         )
+    program = planned.program(find_kit)
     with Journal.open(options.journal, planned.id) as journal:
         way = _Applier(planned, journal, options, approver, beyond)
-        outcome = run_program(planned.program(find_kit), way)
+        outcome = run_program(program, way)
         if not outcome.error:
             try:
                 way.finish()
@@ -125,7 +127,7 @@ class _Applier(Approver):
         self._conceal.learn(plan)
         for call in plan:
             if NOT_KEPT in dumps(call.args) and holds_unknown(call.args):
-                raise ProgramError(f"{call} needs a value that was not kept")
+                raise not_kept(str(call))
         self._require_same_calls(plan)
         for name, now in file_digests(plan.overwrites).items():
             planned = self._planned.files.get(name, now)
@@ -194,7 +196,7 @@ class _Applier(Approver):
         for key in record.keys() & {"args", "result", "error", "wrong_use", "warnings"}:
             entry[key] = self._conceal(replace_markers(record[key], MASK))
         if entry.get("result") != record.get("result"):
-            entry["masked"] = True
+            entry |= {"masked": True, "bytes": isinstance(step.result, bytes)}
         if step.overwrites:
             files = file_digests(step.overwrites)
             entry |= {"overwrites": list(files)} | ({"files": files} if step.done else {})

@@ -71,6 +71,7 @@ class Gate:
         self._starter = current_call().tool_call
         self._is_approved = False
         self._unused: list[tuple[str, Call]] = []
+        self._given_up: list[Call] = []
         self._results: dict[str, Any] = {}
 
     @staticmethod
@@ -87,8 +88,8 @@ class Gate:
 
     @property
     def unused(self) -> list[Call]:
-        """The calls of the last plan that have not been made."""
-        return [call for _, call in self._unused]
+        """The calls that were asked about and have not been made."""
+        return [*(call for _, call in self._unused), *self._given_up]
 
     def require(self, plan: Plan) -> bool:
         """Get a plan approved, unless all of it is. Returns whether it asked.
@@ -96,13 +97,13 @@ class Gate:
         Raises ApprovalDenied, which no program can catch.
         """
         spare = self.unused if self._is_approved else []
-        is_new = not all(_remove(call, spare) for call in plan)
+        is_new = not all([_remove(call, spare) for call in plan])
         self.plan, self._unused = plan, list(zip(plan.labels(), plan.calls, strict=True))
         self._results = {}
         if is_new:
-            self._is_approved = False
+            self._is_approved, self._given_up = False, spare
             self._ask(plan)
-            self._is_approved = True
+            self._is_approved, self._given_up = True, []
         else:
             warn_of_unused(spare)
         return is_new

@@ -121,7 +121,7 @@ class Execution:
 
     def undecided(self, error: Undecided) -> BaseException:
         """What to raise where an unknown value decides which changes follow."""
-        return ProgramError(f"it cannot go on without a value that was not kept: {error}")
+        return not_kept(f"line {error.line}")
 
     def owns(self, call: ToolCall) -> bool:
         """Whether our program made the call, or a saved program of its; not any other tool."""
@@ -149,8 +149,14 @@ class Execution:
 
     def meet_gaps(self, call: ToolCall) -> None:
         if unknown_arguments(call):
-            missing = Call(call.tool.spec.name, dict(call.args))
-            raise ProgramError(f"{missing} needs a value that was not kept")
+            raise not_kept(str(Call(call.tool.spec.name, dict(call.args))))
+
+
+def not_kept(what: str) -> ProgramError:
+    return ProgramError(
+        f"{what} needs a value that was not kept: a secret, or the result of a settled call",
+        hint="give that result with --result JSON, or make a plan for what is left to do",
+    )
 
 
 def unknown_arguments(call: ToolCall) -> list[str]:

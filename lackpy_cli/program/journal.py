@@ -21,7 +21,7 @@ from lackpy_cli.text.values import to_json
 
 FORMAT_VERSION = 1
 NOT_KEPT = "not kept"
-"""The source of an unknown value that stands for something the journal does not have."""
+"""The source of an unknown value that stands for a secret, or for a result that nobody gave."""
 
 
 def journal_beside(plan: Path) -> Path:
@@ -52,6 +52,7 @@ class Journal:
             try:
                 if path.exists() and not path.is_file():
                     raise OSError(f"{name} is not a file")
+                path.parent.mkdir(parents=True, exist_ok=True)
                 journal = cls(stack.enter_context(held_exclusively(path)), name, plan_id)
             except BlockingIOError as error:
                 reason = f"another `lackpy apply` is at work on {name}"
@@ -116,7 +117,7 @@ def _step(entry: dict[str, Any]) -> Step:
 
     record = entry | {"args": unmasked(entry["args"])}
     if entry.get("masked"):
-        record["result"] = unmasked(entry["result"])
+        record["result"] = marker(NOT_KEPT) if entry["bytes"] else unmasked(entry["result"])
     step = Step.from_record(record)
     step.overwrites = [Path(name) for name in entry.get("overwrites", ())]
     return step

@@ -6,7 +6,7 @@ import hashlib
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -143,6 +143,10 @@ class Plan:
 
     def __str__(self) -> str:
         return ", ".join(map(str, self.calls))
+
+    def readable(self) -> "Plan":
+        """With `<known after apply: ...>` for each value that is not yet known."""
+        return replace(self, calls=[Call(call.tool, readable(call.args)) for call in self.calls])
 
     def labels(self) -> list[str]:
         """The name by which an unknown value refers to each call's result."""
