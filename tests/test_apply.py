@@ -191,7 +191,8 @@ def test_a_call_that_turns_out_to_differ_is_not_made(project):
     project.write("b", "2")
     Path("link").symlink_to("a")
     code = "for name in ('a', 'link', 'b'): write_file(name, read_file(name) + '!')"
-    assert not planned(service := project.service(), code)["partial"]
+    service = project.service()
+    assert not planned(service, code)["partial"]
     error = apply(service)
     assert not isinstance(error, ApprovalDenied) and "not in the plan" in str(error)
     assert 'path="b"' in str(error).partition("not done")[2] and Path("a").read_text() == "1!"

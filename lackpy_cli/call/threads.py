@@ -119,10 +119,11 @@ def _serve(inbox: "queue.SimpleQueue[Task[Any]]") -> None:
 
 def within(timeout: float | None, work: Callable[[], T]) -> T:
     """Run `work`; with a timeout, on another thread, since only so can every wait be cut short."""
+    if timeout is None:
+        return work()
     outer = active_call()
     with CallContext(timeout).active() as context:
-        # Whoever set an earlier deadline is waiting already.
-        if timeout is None or (outer and context.deadline == outer.deadline):
+        if outer and context.deadline == outer.deadline:  # Whoever set that one is waiting.
             return work()
         task = Task(work)
         try:

@@ -156,12 +156,14 @@ def invoke(tool: Tool, args: Mapping[str, Any]) -> Any:
     """Send a call through the chain to its provider. Gives JSON values, or a masked error."""
     environment = tool.binding.environment
     with environment.active():
-        context = active_call() or _new_context(tool)
-        links = (*context.interceptors, *environment.links)
-        return _proceed(links, ToolCall(tool, args, context.tool_call))
+        if context := active_call():
+            links = (*context.interceptors, *environment.links)
+            return _proceed(links, ToolCall(tool, args, context.tool_call))
+        _refuse_stray_call(tool)
+        return _proceed(environment.links, ToolCall(tool, args))
 
 
-def _new_context(tool: Tool) -> CallContext:
+def _refuse_stray_call(tool: Tool) -> None:
     """A call with no context is an application's own, or has come from a running tool's thread.
 
     The two cannot be told apart, so it is refused wherever it would get round a link.
@@ -169,7 +171,6 @@ def _new_context(tool: Tool) -> CallContext:
     for running in calls_in_progress(tool.binding.environment):
         if running.caller or (running.interceptors and not tool.spec.read_only):
             raise MissingContext(f"{tool.spec.name} was not called, since the call came from")
-    return CallContext()
 
 
 def _proceed(links: Sequence[Interceptor], call: ToolCall) -> Any:

@@ -14,8 +14,8 @@ from lackpy_cli.call.context import current_call
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.secrets import MASK, mask
 from lackpy_cli.catalog.tool import Proceed, ToolCall
-from lackpy_cli.errors import AccessDenied, UsageError, explain
-from lackpy_cli.observability.outcomes import AwaitingApproval, is_rehearsal, outcome_of
+from lackpy_cli.errors import AccessDenied, ApprovalDenied, UsageError, explain
+from lackpy_cli.program.approval import AwaitingApproval
 from lackpy_cli.program.plan import Plan, names_credential
 from lackpy_cli.program.unknown import readable
 from lackpy_cli.system.appending import AppendOnlyFile
@@ -108,6 +108,20 @@ class Audit:
     def _flush(self) -> None:
         while self._unwritten:
             del self._unwritten[: self._file.write(bytes(self._unwritten))]
+
+
+def is_rehearsal() -> bool:
+    return bool(current_call().settings.get("rehearsal"))
+
+
+def outcome_of(error: BaseException | None) -> str:
+    """How a call ended, in one word."""
+    # A rehearsal stops a saved program on purpose, by something that is not an Exception.
+    if error is None or (is_rehearsal() and not isinstance(error, Exception)):
+        return "ok"
+    if isinstance(error, AwaitingApproval):
+        return "asked"
+    return "denied" if isinstance(error, AccessDenied | ApprovalDenied) else "error"
 
 
 def _line(call: _Subject, began: datetime.datetime, outcome: str, seconds: float) -> bytes:

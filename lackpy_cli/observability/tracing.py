@@ -19,7 +19,7 @@ from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.notices import warn
 from lackpy_cli.call.secrets import remember_header
 from lackpy_cli.catalog.tool import Proceed, ToolCall
-from lackpy_cli.observability.outcomes import outcome_of
+from lackpy_cli.observability.audit import outcome_of
 from lackpy_cli.version import __version__
 
 # The names and buckets are those of OpenTelemetry's conventions for MCP.

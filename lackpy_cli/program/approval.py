@@ -97,7 +97,7 @@ class Gate:
         Raises ApprovalDenied, which no program can catch.
         """
         spare = self.unused if self._is_approved else []
-        is_new = not all([_remove(call, spare) for call in plan])
+        is_new = sum(_remove(call, spare) for call in plan) < len(plan)
         self.plan, self._unused = plan, list(zip(plan.labels(), plan.calls, strict=True))
         self._results = {}
         if is_new:
