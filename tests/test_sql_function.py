@@ -342,3 +342,9 @@ def test_a_functions_text_is_not_compared_with_a_number(condition, operand):
         sql(f"SELECT k FROM t WHERE {condition.format(operand)}", t=rows)
     mended = condition.format(f"CAST({operand} AS INTEGER)")
     assert values(f"SELECT k FROM t WHERE {mended}", t=rows) == [2]
+
+
+@pytest.mark.parametrize("condition", ['name = "b"', "\"nmae\" != 'b'"])
+def test_an_empty_list_does_not_hide_a_slip_in_double_quotes(condition):
+    with pytest.raises(UsageError, match="no such column"):
+        sql(f"SELECT a.id FROM a LEFT JOIN e ON e.a_id = a.id WHERE {condition}", a=A, e=[])

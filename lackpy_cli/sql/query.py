@@ -11,7 +11,7 @@ from typing import Any
 
 from lackpy_cli.call.context import current_call
 from lackpy_cli.call.notices import warn
-from lackpy_cli.errors import did_you_mean
+from lackpy_cli.errors import closest, did_you_mean
 from lackpy_cli.sql import numerals
 from lackpy_cli.sql.errors import QueryError, text_against_number
 from lackpy_cli.sql.limits import MAX_BYTES, MAX_BYTES_TEXT, limit_memory, size_of
@@ -147,6 +147,9 @@ class _Query:
         missing = _MISSING_COLUMN.fullmatch(problem)
         if missing:
             written = missing[1] or missing[2]
+            is_open = any(not table.records for table in self._tables)
+            if is_open and quoting_hint(self._text, problem) and self._is_likely_a_slip(written):
+                return False
             choices = [[written.partition(".")[2] or written], [written]]
         elif "same number of result columns" in problem:
             choices = [[c.name for c in table.columns if c.key] for table in self._tables]
@@ -166,6 +169,13 @@ class _Query:
                 for table, columns in zip(tables, before, strict=True):
                     table.columns = columns
         return False
+
+    def _is_likely_a_slip(self, name: str) -> bool:
+        """Whether a quoted name is a stored text, or nearly a column: not an empty list's own."""
+        return any(
+            closest(name, table.names) or any(name in column.texts for column in table.columns)
+            for table in self._tables
+        )
 
     def _explained(self, problem: str) -> QueryError:
         if missing := _MISSING_COLUMN.fullmatch(problem):
