@@ -1,9 +1,6 @@
 import pytest
 from support import optional, source, tool
 
-from lackpy_cli.cli.global_options import with_global_options_first
-from lackpy_cli.cli.main import command_tree
-
 SHOW = "def show(**args): return args"
 
 
@@ -89,12 +86,3 @@ def test_a_deny_wins(project, line, env):
     project.run("--audit", "calls.jsonl", *line.split(), env=env, code=3)
     assert not (project.folder / "out").exists()
     assert "write_file" in (project.folder / "calls.jsonl").read_text()
-
-
-def test_serve_takes_a_deny_and_an_audit_from_before_it_but_no_allow():
-    def after_serve(line):
-        words = with_global_options_first(command_tree(["serve"]), line.split())
-        return " ".join(words[words.index("serve") + 1 :])
-
-    assert after_serve("--changes deny --audit a serve") == "--changes deny --audit a"
-    assert after_serve("--changes allow serve") == ""

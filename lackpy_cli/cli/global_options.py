@@ -56,10 +56,6 @@ def with_global_options_first(root: Any, words: list[str]) -> list[str]:
             GLOBAL_OPTIONS.get(item[-1]) and not item[1:]
         ):  # It would take the command for its value.
             raise UsageError(f"option '{item[0]}' requires an argument")
-        # `serve` has its own defaults, but a request for less risk must not be lost on it.
-        is_caution = _flag(item) == "--audit" or "=".join(item) == "--changes=deny"
-        if command.name == "serve" and is_caution:
-            rest += item
     return [word for item in (*front, rest, pending) for word in item]
 
 
