@@ -371,3 +371,8 @@ def test_a_larger_limit_is_tried_where_a_guess_fails(rest):
         return {"data": ROWS[: at(seen, "limit", 3)], "total": 7}
 
     assert outcome(rest(answer, [optional("limit", "int")], paginate="auto")) == (ROWS, "")
+
+
+def test_a_saved_programs_summary_is_no_page(project):
+    project.declare(tool("t", "program", {"code": '{"count": 50, "examples": [1, 2]}', "kit": []}))
+    assert outcome(project.service().toolbox.require("t"))[1] == ""

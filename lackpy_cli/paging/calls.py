@@ -66,7 +66,9 @@ def call(
             running.native.clear()  # Or `serve` would relay the last page in the result's place.
         return result
     result = send(args)
-    if isinstance(result, list | dict) and not any(map(is_cut_short, current_call().warnings)):
+    # A saved program's reads have been judged, and its `count` beside a few examples is no sign.
+    is_judged = declared.provider == "program" or any(map(is_cut_short, current_call().warnings))
+    if isinstance(result, list | dict) and not is_judged:
         warn_if_partial(endpoint(), Reply(result))
     return result
 
