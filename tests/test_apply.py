@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from support import Answer, tool
+from support import Answer, source, tool
 
 from lackpy_cli.errors import ApprovalDenied, LackpyError
 from lackpy_cli.program.applying import ApplyOptions
@@ -206,7 +206,7 @@ def test_a_change_that_times_out_in_a_run_has_an_unknown_outcome(project):
 
 def test_a_journal_that_is_something_else_is_left_alone(shop):
     planned(shop, CHORE)
-    for text in ("notes", "notes\n"):
+    for text in ("notes", "notes\n", '{"format_version": 1, "calls": []}'):
         Path("plan.json.journal").write_text(text)
         assert "not a line of a journal" in str(apply(shop))
         assert Path("plan.json.journal").read_text() == text and log() == []
@@ -230,6 +230,7 @@ def command(*argv, **config):
         (post("http://h/{s}") | {"args": [{"name": "s"}], "fixed": {"s": "${V:-x}"}}, "V", True),
         (command("true", env={"HOST": "${V}"}), "V", True),
         (command("sh", "-c", "true $V"), "V", True),
+        (tool("t", "python", {"module": "m", "function": "t"}, grade_w=3), "V", True),
         (
             tool("t", "sql", {"url": "postgres:///db", "query": "SELECT 1"}, grade_w=3),
             "PGHOST",
@@ -243,6 +244,7 @@ def command(*argv, **config):
     ],
 )
 def test_a_plan_is_bound_to_its_target_but_not_to_credentials(project, declared, name, binds):
+    project.write("m.py", "import os\ndef t(): return os.environ['V']")
     project.declare(declared)
     planned(project.service(variables={name: "staging"}), "t()")
     assert "staging" not in Path("plan.json").read_text()
@@ -255,6 +257,17 @@ def test_a_plan_is_bound_to_its_target_but_not_to_credentials(project, declared,
                     plan.program(service.kit)
             else:
                 assert plan.program(service.kit).code == "t()"
+
+
+def test_a_plan_is_bound_to_the_server_that_a_document_names(project, web):
+    def service(url):
+        paths = {"/x": {"post": {"operationId": "t", "responses": {}}}}
+        project.write("api.yaml", {"openapi": "3.0.0", "servers": [{"url": url}], "paths": paths})
+        project.mount(source("api", "openapi", {"document": "api.yaml"}))
+        return project.service()
+
+    planned(service(web.url + "/staging"), "t()")
+    assert "differs from the plan's" in str(apply(service(web.url + "/production")))
 
 
 def test_a_plan_is_bound_to_the_file_of_a_saved_program(project, shop):

@@ -9,12 +9,13 @@ from lackpy_cli.call.secrets import MASK
 from lackpy_cli.errors import ApprovalDenied, LackpyError, ProgramError, UsageError
 from lackpy_cli.program.approval import Approver
 from lackpy_cli.program.execution import not_kept
-from lackpy_cli.program.journal import NOT_KEPT, Journal
+from lackpy_cli.program.journal import Journal
 from lackpy_cli.program.outcome import Outcome
 from lackpy_cli.program.plan import Call, Plan, Step, account, listed
 from lackpy_cli.program.planfile import PLAN_AGAIN, Concealer, FindKit, PlanFile, file_digests
 from lackpy_cli.program.runner import run_program
 from lackpy_cli.program.unknown import (
+    NOT_KEPT,
     from_readable,
     holds_unknown,
     marker,
@@ -214,7 +215,6 @@ def _after(planned: Sequence[Call], steps: Sequence[Step]) -> list[Call]:
     start = 0
     for step in steps:
         if step.changes:
-            made = Call(step.call.tool, replace_markers(step.call.args, MASK))
-            later = (n for n in range(start, len(planned)) if _covers(planned[n], made))
+            later = (n for n in range(start, len(planned)) if _covers(planned[n], step.call))
             start = next(later, start - 1) + 1
     return list(planned[start:])

@@ -15,13 +15,12 @@ from typing import Any, BinaryIO
 from lackpy_cli.call.secrets import MASK
 from lackpy_cli.errors import ApprovalDenied, ProgramError, explain
 from lackpy_cli.program.plan import Step
-from lackpy_cli.program.unknown import map_texts, marker
+from lackpy_cli.program.unknown import NOT_KEPT, map_texts, marker
 from lackpy_cli.system.files import held_exclusively
 from lackpy_cli.text.values import to_json
 
 FORMAT_VERSION = 1
-NOT_KEPT = "not kept"
-"""The source of an unknown value that stands for a secret, or for a result that nobody gave."""
+_LINE_START = b'{"format_version": 1, "plan": "'
 
 
 def journal_beside(plan: Path) -> Path:
@@ -71,7 +70,7 @@ class Journal:
             except (ValueError, LookupError, TypeError) as error:
                 raise self._unreadable(number) from error
         # A crash cut this line short. Without it, its change counts as not begun or not ended.
-        if torn and not b'{"format_version"'.startswith(torn[:17]):
+        if not _LINE_START.startswith(torn[: len(_LINE_START)]):
             raise self._unreadable(len(lines) + 1)
         if torn:
             self._file.truncate(self._file.tell() - len(torn))

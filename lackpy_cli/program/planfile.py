@@ -300,8 +300,11 @@ def _without_login(text: str) -> str:
 
 
 def _scripts(tool: Tool) -> Iterator[str]:
-    """The text of the files that a command or a Python tool runs."""
+    """The text of the project's own files that a command or a Python tool runs."""
     spec = tool.binding.spec
-    for path in tool.binding.provider.named_paths(spec.source or spec):
-        if path.is_file() and path.stat().st_size <= MAX_SCRIPT_BYTES:
+    declared = spec.source or spec
+    folders = (declared.folder.resolve(), current_environment().directory)
+    for path in tool.binding.provider.named_paths(declared):
+        is_ours = any(path.is_relative_to(folder) for folder in folders)
+        if is_ours and path.is_file() and path.stat().st_size <= MAX_SCRIPT_BYTES:
             yield path.read_text(errors="replace")

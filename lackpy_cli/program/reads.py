@@ -27,14 +27,8 @@ class ReadCache:
     def __init__(self) -> None:
         self._steps: dict[str, deque[Step]] = {}
 
-    def call(self, tool: Tool, args: Mapping[str, Any]) -> Any:
-        """The result of a read that a program may soon make too. Its warnings are not shown."""
-        step = self.step(tool, args)
-        if step.error:
-            raise step.error
-        return step.result
-
     def step(self, tool: Tool, args: Mapping[str, Any]) -> Step:
+        """Make a read that a program may soon make too. Its warnings are not shown."""
         if not tool.spec.read_only:
             raise UsageError(f"{tool.spec.name} is not read-only, so it cannot be tried")
         call = Call(tool.spec.name, check_arguments(tool, args))

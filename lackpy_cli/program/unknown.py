@@ -10,7 +10,11 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from lackpy_cli.call.secrets import MASK
 from lackpy_cli.text.values import dumps
+
+NOT_KEPT = "not kept"
+"""The source of what a journal lacks: a secret, or the result of a call that a person settled."""
 
 # Random, so that no text in a tool's reply can pass for a marker.
 _TAG = os.urandom(6).hex()
@@ -32,6 +36,7 @@ def holds_unknown(value: Any) -> bool:
 
 def readable(value: Any) -> Any:
     """A copy of a JSON value with each marker as a person reads it."""
+    value = map_texts(value, lambda text: text.replace(marker(NOT_KEPT), MASK))
     return replace_markers(value, r"<known after apply: \1>")
 
 
