@@ -3,7 +3,9 @@
 import json
 
 import pytest
-from support import source, tool
+from support import Answer, source, tool
+
+from lackpy_cli.authoring.redaction import Redaction
 
 DOCUMENT = {"openapi": "3.0.3", "paths": {"/x": {"get": {"operationId": "op"}}}}
 
@@ -45,3 +47,72 @@ def test_a_document_at_an_address_is_replayed_too(project, web):
     done = project.run("test", env={"LACKPY_CACHE_DIR": str(project.folder / "another cache")})
     assert "passed" in done.out and "warning" not in done.err and not web.seen
     assert "hunter2" not in (project.folder / "recordings/lackpy.json").read_text()
+
+
+HANDED_OUT = {
+    "token": "ghs_madeup1234567",
+    "Credentials": {"SecretAccessKey": "madeup/aws+12345=", "SessionToken": "madeup-session"},
+    "note": "use glpat-madeupA1b2C3d4E5f6G7h8 from now on",
+    "pem": "-----BEGIN PRIVATE KEY-----\nmadeup\n-----END PRIVATE KEY-----",
+    "variables": [{"name": "DEPLOY_KEY", "value": "madeup-deploy-1"}],
+    "download": "https://files.test/a?X-Amz-Signature=madeup0a1b2c3d&size=2",
+    "recovery_codes": ["madeup-0001", "madeup-0002"],
+    "db_pass": "madeup",
+}
+ORDINARY = {"key": "OPS-12", "sha": "0a1b" * 10, "token_type": "bearer", "region": "eu-west-1"}
+
+
+def test_no_credential_is_recorded_and_all_else_replays(project, web):
+    variables = {
+        "GH_PAT": "madeup-pat",
+        "SHAPED": "ghp_madeup" + "a1" * 15,
+        "PLACED": "madeup",
+        "NAMELESS": "madeup-4711-x",
+        "HOOK": f"{web.url}/services/T1/madeupXq7Lm2Zr8Kp4",
+        "AREA": "eu-west-1",
+    }
+    params = {name[0]: f"${{{name}}}" for name in ("GH_PAT", "SHAPED", "NAMELESS", "AREA")}
+    config = {"url": "${HOOK}", "params": params | {"pass": "${PLACED}"}, "select": "ordinary"}
+    project.declare(tool("t", "rest", config, tests=[{"equals": ORDINARY}]))
+    web.answer = lambda seen: {"echo": seen.target, "ordinary": ORDINARY}
+    project.run("test", "--record", env=variables)
+    assert "madeup" not in (project.folder / "recordings/lackpy.json").read_text()
+    web.seen.clear()
+    assert "passed" in project.run("test").out and not web.seen
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        json.dumps(HANDED_OUT | ORDINARY),
+        json.dumps(HANDED_OUT | ORDINARY).replace("=", "\\u003d").replace("/", "\\/"),
+        "<a><SecretAccessKey>madeup/aws+1</SecretAccessKey><Key>OPS-12</Key></a>",
+        "access_token=madeup-1234&key=OPS-12&password=madeup",
+    ],
+)
+def test_what_a_reply_hands_out_is_taken_out(body):
+    redaction = Redaction()
+    redaction.learn("GET /", [body])
+    kept = redaction.reply(body)
+    assert "madeup" not in kept and "OPS-12" in kept
+    if body.startswith("{"):
+        assert json.loads(kept).items() >= ORDINARY.items()
+
+
+def test_tokens_that_are_sent_back_stay_apart_in_a_replay(project, web):
+    pages = {"": "madeup/one=", "madeup/one=": "madeup/two=", "madeup/two=": None}
+    code = "a = t(at='')\nb = t(at=a['token'])\n[b['n'], t(at=b['token'])['n']]"
+    project.declare(
+        tool("t", "rest", {"url": web.url}, ["at"]),
+        tool("p", "program", {"code": code, "kit": ["t"]}, tests=[{"equals": [1, 2]}]),
+    )
+
+    def answer(seen):
+        at = seen.query.get("at", [""])[0]
+        return Answer({"token": pages[at], "n": list(pages).index(at)})
+
+    web.answer = answer
+    project.run("test", "--record")
+    assert "madeup" not in (project.folder / "recordings/lackpy.json").read_text()
+    web.seen.clear()
+    assert "passed" in project.run("test").out and not web.seen

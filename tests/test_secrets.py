@@ -8,6 +8,9 @@ from urllib.parse import quote, quote_plus
 import pytest
 from support import SECRET, Answer, free_port, source, tool
 
+from lackpy_cli.call.environment import Environment
+from lackpy_cli.call.secrets import mask
+from lackpy_cli.call.templates import fill
 from lackpy_cli.system.cache import cache_dir
 
 TELLTALE = [sys.executable, "-c", "import os, sys; sys.exit(f'{sys.argv} {os.getenv(\"A_KEY\")}')"]
@@ -105,3 +108,38 @@ def test_a_result_is_never_altered_but_its_trace_is(project, planted):
     project.declare(tool("t", "command", config))
     record = project.run("run", "-", "--json", stdin="t()").json
     assert (record["output"], record["trace"][0]["result"]) == (SECRET, "***")
+
+
+@pytest.mark.parametrize(
+    ("template", "name", "value", "shown"),
+    [
+        ("${V}", "GH_PAT", "plain", "***"),
+        ("${V}", "DB_PASS", "plain", "***"),
+        ("${V}", "SITE_CREDENTIALS", "plain-words", "***"),
+        ("${V}", "A", "ghp_" + "a1" * 18, "***"),
+        ("${V}", "A", "q7Lm2Zr8Kp4Xw9Tb", "***"),
+        ("${V}", "A", "0a1b2c3d" * 4, "***"),
+        ("${V}", "A", "https://h.test/hooks/T1/q7Lm2Zr8Kp4Xw9Tb", "https://h.test/hooks/T1/***"),
+        ("${V}", "A", "https://h.test/?sig=plain&a=open", "https://h.test/?sig=***&a=open"),
+        ("${V}", "A", "Server=db;Pwd=plain", "Server=db;Pwd=***"),
+        ("/x?passcode=${V}", "A", "plain", "/x?passcode=***"),
+        ({"a": {"privateKey": "${V}"}}, "A", "plain", {"a": {"privateKey": "***"}}),
+        (["--password", "${V}"], "A", "plain", ["--password", "***"]),
+        ("curl -u me:${V}", "A", "plain", "curl -u me:***"),
+        ("${V}", "PWD", "/home/q7Lm2Zr8Kp4Xw9Tb", None),
+        ("${V}", "COMMIT_SHA", "0a1b2c3d" * 5, None),
+        ("${V}", "A", "https://h.test/api/v2/ProjectManagement", None),
+        ("${V}", "A", "release-2024-candidate-3", None),
+        ("${V}", "BYPASS", "everything", None),
+        ("?page_token=${V}", "A", "plain", "?page_token=plain"),
+    ],
+)
+def test_a_secret_is_known_by_its_name_its_shape_or_its_place(template, name, value, shown):
+    template = json.loads(json.dumps(template).replace("{V}", f"{{{name}}}"))
+    with Environment({name: value}).active():
+        assert mask(fill(template)) == (shown or value)
+
+
+def test_a_token_is_masked_though_no_manifest_uses_it():
+    with Environment({"A": (token := "ghp_" + "a1" * 18)}).active():
+        assert mask(f"bad credentials: {token}") == "bad credentials: ***"

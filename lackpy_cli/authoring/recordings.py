@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 from lackpy_cli import http, paging
+from lackpy_cli.authoring.redaction import Redaction
 from lackpy_cli.call import secrets
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.templates import variables as variables_in
@@ -18,17 +19,19 @@ from lackpy_cli.errors import UsageError
 from lackpy_cli.providers.openapi.replay import document_recorder
 from lackpy_cli.spec.specs import SourceSpec
 from lackpy_cli.system.files import write_file
+from lackpy_cli.text.credentials import ISSUED_TOKEN
 from lackpy_cli.text.values import dumps
 
 FORMAT = 1
 FOLDER = "recordings"
 STAND_IN = "replayed-secret"
 MAX_WILDCARDS = 20
-_ISSUED = re.compile(
-    r'("(?:(?:access|refresh|id)_?token|client_?secret|api_?key|password)"\s*:\s*")(?:[^"\\]|\\.)+',
+_CREDENTIAL_FIELD = re.compile(
+    r'("(?:(?:access|refresh|id)_?token|client_?secret|api_?key|password)"\s*:\s*")'
+    r'(?!masked-)(?:[^"\\]|\\.)+',
     re.I,
 )
-"""A credential that a reply hands out, and that is therefore not known as a secret."""
+"""These are masked in a request's body too. Stored recordings rely on this very list."""
 
 
 class Recording:
@@ -39,6 +42,7 @@ class Recording:
         self._fresh: list[tuple[http.Request, http.Reply]] = []
         self._documents: set[str] = set()
         """The sources whose documents are among the replies."""
+        self._document_replies: list[http.Reply] = []
         self._document_variables: set[str] = set()
 
     def load(self) -> bool:
@@ -52,8 +56,8 @@ class Recording:
             self._documents = set(stored.get("documents", ()))
         except FileNotFoundError:
             return False
-        except (ValueError, LookupError, TypeError):
-            raise UsageError(f"{name} is damaged", "delete it, and record again") from None
+        except (ValueError, LookupError, TypeError) as error:
+            raise UsageError(f"{name} is damaged", "delete it, and record again") from error
         return True
 
     def find(self, request: http.Request) -> http.Reply | None:
@@ -87,10 +91,21 @@ class Recording:
         """Masking waits until now, when every secret that the calls used is known."""
         if not self._fresh:
             return
-        self._replies |= {describe(request): _kept(reply) for request, reply in self._fresh}
+        known = current_environment().variables
+        values = {name: known.get(name, "") for name in {*variables, *self._document_variables}}
+        for name, value in values.items():
+            secrets.remember_suspect(name, value)
+        redaction = Redaction()
+        for request, reply in self._fresh:
+            if reply not in self._document_replies:
+                parts = [secrets.mask(_text_of(reply)[0]), *_kept_headers(reply).values()]
+                redaction.learn(_unmasked(request), parts)
+        for request, reply in self._fresh:
+            # A document's `password` is a schema or an example, and the tools are made from it.
+            redact = str if reply in self._document_replies else redaction.reply
+            self._replies[_masked(redaction.request(_unmasked(request)))] = _kept(reply, redact)
         sent = " ".join(f"{request.url} {request.content!r}" for request, _ in self._fresh)
-        for name in sorted({*variables, *self._document_variables}):
-            value = current_environment().variables.get(name, "")
+        for name, value in sorted(values.items()):
             # A value that is in no address or body is needed only to be set, so it is not kept.
             if value.rstrip("/") in sent or quote(value, safe="") in sent:
                 self._variables[name] = secrets.mask(value)
@@ -109,6 +124,7 @@ class Recording:
 
     def add_document(self, source: SourceSpec, request: http.Request, reply: http.Reply) -> None:
         self.add(request, reply)
+        self._document_replies.append(reply)
         self._documents.add(source.name)
         self._document_variables.update(variables_in(source.provider_config))
 
@@ -158,20 +174,33 @@ def _unmasked(request: http.Request) -> str:
     return f"{request.method} {request.url} {body}".strip()
 
 
-def _masked(text: str) -> str:
-    return _ISSUED.sub(rf"\1{secrets.MASK}", secrets.mask(text))
+def _masked(request: str) -> str:
+    text = ISSUED_TOKEN.sub(secrets.MASK, secrets.mask(request))
+    return _CREDENTIAL_FIELD.sub(rf"\1{secrets.MASK}", text)
 
 
-def _kept(reply: http.Reply) -> dict[str, Any]:
-    # Those that shape a result. The rest may hold a session, and would change at each recording.
-    names = [
-        name for name in reply.headers if name == "content-type" or paging.is_paging_header(name)
-    ]
-    headers = {name: _masked(reply.headers[name]) for name in names}
-    kept = {"status": reply.status, "headers": headers}
+def _kept_headers(reply: http.Reply) -> dict[str, str]:
+    """Those that shape a result. The rest may hold a session, and change at each recording."""
+    return {
+        name: secrets.mask(value)
+        for name, value in reply.headers.items()
+        if name == "content-type" or paging.is_paging_header(name)
+    }
+
+
+def _text_of(reply: http.Reply) -> tuple[str, bool]:
+    """The body, and whether it is UTF-8. Latin-1 maps any other bytes to text and back."""
     try:
-        return kept | {"text": _masked(reply.body.decode())}
+        return reply.body.decode(), True
     except UnicodeDecodeError:
-        # Latin-1 maps each byte to a character and back, so a secret in bytes is found too.
-        data = _masked(reply.body.decode("latin-1")).encode("latin-1")
-        return kept | {"base64": base64.b64encode(data).decode()}
+        return reply.body.decode("latin-1"), False
+
+
+def _kept(reply: http.Reply, redact: Callable[[str], str]) -> dict[str, Any]:
+    headers = {name: redact(value) for name, value in _kept_headers(reply).items()}
+    kept = {"status": reply.status, "headers": headers}
+    text, is_utf8 = _text_of(reply)
+    text = redact(secrets.mask(text))
+    if is_utf8:
+        return kept | {"text": text}
+    return kept | {"base64": base64.b64encode(text.encode("latin-1", "replace")).decode()}

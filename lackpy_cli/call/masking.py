@@ -9,26 +9,18 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote_plus
 
-MASK = "***"
-# Shorter values would mask ordinary words: USE_TOKENS=false is no secret.
-MIN_LENGTH = 4
-MIN_LENGTH_IF_UNUSED = 8
-MAX_REMEMBERED = 4096
-URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
+from lackpy_cli.text.credentials import ISSUED_TOKEN, MIN_LENGTH, URL_PASSWORD
+from lackpy_cli.text.credentials import MIN_LENGTH_IF_UNUSED as MIN_LENGTH_IF_UNUSED
+from lackpy_cli.text.credentials import is_secret_variable as is_secret_variable
 
-_SECRET_WORD = re.compile(r"key|token|secret|password|passwd", re.IGNORECASE)
-# These hold a secret's word by accident, and their values are addresses and settings.
-_ORDINARY_WORD = re.compile(r"keyboard|keycloak|keyword|tokeni[sz]e", re.IGNORECASE)
+MASK = "***"
+MAX_REMEMBERED = 4096
+
 _HTML_NAMES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos", "/": "sol", "+": "plus"}
 
 
-@lru_cache(maxsize=1024)
-def is_secret_variable(name: str) -> bool:
-    return bool(_SECRET_WORD.search(_ORDINARY_WORD.sub("", name)))
-
-
 class Secrets:
-    """Values that were used as credentials, and those of variables with a secret's name."""
+    """Values that were used as credentials, and variables with a secret's name or shape."""
 
     def __init__(self, variables: Mapping[str, str]) -> None:
         self._variables = variables
@@ -59,10 +51,8 @@ class Secrets:
             return sorted({*self._remembered, *self._in_variables()}, key=len, reverse=True)
 
     def _in_variables(self) -> Iterable[str]:
-        for name in filter(is_secret_variable, list(self._variables)):
-            value = self._variables.get(name, "").strip()
-            if len(value) >= MIN_LENGTH_IF_UNUSED:
-                yield value
+        for name in list(self._variables):
+            yield from _evident_secrets(name, self._variables.get(name, ""))
 
     def _masked(self, value: Any, known: list[str]) -> Any:
         if isinstance(value, str):
@@ -81,6 +71,14 @@ class Secrets:
                 self._patterns[secret] = _pattern(secret)
             text = self._patterns[secret].sub(MASK, text)
         return URL_PASSWORD.sub(lambda found: found[0].replace(f":{found[1]}@", f":{MASK}@"), text)
+
+
+@lru_cache(maxsize=4096)
+def _evident_secrets(name: str, value: str) -> list[str]:
+    """Those in a variable that nothing may have used. Every masking asks, for every variable."""
+    if is_secret_variable(name) and len(value.strip()) >= MIN_LENGTH_IF_UNUSED:
+        return [value.strip()]
+    return ISSUED_TOKEN.findall(value)
 
 
 def _pattern(secret: str) -> re.Pattern[str]:

@@ -1,43 +1,39 @@
-"""Tell which names hold credentials, and keep their values out of all but a tool's result."""
+"""Keep the values of credentials out of all but a tool's result."""
 
-import re
 from typing import Any
 
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.masking import MASK as MASK
-from lackpy_cli.call.masking import MIN_LENGTH as MIN_LENGTH
-from lackpy_cli.call.masking import URL_PASSWORD as URL_PASSWORD
-from lackpy_cli.call.masking import is_secret_variable as is_secret_variable
+from lackpy_cli.text.credentials import MIN_LENGTH as MIN_LENGTH
+from lackpy_cli.text.credentials import MIN_LENGTH_IF_UNUSED, secrets_in_variable
+from lackpy_cli.text.credentials import URL_PASSWORD as URL_PASSWORD
+from lackpy_cli.text.credentials import is_credential_header as is_credential_header
+from lackpy_cli.text.credentials import is_credential_parameter as is_credential_parameter
+from lackpy_cli.text.credentials import is_secret_name as is_secret_name
+from lackpy_cli.text.credentials import is_secret_variable as is_secret_variable
+from lackpy_cli.text.credentials import looks_secret as looks_secret
 from lackpy_cli.text.values import shorten
 
 AUTH_SECRETS = ("token", "password", "value", "client_secret")
 SCHEMES = ("Bearer", "Basic", "Bot", "Token", "token")
 
-_SECRET_NAME = re.compile(r"(key|token|secret|password|passwd)s?(?![a-z])", re.IGNORECASE)
-_CREDENTIAL_HEADER = re.compile(r"authorization|cookie|(^|-)auth$|credential", re.IGNORECASE)
-_CREDENTIAL_PARAMETER = re.compile(
-    r"(api|access|auth|client)?[-_]?(key|token|secret)|password", re.I
-)
-
-
-def is_secret_name(name: str) -> bool:
-    """Whether a name plainly says that it is a secret's. `is_secret_variable` is more wary."""
-    return bool(_SECRET_NAME.search(name))
-
-
-def is_credential_header(name: str) -> bool:
-    ordinary = name.lower().endswith("idempotency-key")
-    return bool(_CREDENTIAL_HEADER.search(name)) or (is_secret_name(name) and not ordinary)
-
-
-def is_credential_parameter(name: str) -> bool:
-    """Narrower than for a header: `page_token` and `sort_key` are ordinary in a query."""
-    return bool(_CREDENTIAL_PARAMETER.fullmatch(name))
-
 
 def remember(value: str) -> None:
     """Mask `value` from now on. It is for configured credentials, never a caller's argument."""
     current_environment().secrets.remember(value)
+
+
+def remember_variable(name: str, value: str) -> None:
+    """Mask the secrets in a variable that a manifest uses."""
+    for secret in secrets_in_variable(name, value):
+        remember(secret)
+
+
+def remember_suspect(name: str, value: str) -> None:
+    """For a variable from a file of secrets, or one that is about to be written to a file."""
+    for secret in secrets_in_variable(name, value, suspect=True):
+        if len(secret) >= MIN_LENGTH_IF_UNUSED:
+            remember(secret)
 
 
 def remember_header(name: str, value: str) -> None:

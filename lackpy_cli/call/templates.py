@@ -1,12 +1,14 @@
 """`${VARIABLE}` and `{argument}` in manifest text, filled in one pass."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from lackpy_cli.call import secrets
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.errors import ToolError
+from lackpy_cli.text.credentials import introduces_credential, is_credential_field
 from lackpy_cli.text.values import ABSENT, to_text
 
 _TOKEN = re.compile(
@@ -41,7 +43,9 @@ def parse(template: str, declared: Collection[str] = ()) -> list[str | Slot]:
         if token["escape"]:
             parts.append(token["escape"][1:])
         elif token["variable"]:
-            parts.append(_read_variable(token))
+            parts.append(value := _read_variable(token))
+            if introduces_credential(template[: token.start()]):
+                secrets.remember(value)
         else:
             parts.append(Slot(token["argument"]) if token["argument"] in declared else token[0])
     parts.append(template[position:])
@@ -61,10 +65,7 @@ def _read_variable(token: re.Match[str]) -> str:
         if token["fallback"] is None:
             raise ToolError(f"the environment variable {name} is not set", hint)
         value = fill(token["fallback"])
-    if secrets.is_secret_variable(name):
-        secrets.remember(value)
-    for password in secrets.URL_PASSWORD.findall(value):
-        secrets.remember(password)
+    secrets.remember_variable(name, value)
     return value
 
 
@@ -74,9 +75,11 @@ def fill(
     """Fill every string in a JSON value. One whose arguments were all left out is ABSENT."""
     args = args or {}
     if isinstance(template, dict):
+        _remember_credentials(template.items())
         filled = {key: fill(item, declared, args) for key, item in template.items()}
         return {key: item for key, item in filled.items() if item is not ABSENT}
     if isinstance(template, list):
+        _remember_credentials(pair for pair in pairwise(template) if _is_option(pair[0]))
         items = [fill(item, declared, args) for item in template]
         return [item for item in items if item is not ABSENT]
     if not isinstance(template, str):
@@ -90,6 +93,18 @@ def fill(
     return "".join(
         part if isinstance(part, str) else _text_of(args.get(part.name)) for part in parts
     )
+
+
+def _is_option(item: Any) -> bool:
+    return isinstance(item, str) and item.startswith("-") and "=" not in item
+
+
+def _remember_credentials(named_templates: Iterable[tuple[Any, Any]]) -> None:
+    """A variable is a secret, whatever it is called, if it is sent under a credential's name."""
+    for name, template in named_templates:
+        if isinstance(template, str) and "${" in template and is_credential_field(str(name)):
+            for variable in variables(template):
+                secrets.remember(current_environment().variables.get(variable, ""))
 
 
 def _text_of(value: Any) -> str:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from lackpy_cli.call import templates
 from lackpy_cli.call.environment import Environment
-from lackpy_cli.call.masking import MIN_LENGTH_IF_UNUSED, is_secret_variable
 from lackpy_cli.errors import ToolError, UsageError, suggest
 from lackpy_cli.profiles.secrets import CommandSecret, FileSecret, Secret
 from lackpy_cli.profiles.variables import ProfileVariables
+from lackpy_cli.text.credentials import MIN_LENGTH_IF_UNUSED, is_secret_variable
 
 
 class Setting(NamedTuple):

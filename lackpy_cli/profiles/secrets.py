@@ -35,9 +35,9 @@ class Secret:
             try:
                 value = self._fetch()
             except ToolError as error:
-                raise ToolError(f"cannot read {self.name}: {error.message}", error.hint) from None
+                raise ToolError(f"cannot read {self.name}: {error.message}", error.hint) from error
             except OSError as error:
-                raise ToolError(f"cannot read {self.name}: {explain(error)}") from None
+                raise ToolError(f"cannot read {self.name}: {explain(error)}") from error
             for text in (value, *URL_PASSWORD.findall(value)):
                 remember(text)
         return value
@@ -104,7 +104,7 @@ class CommandSecret(Secret):
                 capture_output=True,
                 timeout=seconds,
             )
-        except subprocess.TimeoutExpired:
+        except subprocess.TimeoutExpired:  # Not chained: it holds the output.
             hint = "run it yourself to see what it waits for"
             raise ToolError(f"{argv[0]} gave no answer in {seconds:.0f} s", hint) from None
         if done.returncode != 0:

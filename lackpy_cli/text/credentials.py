@@ -1,0 +1,166 @@
+"""Tell a credential by its name, by the place where it is written, and by its shape."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+from urllib.parse import unquote
+
+# Shorter values would mask ordinary words: USE_TOKENS=false is no secret.
+MIN_LENGTH = 4
+MIN_LENGTH_IF_UNUSED = 8
+MIN_LENGTH_IF_SUSPECT = 12
+
+URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
+ISSUED_TOKEN = re.compile(
+    r"(?<![A-Za-z0-9])(?:"
+    r"(?:gh[pousr]|github_pat|[sr]k_live|[sr]k_test|whsec|npm|hf|ntn|shp(?:at|ss)|dop_v1|lin_api)_"
+    r"(?=[\w-]*[A-Z0-9])[\w-]{16,}"
+    r"|(?:glpat|glrt|xox[a-z]|xapp|sk|pypi)-(?=[\w-]*[A-Z0-9])[\w-]{20,}"
+    r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|(?:ya29|hvs|SG)\.[\w.-]{20,}"
+    r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.){0,20000}?-----END [A-Z ]*-----"
+    r")",
+    re.ASCII,
+)
+"""The prefixes that large issuers give their tokens, a JWT, and a private key."""
+
+_SECRET_WORD = re.compile(r"key|token|secret|password|passwd|passphrase", re.IGNORECASE)
+# These hold a secret's word by accident, and their values are addresses and settings.
+_ORDINARY_WORD = re.compile(r"keyboard|keycloak|keyword|tokeni[sz]e", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(key|token|secret|password|passwd)s?(?![a-z])", re.IGNORECASE)
+_CREDENTIAL_HEADER = re.compile(r"authorization|cookie|(^|-)auth$|credential", re.IGNORECASE)
+_CREDENTIAL_PARAMETER = re.compile(
+    r"(api|access|auth|client)?[-_]?(key|token|secret)|password", re.I
+)
+# Each of these is matched against a name in the form that `_words` gives it.
+_PASSWORD = re.compile(r"(password|passwd|passphrase|passcode|(^|_|db|pg)pass|(^|_)(pw|pwd|pat))$")
+_CREDENTIAL = re.compile(
+    r"(token|secret|credential|authorization|cookie|(^|_)(auth|creds|jwt|bearer|sig|salt|otp))s?$"
+    r"|(api|access|secret|private|auth|signing|encryption|licen[cs]e|master|client|app|account"
+    r"|shared|session|subscription|service|admin|deploy|write)_?keys?$"
+    r"|(secret|token|key)_(string|value|base|data|material|pem)$|secret_id$"
+    r"|session(_?id)?$|connection_string$|(amz|goog)_signature$|(recovery|backup)_codes$"
+)
+_POSITION = re.compile(r"page|paging|pagination|next|prev|continu|cursor|sync|resum|idempot")
+_DESCRIPTIVE = re.compile(
+    r"(^|_)(id|name|user|username|email|host|port|region|zone|version|sha|commit|ref|branch|tag"
+    r"|org|owner|repo|project|team|tenant|account|bucket|channel|database|namespace|model|env"
+    r"|date|time|path|file|dir|sock|type|method|mode)$"
+)
+_LEAD_IN = re.compile(
+    r"""(?:(?P<name>[\w-]+)["']?\s*[=:]\s*["']?|--?(?P<option>[\w-]+)\s+["']?"""
+    r"""|(?:Bearer|Basic)\s+|(?:-u|--user)[\s=]["']?[^\s:]*:)$"""
+)
+_ADDRESS = re.compile(r"[a-z][a-z0-9+.:-]*://", re.IGNORECASE)
+_URL_PARAMETER = re.compile(r"[?&;]([\w-]+)=([^&;#\s]+)")
+# A path, a host name, an e-mail address, or text with spaces.
+_PLAIN_VALUE = re.compile(r"^[~.]*/[\w./-]*$|^[a-z0-9@_.-]+\.[a-z]{2,}(:\d+)?$|\s")
+_OPAQUE = re.compile(r"[\w+=.~-]{16,}", re.ASCII)
+_HEX = re.compile(r"[0-9a-f-]{20,}", re.IGNORECASE)
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether a name plainly says that it is a secret's. `is_secret_variable` is more wary."""
+    return bool(_SECRET_NAME.search(name)) or is_password_name(name)
+
+
+@lru_cache(maxsize=1024)
+def is_secret_variable(name: str) -> bool:
+    return bool(_SECRET_WORD.search(_ORDINARY_WORD.sub("", name))) or is_password_name(name)
+
+
+def is_password_name(name: str) -> bool:
+    return name != "PWD" and bool(_PASSWORD.search(_words(name)))
+
+
+def is_credential_header(name: str) -> bool:
+    ordinary = name.lower().endswith("idempotency-key")
+    return bool(_CREDENTIAL_HEADER.search(name)) or (is_secret_name(name) and not ordinary)
+
+
+def is_credential_parameter(name: str) -> bool:
+    """Narrower than for a header: `page_token` and `sort_key` are ordinary in a query."""
+    return bool(_CREDENTIAL_PARAMETER.fullmatch(name))
+
+
+@lru_cache(maxsize=4096)
+def is_credential_field(name: str) -> bool:
+    """For a field, parameter or option in anyone's spelling, such as `SecretAccessKey`."""
+    words = _words(name)
+    return is_password_name(name) or bool(_CREDENTIAL.search(words) and not _POSITION.search(words))
+
+
+def introduces_credential(text: str) -> bool:
+    """Whether a credential would follow this text, as after `?api_key=` or `--password `."""
+    found = _LEAD_IN.search(text[-100:])
+    if found is None:
+        return False
+    name = found["name"] or found["option"]
+    return name is None or is_credential_field(name)
+
+
+def looks_secret(value: str) -> bool:
+    """Whether it has a known issuer's shape, or is one long word of random characters."""
+    if ISSUED_TOKEN.search(value):
+        return True
+    if not _OPAQUE.fullmatch(value.replace("/", "+")) or _PLAIN_VALUE.search(value):
+        return False
+    if _HEX.fullmatch(value):
+        return any(character.isalpha() for character in value)
+    # Words that people write seldom go from one kind of character to another.
+    kinds = [(each.isdigit(), each.isupper()) if each.isalnum() else None for each in value]
+    changes = sum(a != b and None not in (a, b) for a, b in pairwise(kinds))
+    return changes >= max(6, len(value) * 0.3)
+
+
+def secrets_in_variable(name: str, value: str, *, suspect: bool = False) -> Iterator[str]:
+    """The secrets in a variable that is in use: its whole value, or parts of an address.
+
+    It is `suspect` where a mistake would cost more, or secrets are usual. A value then counts
+    unless it, or its name, is plainly something else.
+    """
+    yield from URL_PASSWORD.findall(value)
+    yield from ISSUED_TOKEN.findall(value)
+    if is_secret_variable(name):
+        yield value
+    elif _ADDRESS.match(value):
+        yield from _secrets_in_address(value, is_hook="hook" in f"{name} {value}".lower())
+    elif is_credential_field(name):
+        if len(value) >= MIN_LENGTH_IF_UNUSED and not value.startswith(("/", "~", "./")):
+            yield value
+    elif not _DESCRIPTIVE.search(_words(name)):
+        if looks_secret(value) or (suspect and _could_be_password(value)):
+            yield value
+        # A connection string, as in `Server=db;Pwd=...`.
+        yield from _credential_parameters(f";{value}")
+
+
+def _could_be_password(value: str) -> bool:
+    if len(value) < MIN_LENGTH_IF_SUSPECT or _PLAIN_VALUE.search(value):
+        return False
+    is_words = len(value) < 20 and re.fullmatch(r"[A-Za-z_/-]+", value)
+    return not is_words and any(character.isalpha() for character in value)
+
+
+def _secrets_in_address(address: str, *, is_hook: bool) -> Iterator[str]:
+    """A webhook's path is its credential. So is a user with no password, as in Sentry's DSN."""
+    yield from _credential_parameters(address)
+    authority, *segments = address.partition("://")[2].partition("?")[0].split("/")
+    user = authority.rpartition("@")[0]
+    for part in [user, *(piece for segment in segments for piece in segment.split(":"))]:
+        if looks_secret(part):
+            yield part
+    if is_hook and segments and _could_be_password(segments[-1]):
+        yield segments[-1]
+
+
+def _credential_parameters(text: str) -> Iterator[str]:
+    for name, value in _URL_PARAMETER.findall(text):
+        if is_credential_field(name) or is_credential_parameter(name) or looks_secret(value):
+            yield unquote(value)
+
+
+def _words(name: str) -> str:
+    """`secret_access_key`, for `SecretAccessKey` or `--secret-access-key`."""
+    return re.sub(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])", "_", name).lower().strip("_")
