@@ -8,7 +8,7 @@ from support import source, tool
 
 from lackpy import LackpyService
 from lackpy.kit.toolbox import ArgSpec, ToolSpec
-from lackpy_cli import ToolError
+from lackpy_cli import BaseProvider, Stamp, ToolError
 
 
 def test_sync_and_async_functions_beside_their_own_manifests(project):
@@ -209,3 +209,24 @@ def test_a_provider_that_is_loaded_late_brings_its_sources_tools(project):
     assert toolbox.get("s_found") is None
     toolbox.register_provider(Late())
     assert [list(event.added) for event in toolbox.drain_catalog_events()] == [["s_found"]]
+
+
+def test_an_edit_counts_in_a_process_that_lives_on(project):
+    project.write("mine.py", "def word():\n    import words\n    return words.WORD")
+    project.write("words.py", "WORD = 'one'")
+    project.mount(source("mine", "python", {"module": "mine"}))
+    toolbox = project.service().toolbox
+    word = toolbox.require("word")
+    assert word() == "one"
+    project.write("words.py", "WORD = 'two'")
+    assert word() == "two"
+    project.write("mine.py", "def word(): return 'six'\ndef other(): return 1")
+    assert word() == "six" and toolbox.require("other")() == 1
+
+
+def test_a_subclass_may_define_stamp_in_place_of_fingerprint():
+    class Stamped(BaseProvider):
+        def stamp(self, source):
+            return Stamp("new")
+
+    assert Stamped().fingerprint(None).digest == "new"

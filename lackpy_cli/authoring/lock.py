@@ -3,23 +3,26 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from lackpy_cli.access import review
+from lackpy_cli.authoring import lockfile
 from lackpy_cli.authoring.compatibility import BREAKING, Entry, changes
 from lackpy_cli.call.secrets import mask
 from lackpy_cli.errors import LackpyError, SourceError, UsageError
+from lackpy_cli.manifest.parsed import parse_manifest
 from lackpy_cli.service import LackpyService
 from lackpy_cli.spec.specs import ToolSpec
-from lackpy_cli.spec.types import parse_type, records_used
+from lackpy_cli.spec.types import records_used
 from lackpy_cli.spec.validation import Checker
 from lackpy_cli.system.files import write_file
 from lackpy_cli.text.values import dumps
 
 FILE = "lackpy.lock"
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds the sections `schemas`, `types` and `includes`. A file with none is format 1."""
 ACCESS_WIDENED = "ACCESS WIDENED"
 _FIELDS = {
     "provider": {"type": "string"},
@@ -30,18 +33,22 @@ _FIELDS = {
     "input_schema": {"type": "object"},
 }
 _RECORD = {"type": "object", "additionalProperties": {"type": "string"}}
+_RECORDS = {"type": "object", "additionalProperties": _RECORD}
 _ENTRY = {
     "type": "object",
     "required": list(_FIELDS),
-    "properties": {**_FIELDS, "types": {"type": "object", "additionalProperties": _RECORD}},
+    "properties": {**_FIELDS, "types": _RECORDS},
 }
 _SCHEMA = {
     "type": "object",
     "required": ["format_version", "tools"],
     "properties": {
-        "format_version": {"const": FORMAT},
+        "format_version": {"enum": [1, FORMAT]},
         "tools": {"type": "object", "additionalProperties": _ENTRY},
         "access": review.RECORD_SCHEMA,
+        "schemas": {"type": "object", "additionalProperties": {"type": "object"}},
+        "types": _RECORDS,
+        "includes": {"type": "array", "items": {"type": "string"}},
     },
 }
 
@@ -49,6 +56,8 @@ _SCHEMA = {
 class Lock(NamedTuple):
     tools: dict[str, Entry]
     access: review.Record | None = None
+    includes: Sequence[str] = ()
+    """Each with its pin. A new pin may change what a tool runs, and leave its schema the same."""
     discovered: frozenset[str] = frozenset()
     """The tools that come from sources. The file does not record it."""
 
@@ -62,8 +71,18 @@ def snapshot(service: LackpyService) -> Lock:
     access = None
     if project.access is not None:
         access = review.record(project.access, toolbox, project.kits)
-    tools, access = json.loads(_without_folders(dumps(mask([tools, access])), service))
-    return Lock(tools, access, frozenset(spec.name for spec in specs if spec.source))
+    recorded = mask([tools, access, sorted(set(_includes(service)))])
+    tools, access, includes = json.loads(_without_folders(dumps(recorded), service))
+    return Lock(tools, access, includes, frozenset(spec.name for spec in specs if spec.source))
+
+
+def _includes(service: LackpyService) -> Iterator[str]:
+    for file in service.manifests.files():
+        if file.includes and (manifest := parse_manifest(file)):
+            for entry in manifest.data["include"]:
+                parts = {"path": entry} if isinstance(entry, str) else entry
+                keys = ("url", "git", "path", "sha256", "commit")
+                yield " ".join(str(parts[key]) for key in keys if key in parts)
 
 
 def _entry(spec: ToolSpec) -> Entry:
@@ -84,46 +103,41 @@ def _without_folders(text: str, service: LackpyService) -> str:
 
 
 def write_lock(path: Path, lock: Lock) -> None:
-    stored: dict[str, Any] = {"format_version": FORMAT, "tools": lock.tools}
+    stored = lockfile.pack(lock.tools)
+    if lock.includes:
+        stored["includes"] = lock.includes
+    stored["format_version"] = FORMAT if len(stored) > 1 else 1
     if lock.access is not None:
         stored["access"] = lock.access
-    text = json.dumps(stored, indent=2, sort_keys=True, ensure_ascii=False)
-    write_file(path, f"{text}\n".encode(errors="backslashreplace"))
+    write_file(path, f"{lockfile.to_text(stored)}\n".encode(errors="backslashreplace"))
 
 
 def read_lock(path: Path) -> Lock:
     name = os.path.relpath(path)
     try:
-        stored = json.loads(path.read_bytes())
-    except FileNotFoundError:
-        raise LackpyError(f"there is no {name}", "`lackpy lock` writes it") from None
-    except (ValueError, RecursionError):
-        stored = None
+        return _decoded(json.loads(path.read_bytes()), name)
+    except FileNotFoundError as error:
+        raise LackpyError(f"there is no {name}", "`lackpy lock` writes it") from error
+    except (ValueError, LookupError, RecursionError) as error:
+        message = f"{name} is damaged, or from a newer lackpy"
+        raise LackpyError(message, "restore it, or write it again with `lackpy lock`") from error
+
+
+def _decoded(stored: Any, name: str) -> Lock:
     match stored:
         case {"format_version": int(version)} if version > FORMAT:
-            raise UsageError(
-                f"{name} has format {version}, from a newer lackpy", "upgrade this one"
-            )
-    if not _is_sound(stored):
-        raise LackpyError(f"{name} is damaged", "restore it, or write it again with `lackpy lock`")
-    return Lock(stored["tools"], stored.get("access"))
-
-
-def _is_sound(stored: Any) -> bool:
-    if any(Checker(_SCHEMA).errors(stored)):
-        return False
-    try:
-        for entry in stored["tools"].values():
-            if "types" in entry:
-                parse_type(entry["returns"])
-                records_used(entry["types"], entry["types"])  # It parses every field's type.
-    except ValueError:
-        return False
-    return True
+            message = f"{name} has format {version}, from a newer lackpy"
+            raise UsageError(message, "upgrade this one")
+    for error in Checker(_SCHEMA).errors(stored):
+        raise ValueError(error.message)
+    return Lock(lockfile.unpack(stored), stored.get("access"), stored.get("includes", ()))
 
 
 def differences(old: Lock, new: Lock) -> list[str]:
     lines = list(_tool_differences(old.tools, new.tools, new.discovered))
+    for verb, here, there in (("removed", old, new), ("added", new, old)):
+        only_here = [each for each in here.includes if each not in there.includes]
+        lines += [_line(verb, f"include {each}") for each in only_here]
     for change in review.differences(old.access, new.access):
         mark = ACCESS_WIDENED if change.widened else ""
         lines.append(_line(change.verb, change.subject, change.text, mark))

@@ -5,7 +5,6 @@ import sys
 
 from lackpy_cli.daemon import address, handover
 from lackpy_cli.daemon.channel import MAX_FILES, START_FOR_LATER, Channel, reach
-from lackpy_cli.daemon.handover import python_command as python_command
 
 FORK_SERVER = "lackpy_cli.cli.preloaded"
 

@@ -1,7 +1,7 @@
 """What a command and a host say to each other. Both are the same lackpy and the same user."""
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,8 +54,8 @@ class Request(NamedTuple):
     keywords: dict[str, Any]
     timeout: float | None
     caller: Caller | None
-    settings: dict[str, Any]
-    headers: dict[str, str]
+    settings: Mapping[str, Any]
+    headers: Mapping[str, str]
     wants_progress: bool
     secrets: list[str]
 

@@ -1,4 +1,7 @@
-"""Import a module from beside a manifest, although another folder may have one of its name."""
+"""Import modules from beside a manifest, as they are on disk now.
+
+Another manifest's folder, or a library, may have a module of the same name.
+"""
 
 import importlib
 import os
@@ -10,7 +13,6 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.system.files import is_within
@@ -19,59 +21,109 @@ _IMPORTABLE = (".py", ".pyc", ".pth", ".so")
 
 # Python has one table of modules for the whole process, so these are not for each service.
 _lock = threading.RLock()
-_modules_from: dict[str, dict[str, ModuleType]] = {}
-"""For each manifest folder, the modules that were imported from it."""
+_folders: dict[str, "_Folder"] = {}
 
 
-class FreshBytecode:
-    """Keeps Python's bytecode cache from hiding an edit to a tool's module, or to one it imports.
+class _Folder:
+    """The modules that were imported from one manifest's folder."""
 
-    Python takes a source file for unchanged if its size and its time, in whole seconds, are the
-    same, and an edit, a call and another edit can fall in one second. So the bytecode of a file
-    that had only just changed is not left behind.
-    """
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.package = f"_lackpy_folder_{len(_folders)}"
+        """The name of a package with the folder's contents, for where a library has the name."""
+        self.modules: dict[str, ModuleType] = {}
+        self.libraries: dict[str, ModuleType] = {}
+        """Those that its tools name, but that are installed elsewhere."""
+        self.change_times: dict[str, int | None] = {}
+        """For the file of each of those modules, as it was when it was imported."""
+        self.edits = 0
+        self._known = dict(sys.modules)
+        self._recent_ns = time.time_ns() - 2 * 10**9  # Some file systems keep times to 2 seconds.
 
-    def __init__(self) -> None:
-        self._changed_after = time.time() - 2  # Some file systems keep times to two seconds.
-        self._checked = dict(sys.modules)
-
-    def discard(self) -> None:
-        """Delete that of the modules which were imported since the last time."""
-        checked, loaded = self._checked, dict(sys.modules)
-        if loaded == checked:
+    def note_imports(self) -> None:
+        known, self._known = self._known, dict(sys.modules)
+        if known == self._known:
             return
-        self._checked = loaded
-        for name, module in loaded.items():
-            if checked.get(name) is not module:
-                # Many modules have no file, or no bytecode.
-                with suppress(AttributeError, TypeError, OSError):
-                    spec: Any = module.__spec__
-                    if os.stat(spec.origin).st_ctime > self._changed_after:
-                        os.unlink(spec.cached)
+        for name, module in self._known.items():
+            if known.get(name) is module:
+                continue
+            spec = getattr(module, "__spec__", None)
+            file = spec.origin if spec and spec.has_location else None
+            changed = _change_time(file) if file else None
+            # Python takes a source file for unchanged if its size and its time in whole seconds
+            # are the same. So the bytecode of one that has just changed could hide the next edit.
+            if spec and spec.cached not in (None, file) and (changed or 0) > self._recent_ns:
+                with suppress(OSError):
+                    os.unlink(spec.cached)
+            top = name.partition(".")[0]
+            is_ours = file is None or file.startswith(self.path + os.sep)
+            if top == self.package or (is_ours and _is_in(self.path, top)):
+                self.modules[name] = module
+                if file:
+                    self.change_times[file] = changed
+
+    def forget_if_edited(self) -> None:
+        """All the modules go together, since each may hold objects of another."""
+        if all(_change_time(file) == then for file, then in self.change_times.items()):
+            return
+        for name, module in self.modules.items():
+            if sys.modules.get(name) is module:
+                del sys.modules[name]
+        self.modules, self.change_times = {}, {}
+        self.edits += 1
 
 
-def import_beside(folder: Path, name: str) -> ModuleType:
-    here = str(folder)
+def _change_time(file: str) -> int | None:
+    try:
+        return os.stat(file).st_ctime_ns
+    except OSError:
+        return None
+
+
+def import_beside(path: Path, name: str) -> ModuleType:
+    """The module, imported anew if it or another from that folder has been edited."""
+    here = str(path)
     with _lock:
+        folder = _folders.get(here) or _folders.setdefault(here, _Folder(here))
+        folder.forget_if_edited()
+        for loaded in (name, f"{folder.package}.{name}"):
+            if loaded in folder.modules:
+                return folder.modules[loaded]
+        if name in folder.libraries:
+            return folder.libraries[name]
         importlib.invalidate_caches()
-        own = _modules_from.setdefault(here, {})
-        if name in own:
-            return own[name]
         top = name.partition(".")[0]
-        if _is_in(here, top) and top not in own and _is_library(here, top):
-            return importlib.import_module(f"{_private_package(here)}.{name}")
-        _set_aside_namesakes(here)
-        sys.modules.update(own)
-        before = set(sys.modules)
-        sys.path.insert(0, here)
         try:
-            return importlib.import_module(name)
+            if _is_in(here, top) and top not in folder.modules and _is_library(here, top):
+                # A `calendar.py` there must not displace the library for everyone else.
+                sys.modules.setdefault(folder.package, ModuleType(folder.package)).__path__ = [here]
+                return importlib.import_module(f"{folder.package}.{name}")
+            _set_aside_namesakes(here)
+            sys.modules.update(folder.modules)
+            sys.path.insert(0, here)
+            module = importlib.import_module(name)
+            if not _is_in(here, top):
+                folder.libraries[name] = module
+            return module
         finally:
             # It stays last on the path, for imports made inside functions.
             sys.path[:] = [*(entry for entry in sys.path if entry != here), here]
-            for new in set(sys.modules) - before:
-                if _is_in(here, new.partition(".")[0]):
-                    own[new] = sys.modules[new]
+            folder.note_imports()
+
+
+def edits_seen(path: Path) -> int:
+    """How often the folder's modules have been found edited. Imports nothing."""
+    with _lock:
+        if (folder := _folders.get(str(path))) is None:
+            return 0
+        folder.forget_if_edited()
+        return folder.edits
+
+
+def note_imports(path: Path) -> None:
+    """Call it after a tool of this folder has run, since a function may import more."""
+    with _lock:
+        _folders[str(path)].note_imports()
 
 
 def could_import(folder: Path, file: Path, packages: list[Path]) -> bool:
@@ -95,9 +147,9 @@ def could_import(folder: Path, file: Path, packages: list[Path]) -> bool:
 
 def _set_aside_namesakes(folder: str) -> None:
     """Unlist other folders' modules that this one also has. Their tools still hold them."""
-    for other, modules in _modules_from.items():
-        if other != folder:
-            for name in modules:
+    for other in _folders.values():
+        if other.path != folder:
+            for name in other.modules:
                 if _is_in(folder, name.partition(".")[0]):
                     sys.modules.pop(name, None)
 
@@ -110,19 +162,10 @@ def _is_in(folder: str, top: str) -> bool:
 
 def _is_library(folder: str, top: str) -> bool:
     """Whether the name belongs to a library, which must not be displaced for everyone else."""
-    if any(top in modules for modules in _modules_from.values()):
+    if any(top in each.modules for each in _folders.values()):
         return False
     spec = sys.modules[top].__spec__ if top in sys.modules else find_spec(top)
     if spec is None or spec.origin is None:
         return top in sys.modules and spec is None
     home = Path(spec.origin).parents[1 if spec.submodule_search_locations else 0]
-    return str(home) not in (folder, *_modules_from)
-
-
-def _private_package(folder: str) -> str:
-    """A package whose contents are the folder, so that a `calendar.py` there displaces nothing."""
-    name = f"_lackpy_folder_{list(_modules_from).index(folder)}"
-    if name not in sys.modules:
-        sys.modules[name] = ModuleType(name)
-        sys.modules[name].__path__ = [folder]
-    return name
+    return str(home) not in (folder, *_folders)

@@ -11,9 +11,14 @@ from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.templates import fill, read_mentioned
 from lackpy_cli.errors import ToolError, explain, suggest
 from lackpy_cli.providers.python.describe import annotations_of, describe, enum_class
-from lackpy_cli.providers.python.modules import FreshBytecode, could_import, import_beside
+from lackpy_cli.providers.python.modules import (
+    could_import,
+    edits_seen,
+    import_beside,
+    note_imports,
+)
 from lackpy_cli.providers.scripts import filled_texts
-from lackpy_cli.spec.provider import BaseProvider, Finding
+from lackpy_cli.spec.provider import BaseProvider, Finding, Fingerprint
 from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.spec.types import json_kinds, type_schema
@@ -28,39 +33,54 @@ class PythonSettings:
     function: str = ""
 
 
+class _Function:
+    """Calls a function with checked JSON arguments, as its signature wants them."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        parameters = _parameters(function).values()
+        self._positional = [each for each in parameters if each.kind is each.POSITIONAL_ONLY]
+        self._enums = {name: enum_class(hint) for name, hint in annotations_of(function).items()}
+
+    def call(self, args: dict[str, Any]) -> Any:
+        for name, value in args.items():
+            if (members := self._enums.get(name)) and value is not None:
+                args[name] = members(value)
+        leading = [args.pop(each.name, each.default) for each in self._positional]
+        given = [value for value in leading if value is not inspect.Parameter.empty]
+        return self.function(*given, **args)
+
+
 class PythonProvider(BaseProvider):
     name = "python"
     discovers = True
 
     def __init__(self) -> None:
-        self._bytecode = FreshBytecode()
+        self._folders: set[Path] = set()
 
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
-        _read_secrets_named_in(spec.source or spec)
-        function = self._function(spec)
-        parameters = _parameters(function).values()
-        positional = [each for each in parameters if each.kind is each.POSITIONAL_ONLY]
-        enums = {name: enum_class(hint) for name, hint in annotations_of(function).items()}
+        current = _Function(_function(spec))
+        self._folders.add(folder := (spec.source or spec).folder)
 
         def call(**args: Any) -> Any:
-            _read_secrets_named_in(spec.source or spec)
-            for name, value in args.items():
-                if (members := enums.get(name)) and value is not None:
-                    args[name] = members(value)
-            leading = [args.pop(each.name, each.default) for each in positional]
-            given = [value for value in leading if value is not inspect.Parameter.empty]
+            nonlocal current
+            if (found := _function(spec)) != current.function:  # Its module was edited.
+                current = _Function(found)
             try:
-                return function(*given, **args)
+                return current.call(args)
             finally:
-                self._bytecode.discard()
+                note_imports(folder)
 
         return call
 
     def takes_bytes(self, spec: ToolSpec, name: str) -> bool:
         return True
 
+    def fingerprint(self, source: SourceSpec) -> Fingerprint:
+        return Fingerprint("", revision=edits_seen(source.folder))
+
     def discover(self, source: SourceSpec) -> Iterator[ToolSpec]:
-        module = self._module(source)
+        module = _module(source)
         exported = getattr(module, "__all__", None)
         for name, value in vars(module).items():
             if exported is None:
@@ -84,7 +104,7 @@ class PythonProvider(BaseProvider):
 
     def verify(self, spec: ToolSpec) -> Iterator[Finding]:
         """Compare the function's signature with the declaration."""
-        function = self._function(spec)
+        function = _function(spec)
         parameters = _parameters(function)
         if not parameters and not inspect.isfunction(function):
             return
@@ -111,31 +131,8 @@ class PythonProvider(BaseProvider):
                 yield _mismatch(("provider_config", "function"), reason, "add it to `args`")
 
     def close(self) -> None:
-        self._bytecode.discard()  # An async function or a generator imports after it has returned.
-
-    def _module(self, spec: ToolSpec | SourceSpec) -> ModuleType:
-        name = _module_name(fill(_settings(spec).module))
-        try:
-            return import_beside(spec.folder, name)
-        except (Exception, SystemExit) as error:
-            hint = ""
-            if isinstance(error, ModuleNotFoundError):
-                hint = f"it must be in {spec.folder} or installed beside lackpy"
-            raise ToolError(f'cannot import "{name}": {explain(error)}', hint) from error
-        finally:
-            self._bytecode.discard()
-
-    def _function(self, spec: ToolSpec) -> Callable[..., Any]:
-        module, name = self._module(spec.source or spec), _settings(spec).function
-        found: object = module
-        for part in name.split("."):
-            found = getattr(found, part, None)
-        if not callable(found):
-            known = [key for key, value in vars(module).items() if inspect.isroutine(value)]
-            raise ToolError(
-                f'module "{module.__name__}" has no function "{name}"', suggest(name, known)
-            )
-        return found
+        for folder in self._folders:
+            note_imports(folder)  # An async function or a generator imports after it has returned.
 
 
 def _settings(spec: ToolSpec | SourceSpec) -> PythonSettings:
@@ -172,3 +169,28 @@ def _read_secrets_named_in(spec: ToolSpec | SourceSpec) -> None:
         for file in (path.with_suffix(".py"), path / "__init__.py"):
             if file.is_file():
                 read_mentioned(file.read_text(errors="replace"))
+
+
+def _module(spec: ToolSpec | SourceSpec) -> ModuleType:
+    name = _module_name(fill(_settings(spec).module))
+    try:
+        return import_beside(spec.folder, name)
+    except (Exception, SystemExit) as error:
+        hint = ""
+        if isinstance(error, ModuleNotFoundError):
+            hint = f"it must be in {spec.folder} or installed beside lackpy"
+        raise ToolError(f'cannot import "{name}": {explain(error)}', hint) from error
+
+
+def _function(spec: ToolSpec) -> Callable[..., Any]:
+    _read_secrets_named_in(spec.source or spec)
+    module, name = _module(spec.source or spec), _settings(spec).function
+    found: object = module
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    if not callable(found):
+        known = [key for key, value in vars(module).items() if inspect.isroutine(value)]
+        raise ToolError(
+            f'module "{module.__name__}" has no function "{name}"', suggest(name, known)
+        )
+    return found

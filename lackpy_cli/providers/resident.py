@@ -1,3 +1,0 @@
-"""Moved."""
-
-from lackpy_cli.daemon.warm import kept_warm as kept_warm

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from lackpy_cli.system.appending import AppendOnlyFile as AppendOnlyFile

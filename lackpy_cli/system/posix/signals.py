@@ -1,3 +1,0 @@
-"""Moved."""
-
-from lackpy_cli.system.terminal import StopSignals as StopSignals
