@@ -1,16 +1,26 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# With no bytecode, each command of each test would compile lackpy again.
+PYTEST = env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest --dist worksteal
 
-.PHONY: demo install test lint bench soak lock
+.PHONY: demo install test test-all lint bench soak lock
 
 demo: install
 	$(BIN)/lackpy delegate "how many bugs are open?" --kit search_issues,list_issues
 
 install: $(VENV)/.installed
 
+# The quick tier: nothing that needs a model, an outside program or outside data.
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) -n auto --quick $(ARGS)
+
+# A model takes every core by itself. The last line runs commands through the daemon.
+test-all: $(VENV)/.installed-dev
+	$(PYTEST) -n auto -m "not model" $(ARGS)
+	$(PYTEST) -m model $(ARGS)
+	$(PYTEST) -n auto -m "not model" --daemon $(ARGS) \
+		$(foreach name,call cli command global_options plans profiles,tests/test_$(name).py)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -12,8 +12,11 @@ from lackpy_cli.errors import PlannerError
 from lackpy_cli.planner.models import default
 from lackpy_cli.system.cache import cache_dir
 
+pytest_plugins = ["tiers"]
+
 REAL_CACHE = cache_dir()
 WITHHELD = ("LACKPY_DAEMON", "LACKPY_MANIFEST", "LACKPY_MODEL", "LACKPY_TOKEN", "GITHUB_TOKEN")
+WITHHELD += ("LACKPY_ALLOW_ANONYMOUS", "LACKPY_AUDIT", "LACKPY_CHANGES", "LACKPY_VERBOSE")
 
 # These look at the command's own children and imports. test_daemon.py has their like for a daemon.
 NEED_NO_DAEMON = (
@@ -31,9 +34,9 @@ def pytest_addoption(parser):
     parser.addoption("--daemon", action="store_true", help="run each test's commands by a daemon")
 
 
-def pytest_runtest_setup(item):
-    if item.config.getoption("daemon") and item.originalname in NEED_NO_DAEMON:
-        pytest.skip("under a daemon, another process does the command's work")
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("daemon"):
+        items[:] = [item for item in items if item.originalname not in NEED_NO_DAEMON]
 
 
 @pytest.fixture
@@ -44,6 +47,8 @@ def project(tmp_path, monkeypatch, pytestconfig):
     for name in WITHHELD:
         monkeypatch.delenv(name, raising=False)
     made = Project(folder)
+    if pytestconfig.getoption("daemon"):
+        made.command = LACKPY
     with running_daemon() if pytestconfig.getoption("daemon") else nullcontext():
         yield made
         made.close()

@@ -1,6 +1,7 @@
 """A daemon for one test's project. It has that test's cache folder, so no other test meets it."""
 
 import pytest
+from support import LACKPY
 
 
 class Daemon:
@@ -22,6 +23,7 @@ class Daemon:
 
 @pytest.fixture
 def no_daemon_yet(project, monkeypatch):
+    project.command = LACKPY
     monkeypatch.delenv("LACKPY_DAEMON", raising=False)
     project.run("daemon", "stop")
     yield Daemon(project)

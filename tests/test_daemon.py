@@ -57,6 +57,7 @@ TOOLS = """
 
 @pytest.fixture(autouse=True)
 def tools(project):
+    project.command = LACKPY
     project.write("mine.py", TOOLS)
     names = ("parent", "surroundings", "wait", "password", "crash", "forget_to_flush")
     project.declare(*(tool(name, "python", {"module": "mine", "function": name}) for name in names))

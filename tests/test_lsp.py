@@ -1,4 +1,3 @@
-import shutil
 import sys
 
 import psutil
@@ -91,8 +90,7 @@ def test_an_answer_that_cannot_wait_comes_with_a_warning(project, sign, said):
     ids=["pyright", "typescript"],
 )
 def test_servers_that_index_give_whole_answers_from_cold(project, server, suffix, definition, use):
-    # Unlike the other counterparts, these two may be absent in CI.
-    command = [shutil.which(server) or pytest.skip(f"{server} is not installed"), "--stdio"]
+    command = [program(server), "--stdio"]
     project.mount(source("code", "lsp", {"command": command, "timeout": 200}))
     project.write("tsconfig.json", "{}")
     for name, text in {"shapes": definition, "a": use, "z": use}.items():

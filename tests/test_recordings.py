@@ -5,7 +5,7 @@ import json
 import pytest
 from support import Answer, source, tool
 
-from lackpy_cli.authoring.redaction import Redaction
+from lackpy_cli.text.redaction import Redaction
 
 DOCUMENT = {"openapi": "3.0.3", "paths": {"/x": {"get": {"operationId": "op"}}}}
 

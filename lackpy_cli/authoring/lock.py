@@ -1,14 +1,17 @@
-"""lackpy.lock: what the catalog promises to its callers, and how that has changed."""
+"""lackpy.lock: what the catalog promises to its callers, and how that has changed.
+
+People review the file, so it has each repeated schema and record type once.
+"""
 
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from lackpy_cli.access import review
-from lackpy_cli.authoring import lockfile
 from lackpy_cli.authoring.compatibility import BREAKING, Entry, changes
 from lackpy_cli.call.secrets import mask
 from lackpy_cli.errors import LackpyError, SourceError, UsageError
@@ -17,6 +20,7 @@ from lackpy_cli.service import LackpyService
 from lackpy_cli.spec.specs import ToolSpec
 from lackpy_cli.spec.types import records_used
 from lackpy_cli.spec.validation import Checker
+from lackpy_cli.system.cache import digest
 from lackpy_cli.system.files import write_file
 from lackpy_cli.text.values import dumps
 
@@ -24,6 +28,11 @@ FILE = "lackpy.lock"
 FORMAT = 2
 """Format 2 adds the sections `schemas`, `types` and `includes`. A file with none is format 1."""
 ACCESS_WIDENED = "ACCESS WIDENED"
+MIN_SHARED = 120
+"""A schema of fewer characters is easier to read where it is used."""
+MAX_LINE = 160
+REFERENCE = "$shared"
+
 _FIELDS = {
     "provider": {"type": "string"},
     "description": {"type": "string"},
@@ -103,13 +112,13 @@ def _without_folders(text: str, service: LackpyService) -> str:
 
 
 def write_lock(path: Path, lock: Lock) -> None:
-    stored = lockfile.pack(lock.tools)
+    stored = _pack(lock.tools)
     if lock.includes:
         stored["includes"] = lock.includes
     stored["format_version"] = FORMAT if len(stored) > 1 else 1
     if lock.access is not None:
         stored["access"] = lock.access
-    write_file(path, f"{lockfile.to_text(stored)}\n".encode(errors="backslashreplace"))
+    write_file(path, f"{_to_text(stored)}\n".encode(errors="backslashreplace"))
 
 
 def read_lock(path: Path) -> Lock:
@@ -130,7 +139,98 @@ def _decoded(stored: Any, name: str) -> Lock:
             raise UsageError(message, "upgrade this one")
     for error in Checker(_SCHEMA).errors(stored):
         raise ValueError(error.message)
-    return Lock(lockfile.unpack(stored), stored.get("access"), stored.get("includes", ()))
+    return Lock(_unpack(stored), stored.get("access"), stored.get("includes", ()))
+
+
+def _pack(tools: dict[str, Entry]) -> dict[str, Any]:
+    """`tools`, with the schemas and record types that repeat moved to sections of their own."""
+    uses: Counter[str] = Counter()
+    for entry in tools.values():
+        _count(entry["input_schema"], uses)
+    schemas: dict[str, Any] = {}
+
+    def packed(value: Any) -> Any:
+        if isinstance(value, list):
+            return [packed(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        text = _one_line(value)
+        inner = {key: packed(item) for key, item in value.items()}
+        # One that looks like a reference must be stored, or it would be read as one.
+        if (uses[text] > 1 and len(text) >= MIN_SHARED) or _is_reference(value):
+            schemas[name := digest(text)[:12]] = inner
+            return {REFERENCE: name}
+        return inner
+
+    records = Counter(
+        (name, _one_line(fields))
+        for entry in tools.values()
+        for name, fields in entry["types"].items()
+    )
+    # Two sources may each have a record of one name. The commoner is shared.
+    types = {name: json.loads(text) for (name, text), n in reversed(records.most_common()) if n > 1}
+    stored = {}
+    for name, entry in tools.items():
+        own = {key: fields for key, fields in entry["types"].items() if types.get(key) != fields}
+        stored[name] = entry | {"input_schema": packed(entry["input_schema"]), "types": own}
+    sections = {"schemas": schemas, "types": types}
+    return {"tools": stored} | {key: section for key, section in sections.items() if section}
+
+
+def _count(value: Any, uses: Counter[str]) -> None:
+    """What lies within a repeated schema counts once, since that is stored once."""
+    if isinstance(value, dict):
+        uses[text := _one_line(value)] += 1
+        if uses[text] == 1:
+            for item in value.values():
+                _count(item, uses)
+    elif isinstance(value, list):
+        for item in value:
+            _count(item, uses)
+
+
+def _unpack(stored: dict[str, Any]) -> dict[str, Entry]:
+    """The tools as `_pack` got them. Raises LookupError, ValueError or RecursionError."""
+    expanded: dict[str, Any] = {}
+
+    def unpacked(value: Any) -> Any:
+        if isinstance(value, list):
+            return [unpacked(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if not _is_reference(value):
+            return {key: unpacked(item) for key, item in value.items()}
+        if (name := value[REFERENCE]) not in expanded:
+            expanded[name] = {key: unpacked(item) for key, item in stored["schemas"][name].items()}
+        return expanded[name]
+
+    tools = {}
+    for name, entry in stored["tools"].items():
+        tools[name] = entry | {"input_schema": unpacked(entry["input_schema"])}
+        if "types" in entry:  # The first release recorded none.
+            records = stored.get("types", {}) | entry["types"]
+            tools[name]["types"] = records_used([entry["returns"]], records)
+    return tools
+
+
+def _is_reference(value: dict[str, Any]) -> bool:
+    return list(value) == [REFERENCE] and isinstance(value[REFERENCE], str)
+
+
+def _to_text(value: Any, indent: str = "") -> str:
+    """Sorted JSON, in which a mapping or list is broken over lines only if it is long."""
+    line = _one_line(value)
+    if len(line) <= MAX_LINE or not isinstance(value, dict | list):
+        return line
+    inner = f"{indent} "
+    if isinstance(value, list):
+        return "[\n" + ",\n".join(inner + _to_text(item, inner) for item in value) + f"\n{indent}]"
+    lines = [f"{inner}{_one_line(key)}: {_to_text(value[key], inner)}" for key in sorted(value)]
+    return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+
+
+def _one_line(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, ensure_ascii=False)
 
 
 def differences(old: Lock, new: Lock) -> list[str]:

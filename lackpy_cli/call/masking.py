@@ -10,10 +10,10 @@ from typing import Any
 from urllib.parse import quote_plus
 
 from lackpy_cli.text.credentials import ISSUED_TOKEN, MIN_LENGTH, URL_PASSWORD
+from lackpy_cli.text.credentials import MASK as MASK
 from lackpy_cli.text.credentials import MIN_LENGTH_IF_UNUSED as MIN_LENGTH_IF_UNUSED
 from lackpy_cli.text.credentials import is_secret_variable as is_secret_variable
 
-MASK = "***"
 MAX_REMEMBERED = 4096
 
 _HTML_NAMES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos", "/": "sol", "+": "plus"}

@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 from urllib.parse import unquote
 
+MASK = "***"
 # Shorter values would mask ordinary words: USE_TOKENS=false is no secret.
 MIN_LENGTH = 4
 MIN_LENGTH_IF_UNUSED = 8

@@ -8,9 +8,9 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
-from lackpy_cli.call.secrets import MASK
 from lackpy_cli.text.credentials import (
     ISSUED_TOKEN,
+    MASK,
     MIN_LENGTH_IF_UNUSED,
     is_credential_field,
     is_password_name,
