@@ -24,20 +24,24 @@ ROOT = Path(__file__).parents[1]
 SERVERS = ROOT / "tests" / "servers"
 LACKPY = [sys.executable, "-m", "lackpy_cli"]
 SECRET = "hunter2/+ zQ9"
-QUICK = False
-FORKING = None
-"""In the quick tier, what `Project.run` starts in place of `LACKPY`. tiers.py sets both."""
+
+markers_in_force = set()
+"""Those of the test that is running. conftest.py keeps it up to date."""
+
+
+def require_marker(name):
+    """An unmarked test would run in the quick tier, on a machine that may lack what it needs."""
+    assert name in markers_in_force, f"mark this test with @pytest.mark.{name}"
 
 
 def lacking(reason):
     """CI installs everything, so there a missing counterpart is a failure."""
-    strict = QUICK or os.environ.get("LACKPY_TEST_EVERYTHING")
-    (pytest.fail if strict else pytest.skip)(reason)
+    (pytest.fail if os.environ.get("LACKPY_TEST_EVERYTHING") else pytest.skip)(reason)
 
 
 def program(name):
-    """A program from outside the project. A test that asks for one is marked `external`."""
-    assert not QUICK, "tiers.py did not see this use of a program; mark the test `external`"
+    """A program from outside the project."""
+    require_marker("external")
     folders = [Path(sys.executable).parent, *Path("/usr/lib/postgresql").glob("*/bin"), "/usr/sbin"]
     path = os.pathsep.join([os.environ["PATH"], *map(str, folders)])
     return shutil.which(name, path=path) or lacking(f"{name} is not installed")
@@ -49,7 +53,7 @@ def node_modules():
 
 def data(name):
     """Third-party documents and task sets, which are not part of the repository."""
-    assert not QUICK, "tiers.py did not see this use of data; mark the test `external`"
+    require_marker("external")
     path = Path(os.environ.get("LACKPY_TEST_DATA", ROOT.parent / "shared")) / name
     return path if path.exists() else pytest.skip(f"the test data {name} is absent")
 
@@ -113,7 +117,7 @@ class Project:
         self.folder = folder
         self.services = []
         self.children = []
-        self.command = FORKING or LACKPY
+        self.command = LACKPY
 
     def write(self, name, content):
         path = self.folder / name

@@ -95,6 +95,7 @@ def test_a_password_becomes_a_variable(project, api, caplog):
     assert "s3cr" not in caplog.text + str(added(project))
 
 
+@pytest.mark.external
 def test_postgresql(project, postgres):
     said = project.run("add", "shop", postgres.replace("tester@", "tester:p#ss/w0rd@")).out
     assert "w0rd" not in said + str(added(project)) and "Set SHOP_PASSWORD" in said

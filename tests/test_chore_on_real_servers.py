@@ -20,6 +20,7 @@ def database(postgres):
         connection.execute("DROP TABLE incidents")
 
 
+@pytest.mark.external
 def test_a_reviewed_plan_is_applied_once_across_a_kill(project, postgres, database):
     shutil.copytree(Path(__file__).parent / "chore", project.folder, dirs_exist_ok=True)
     with gitea.running() as forge:

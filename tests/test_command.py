@@ -18,6 +18,7 @@ def command(project):
     return declare
 
 
+@pytest.mark.external
 def test_other_braces_are_passed_as_written(command):
     assert command([program("jq"), "{name, id}"], ["doc"], stdin="{doc}", parse="json")(
         doc='{"name": "n", "id": 1, "x": 2}'

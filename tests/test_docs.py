@@ -12,7 +12,7 @@ from support import ROOT, program
 
 from lackpy_cli.manifest.problems import CODES
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLES = sorted(ROOT.glob("manifests/examples/*.yaml"))
 
 
@@ -56,7 +56,7 @@ def is_excerpt(shown, printed):
 def test_shown_output_is_compared():
     assert is_excerpt("4\ncalled ... ms", "called f() in 3 ms\n4\n")
     assert not is_excerpt("4", "14\n")
-    assert re.search(r"(?m)^\$ lackpy delegate .*\n[^$`]", PAGES[0].read_text())
+    assert re.search(r"(?m)^\$ lackpy delegate .*\n[^$`]", (ROOT / "README.md").read_text())
 
 
 @pytest.mark.parametrize("text", blocks("python"))
@@ -71,6 +71,7 @@ def test_manifests(project, text):
     project.run("test")
 
 
+@pytest.mark.external
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_the_example_of_each_provider(shell, path):
     text = path.read_text()

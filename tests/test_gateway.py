@@ -13,6 +13,8 @@ from mcp.client import oauth
 from mcp.client.streamable_http import streamable_http_client
 from support import eventually, optional, source, tool
 
+pytestmark = pytest.mark.external
+
 # ruff: noqa: F811
 
 ROLES = {

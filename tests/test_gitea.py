@@ -5,6 +5,8 @@ import random
 import gitea as server
 import pytest
 
+pytestmark = pytest.mark.external
+
 REPOSITORY = "/repos/platform/api"
 MANIFEST = f"""{server.MANIFEST}\
     overrides:

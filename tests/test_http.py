@@ -353,6 +353,7 @@ def files(pki, **names):
     return {key: str(pki / name) for key, name in names.items()}
 
 
+@pytest.mark.external
 @pytest.mark.parametrize(
     ("names", "said"),
     [
@@ -368,6 +369,7 @@ def test_a_tls_failure_names_the_remedy(rest, pki, secure, names, said):
         rest(url=secure, tls=files(pki, **names))()
 
 
+@pytest.mark.external
 def test_a_private_ca_and_a_client_certificate(project, pki, secure):
     for name in ("ca.pem", "client.pem", "client.key"):
         project.write(f"team/{name}", (pki / name).read_bytes())
@@ -377,11 +379,13 @@ def test_a_private_ca_and_a_client_certificate(project, pki, secure):
     assert project.run("--manifest", "team/lackpy.yaml", "call", "op").out == "hello"
 
 
+@pytest.mark.external
 def test_the_trusted_certificates_come_from_the_services_variables(rest, pki, secure, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(pki / "ca.pem"))
     assert rest(url=secure, tls=files(pki, cert="client.pem", key="client.key"))() == "hello"
 
 
+@pytest.mark.external
 def test_a_client_certificate_is_shown_to_no_other_origin(rest, web, pki, secure):
     web.answers(redirect(302, secure))
     with pytest.raises(ToolError, match="certificate"):

@@ -46,6 +46,7 @@ def trusting(url, **rest):
     return {"issuer": url, "audience": "lackpy", **rest}
 
 
+@pytest.mark.external
 def test_a_token_gives_its_claims_and_is_verified_once(door, issuer):
     gate = door(oidc=trusting(issuer.url))
     token = issuer.token("ann.staff")
@@ -56,6 +57,7 @@ def test_a_token_gives_its_claims_and_is_verified_once(door, issuer):
     assert len(issuer.requests(path="/jwks")) == 1
 
 
+@pytest.mark.external
 def test_what_is_wrong_with_a_token_is_said(door, issuer):
     gate = door(oidc=trusting(issuer.url))
     header, payload, signature = issuer.token("ann").split(".")
@@ -69,6 +71,7 @@ def test_what_is_wrong_with_a_token_is_said(door, issuer):
         assert "nor a JWT" in gate.refusal(text)
 
 
+@pytest.mark.external
 def test_a_cached_token_still_expires(door, issuer, monkeypatch):
     gate = door(oidc=trusting(issuer.url))
     expiry = gate.identify(token := issuer.token("ann")).claims["exp"]
@@ -76,6 +79,7 @@ def test_a_cached_token_still_expires(door, issuer, monkeypatch):
     assert "expired" in gate.refusal(token)
 
 
+@pytest.mark.external
 def test_a_new_key_works_at_once_and_a_retired_one_stops(door, issuer, monkeypatch):
     gate = door(oidc=trusting(issuer.url))
     gate.identify(old := issuer.token("ann"))
@@ -95,6 +99,7 @@ def test_a_new_key_works_at_once_and_a_retired_one_stops(door, issuer, monkeypat
     assert gate.identify(new).subject == "bob"
 
 
+@pytest.mark.external
 def test_an_unreachable_issuer_denies_once_its_keys_are_old(door, issuer, monkeypatch):
     warm, cold = door(oidc=trusting(issuer.url)), door(oidc=trusting(issuer.url))
     warm.identify(token := issuer.token("ann"))
@@ -116,6 +121,7 @@ def test_an_issuer_that_never_answers_denies(door, web, monkeypatch):
     assert "cannot be fetched" in door(oidc=trusting(web.url)).refusal(token)
 
 
+@pytest.mark.external
 def test_many_first_requests_share_a_fetch(door, issuer):
     gate = door(oidc=trusting(issuer.url))
     tokens = [issuer.token(f"user{number}") for number in range(10)]

@@ -13,6 +13,8 @@ from support import LACKPY, Answer, program, source, tool
 
 from lackpy_cli.errors import ToolError
 
+pytestmark = pytest.mark.external
+
 # ruff: noqa: F811
 
 

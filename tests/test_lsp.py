@@ -22,6 +22,7 @@ def ask(request, project):
     return lambda name, **args: toolbox.get(name)(**args)
 
 
+@pytest.mark.external
 def test_the_five_questions(project, ask):
     at_call = {"path": "main.py", "line": 3, "column": MAIN.splitlines()[2].index("area") + 1}
     assert ask("definition", **at_call) == [{"path": "shapes.py", "line": 1, "column": 5}]
@@ -43,6 +44,7 @@ def started():
     return [each for each in children if (each.as_dict(["cwd"])["cwd"] or "").endswith("src")]
 
 
+@pytest.mark.external
 def test_a_restart_a_bad_path_and_the_end(project, ask):
     ask("symbols", path="main.py")
     (first,) = started()
@@ -76,6 +78,7 @@ def test_an_answer_that_cannot_wait_comes_with_a_warning(project, sign, said):
     assert len(uses.json) == 1 and said in uses.err and "may be incomplete" in uses.err
 
 
+@pytest.mark.external
 @pytest.mark.parametrize(
     ("server", "suffix", "definition", "use"),
     [

@@ -8,6 +8,8 @@ from support import SERVERS, eventually, free_port, is_listening, program, sourc
 
 from lackpy_cli.call.context import CallContext
 
+pytestmark = pytest.mark.external
+
 SCRIPT = str(SERVERS / "real_mcp.py")
 QUIET = {"FASTMCP_CHECK_FOR_UPDATES": "off"}
 SLOW_MACHINE = {"timeout": 120}

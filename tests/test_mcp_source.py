@@ -92,6 +92,7 @@ def everything(request):
             child.kill()
 
 
+@pytest.mark.external
 def test_server_everything(project, everything):
     project.mount(source("e", "mcp", everything))
     assert project.run("call", "echo", "--message", "é ${HOME}").out == "Echo: é ${HOME}"
@@ -102,6 +103,7 @@ def test_server_everything(project, everything):
     assert "image" in [block["type"] for block in project.run("call", "get_tiny_image").json]
 
 
+@pytest.mark.external
 def test_server_filesystem(project):
     project.write("a.txt", "hello")
     project.mount(

@@ -213,6 +213,7 @@ def test_a_prompt_may_be_long_up_to_a_limit(small_model):
         model.complete(Prompt(("1 2 3 " * 1000,), "1 2 ", LINE))
 
 
+@pytest.mark.external
 @pytest.mark.model
 def test_the_openai_path_against_llama_server(project, small_model, monkeypatch):
     """This model is too small to be right, so only the exchange is judged."""

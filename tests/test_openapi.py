@@ -71,6 +71,7 @@ def comparable(seen):
     return whole.replace(boundary, "") if boundary else whole
 
 
+@pytest.mark.external
 @pytest.mark.parametrize(("name", "count"), DOCUMENTS.items())
 def test_every_operation_is_callable_and_imports_alike(project, web, name, count):
     document = data(f"openapi/{name}")
@@ -90,6 +91,7 @@ def test_every_operation_is_callable_and_imports_alike(project, web, name, count
 
 # The judge rejects the placeholder "1" where a format or pattern applies; lackpy leaves those
 # to the server. It reads deepObject only for objects, and Stripe uses it for lists and numbers too.
+@pytest.mark.external
 @pytest.mark.parametrize("name", ["petstore.yaml", "museum.yaml", "discord.json", "stripe.yaml"])
 def test_an_independent_judge_accepts_the_requests(project, web, name):
     from openapi_core import Config, OpenAPI
@@ -304,6 +306,7 @@ def test_nothing_in_a_document_is_expanded(project, web):
     assert unquote(web.seen[1].target) == "/${HOME}/$h?${HOME}=q"
 
 
+@pytest.mark.external
 def test_a_get_is_read_only_only_when_trusted(project):
     config = {"document": str(data("openapi/slack.json"))}
     project.mount(source("slack", "openapi", config))
@@ -316,6 +319,7 @@ def test_a_get_is_read_only_only_when_trusted(project):
     assert {"auth_test", "auth_revoke"} & {*project.names("--read-only")} == {"auth_test"}
 
 
+@pytest.mark.external
 @pytest.mark.parametrize(
     ("text", "name"),
     [

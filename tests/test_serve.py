@@ -206,6 +206,7 @@ def test_code_mode_cannot_pass_the_limits(project, serve):
     assert os.path.exists("changed")
 
 
+@pytest.mark.external
 def test_code_mode_lists_under_one_percent_of_stripe(project):
     project.mount(source("stripe", "openapi", {"document": str(data("openapi/stripe.yaml"))}))
 
@@ -310,6 +311,7 @@ def test_calls_past_the_cap_wait_their_turn(project, web, serve):
     assert max(peak) == 2
 
 
+@pytest.mark.external
 @pytest.mark.parametrize("workers", [1, 2])
 def test_no_call_is_lost_when_a_replica_behind_nginx_stops(project, serve, workers):
     stopping, staying = serve("--workers", workers), serve()
@@ -362,6 +364,7 @@ def test_our_own_mcp_source_mounts_it(project, serve):
     assert "401" in project.run("--manifest", "outer.yaml", "tools", "list").err
 
 
+@pytest.mark.external
 def test_the_typescript_client(project, serve):
     os.symlink(node_modules(), "node_modules")
     project.write("client.mjs", (SERVERS / "client.mjs").read_bytes())
@@ -377,6 +380,7 @@ def test_the_typescript_client(project, serve):
         }, done.stderr
 
 
+@pytest.mark.external
 @pytest.mark.parametrize(
     "scenario",
     [

@@ -28,6 +28,7 @@ TOOLS = [
     tool("pay_all", "program", {"code": PAY_ALL, "kit": ["owed", "pay"]}),
 ]
 ASK = ("--changes", "ask")
+WAYS = ["stdio", pytest.param("two replicas", marks=pytest.mark.external)]
 FIVE = {"who": "ann", "amount": 5}
 YES = {"approval": {"action": "accept", "content": {"approve": True}}}
 
@@ -87,7 +88,7 @@ def each_client(project, way, flags, scenario):
     asyncio.run(main())
 
 
-@pytest.mark.parametrize("way", ["stdio", "two replicas"])
+@pytest.mark.parametrize("way", WAYS)
 def test_a_call_and_a_saved_program_are_asked_about_once(project, paid, way):
     async def scenario(client, person):
         assert not (await client.call_tool("owed")).is_error and not person.shown
@@ -108,7 +109,7 @@ def test_a_call_and_a_saved_program_are_asked_about_once(project, paid, way):
     assert paid() == []
 
 
-@pytest.mark.parametrize("way", ["stdio", "two replicas"])
+@pytest.mark.parametrize("way", WAYS)
 def test_a_program_makes_the_changes_that_were_shown(project, paid, way):
     async def scenario(client, person):
         async def run(code, *answers):
@@ -149,6 +150,7 @@ def test_a_program_makes_the_changes_that_were_shown(project, paid, way):
     assert paid() == []
 
 
+@pytest.mark.external
 @pytest.mark.parametrize("name", ["pay", "pay_all", "run_program"])
 def test_a_call_that_is_asked_about_has_one_audit_line(project, name):
     args = {"pay": FIVE, "pay_all": {}, "run_program": {"code": f"owed()\n{CHAINED}"}}[name]

@@ -38,6 +38,7 @@ def mounted(name, **rest):
     return source(name, "mcp", config, overrides={"*": {"grade_w": 1}}, **rest)
 
 
+@pytest.mark.external
 def test_the_conformance_scenarios_of_a_proxy(project):
     project.mount(mounted("one"))
     url = start(project)

@@ -35,28 +35,33 @@ def sql(project, url):
     return run
 
 
+@pytest.mark.external
 def test_values_are_bound(sql):
     assert sql("SELECT id FROM pets WHERE name = :name", name="x' OR '1'='1") == []
     assert sql("SELECT id FROM pets WHERE name = :name", name="b") == [{"id": 2}]
 
 
+@pytest.mark.external
 def test_a_left_out_argument_is_null(sql):
     query = "SELECT count(*) AS n FROM pets WHERE :name IS NULL OR name = :name"
     assert (sql(query, name_=None), sql(query, name="a")) == ([{"n": 3}], [{"n": 1}])
 
 
+@pytest.mark.external
 @pytest.mark.parametrize("form", [":ids", "(:ids)"])
 def test_in_takes_a_list(sql, form):
     query = f"SELECT name FROM pets WHERE id IN {form} ORDER BY id"
     assert (sql(query, ids=[1, 3]), sql(query, ids=[])) == ([{"name": "a"}, {"name": "c"}], [])
 
 
+@pytest.mark.external
 def test_colons_and_templates_in_text_are_text(sql):
     assert sql("SELECT ' :a ${HOME} {b} 100%;' AS t -- it's :c\n WHERE 1 = :b", b=1) == [
         {"t": " :a ${HOME} {b} 100%;"}
     ]
 
 
+@pytest.mark.external
 def test_the_database_refuses_a_write_in_a_read_only_tool(sql):
     with pytest.raises(ToolError, match=r"read.?only"):
         sql("UPDATE pets SET name = 'z'")
@@ -65,6 +70,7 @@ def test_the_database_refuses_a_write_in_a_read_only_tool(sql):
     assert sql("SELECT id FROM pets WHERE name = 'z'") == []
 
 
+@pytest.mark.external
 def test_past_the_row_cap_nothing_is_kept(sql, url):
     too_many = "DELETE FROM pets RETURNING id"
     if url.startswith("mysql"):  # It has no RETURNING.
@@ -74,6 +80,7 @@ def test_past_the_row_cap_nothing_is_kept(sql, url):
     assert len(sql("SELECT id FROM pets", config={"max_rows": 3})) == 3
 
 
+@pytest.mark.external
 def test_endless_queries_end(sql, url):
     endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT "
     if url.startswith(("mysql", "mariadb")):  # They end a recursion themselves.
@@ -85,6 +92,7 @@ def test_endless_queries_end(sql, url):
         sql(endless + "i FROM n")
 
 
+@pytest.mark.external
 def test_postgres_types_and_casts(project, postgres):
     query = """SELECT 12345678901234567890.123456789::numeric AS n, 1.50::numeric AS m,
         :since::date AS d, '00000000-0000-0000-0000-00000000000a'::uuid AS u,
@@ -114,6 +122,7 @@ def test_a_mistyped_path_creates_nothing(project):
     assert os.listdir() == ["lackpy.yaml"]
 
 
+@pytest.mark.external
 def test_not_in_and_rows_in_a_list(sql):
     query = "SELECT count(*) AS n FROM pets WHERE name NOT IN :names"
     assert (sql(query, names=["a"]), sql(query, names=[])) == ([{"n": 2}], [{"n": 3}])
@@ -122,6 +131,7 @@ def test_not_in_and_rows_in_a_list(sql):
     assert sql("SELECT id FROM pets WHERE (id, name) IN :pairs", pairs=pairs) == [{"id": 1}]
 
 
+@pytest.mark.external
 def test_awkward_text_is_stored_as_it_is(sql):
     text = "it's \\' 100% %s ? $1 :x \U0001f986\n--"
     assert sql("INSERT INTO pets VALUES (4, :name)", 3, name=text) == []
@@ -136,6 +146,7 @@ def call_with(project, database, query, grade=1, **args):
     return project.call("t", **args)
 
 
+@pytest.mark.external
 def test_postgres_gives_a_parameter_the_type_of_its_place(project, request):
     database = new_database("postgres", request)
     database.ask("CREATE TABLE t (j jsonb, a text[], n numeric, f float8[], js jsonb[])")
@@ -154,6 +165,7 @@ def test_postgres_gives_a_parameter_the_type_of_its_place(project, request):
     assert found == [{"c": "%b", "n": 1}]
 
 
+@pytest.mark.external
 def test_sqlite_keeps_foreign_keys(project, request):
     database = new_database("sqlite", request)
     database.ask("""CREATE TABLE orders (id INTEGER PRIMARY KEY);
@@ -165,6 +177,7 @@ def test_sqlite_keeps_foreign_keys(project, request):
         call_with(project, database, "INSERT INTO lines VALUES (7)", 3)
 
 
+@pytest.mark.external
 @pytest.mark.parametrize("kind", ["mysql", "mariadb"])
 def test_mysql_quoting_warnings_and_ddl(project, request, kind):
     database = new_database(kind, request)
@@ -179,6 +192,7 @@ def test_mysql_quoting_warnings_and_ddl(project, request, kind):
     assert database.ask("SHOW TABLES") == ""
 
 
+@pytest.mark.external
 @pytest.mark.parametrize("kind", ["postgres", "mysql"])
 def test_a_connection_is_kept_and_replaced_when_it_dies(project, request, kind):
     database = new_database(kind, request)
@@ -274,6 +288,7 @@ default_pool_size = 2""")
                 process.kill()
 
 
+@pytest.mark.external
 def test_calls_share_a_pooler_and_give_up_waiting_for_it(project, pooler):
     import psycopg
 

@@ -252,6 +252,7 @@ sql({text!r})"""
     assert "256 MiB" in done.stderr.splitlines()[-1]
 
 
+@pytest.mark.external
 def test_spiders_queries_give_their_answers():
     def plain(rows):
         def cell(value):

@@ -27,6 +27,7 @@ def shop(request):
     return database
 
 
+@pytest.mark.external
 def test_one_line_mounts_a_database(project, shop):
     tools = mount(project, shop)
     assert tools.require("list_tables")() == ["big_orders", "customers", "orders"]
@@ -59,6 +60,7 @@ def test_one_line_mounts_a_database(project, shop):
         assert list(pool.map(lambda _: len(orders()), range(20))) == [3] * 20
 
 
+@pytest.mark.external
 def test_more_rows_than_the_cap_are_an_error(project, shop):
     tools = mount(project, shop, max_rows=2)
     with pytest.raises(ToolError, match="more than 2 rows; filter them"):
@@ -68,6 +70,7 @@ def test_more_rows_than_the_cap_are_an_error(project, shop):
     assert len(tools.require("list_orders")(customer_id=1)) == 2
 
 
+@pytest.mark.external
 def test_a_new_table_is_there_at_the_next_command(project, shop):
     mount(project, shop, tables=["ORDER*", "customer"])
     done = project.run("tools", "list", "--provider", "sql")
@@ -145,6 +148,7 @@ ESCAPES = {
 }
 
 
+@pytest.mark.external
 def test_query_only_reads_the_tables_even_for_an_administrator(project, shop):
     query = mount(project, shop).require("query")
     private, new = project.write("private.csv", "word\nswordfish"), project.folder / "new"
@@ -159,6 +163,7 @@ def test_query_only_reads_the_tables_even_for_an_administrator(project, shop):
     assert project.call("list_tables") == ["big_orders", "customers", "orders"]
 
 
+@pytest.mark.external
 def test_postgres_schemas_grants_and_row_security(project, request):
     database = new_database("postgres", request)
     user = database.url.rpartition("/")[2]
@@ -178,6 +183,7 @@ def test_postgres_schemas_grants_and_row_security(project, request):
     assert tools.require("query")(sql="TABLE sales.leads") == []
 
 
+@pytest.mark.external
 @pytest.mark.parametrize("kind", ["sqlite", "mysql", "duckdb"])
 def test_a_broken_view_costs_only_itself(project, request, kind):
     database = new_database(kind, request)
@@ -188,6 +194,7 @@ def test_a_broken_view_costs_only_itself(project, request, kind):
     assert done.json == [] and '"v" is skipped' in done.err
 
 
+@pytest.mark.external
 def test_a_folder_of_csv_and_parquet_files(project, request, monkeypatch):
     project.write("data/it's [1].csv", b'\xef\xbb\xbfid;name\r\n1;"a;""b"\r\n2;\r\n')
     project.write("data/log.tsv.gz", gzip.compress(b"n\tday\n1\t2024-01-05\n"))
@@ -232,6 +239,7 @@ def test_a_damaged_csv_is_an_error(project, content):
     assert "t.csv cannot be read as CSV" in project.run("call", "list_t", code=None).err
 
 
+@pytest.mark.external
 def test_duckdb_files_named_by_a_manifest_or_a_view(project, request, monkeypatch):
     database = new_database("duckdb", request)
     project.write("parts/1.csv", "n\n1\n")
@@ -251,6 +259,7 @@ def test_duckdb_files_named_by_a_manifest_or_a_view(project, request, monkeypatc
     assert tools.require("read")() == tools.require("query")(sql="FROM parts") == [{"n": 1}]
 
 
+@pytest.mark.external
 def test_tables_binds_query(project, shop):
     shop.ask("""CREATE TABLE total (id INTEGER, pay INTEGER); INSERT INTO total VALUES (1, 98765);
         CREATE VIEW paid AS SELECT id FROM total""")
@@ -279,6 +288,7 @@ def test_tables_binds_query(project, shop):
             query(sql=sql)
 
 
+@pytest.mark.external
 def test_tables_tells_namesakes_in_other_schemas_apart(project, request):
     database = new_database("postgres", request)
     database.ask("CREATE SCHEMA old; CREATE TABLE old.pay (n int); CREATE TABLE pay (n int)")
@@ -289,6 +299,7 @@ def test_tables_tells_namesakes_in_other_schemas_apart(project, request):
             query(sql=sql)
 
 
+@pytest.mark.external
 def test_a_large_result_is_refused(project, shop, monkeypatch):
     monkeypatch.setattr("lackpy_cli.providers.sql.database.MAX_BYTES", 1000)
     with pytest.raises(ToolError, match="the rows take more than"):

@@ -217,6 +217,7 @@ def agrees(value, shown):
     return shown in (plain, json.dumps(value))
 
 
+@pytest.mark.external
 @pytest.mark.parametrize("kind", CASES)
 def test_every_type_keeps_its_value(project, request, monkeypatch, kind):
     monkeypatch.setenv("PGTZ", "UTC")
@@ -261,6 +262,7 @@ def test_duckdb_reads_its_own_samples_of_all_types(project):
     assert highest["double"] == math.nextafter(math.inf, 0)
 
 
+@pytest.mark.external
 def test_postgres_values_do_not_depend_on_the_servers_settings(project, request):
     database = new_database("postgres", request)
     name = database.url.rpartition("/")[2]
@@ -282,6 +284,7 @@ def test_postgres_values_do_not_depend_on_the_servers_settings(project, request)
     ]
 
 
+@pytest.mark.external
 def test_a_mysql_vector_is_its_bytes_or_an_error(project, request):
     database = new_database("mysql", request)
     database.ask("CREATE TABLE t (v VECTOR(1)); INSERT INTO t VALUES (string_to_vector('[1]'))")

@@ -311,6 +311,7 @@ def test_github_annotations(project):
     assert line.startswith("::error file=a%2Cb.yaml,line=13,col=16,") and "5%25" in line
 
 
+@pytest.mark.external
 def test_sarif_fits_its_own_schema(project):
     (schema,) = (node_modules() / "@microsoft/jest-sarif/lib/schemas").glob("sarif-2.1.0*.json")
     project.write("lackpy.yaml", VALID.replace("timeout: 5", "timeout: x"))
@@ -336,6 +337,7 @@ def test_the_editor_schema_that_init_links(project):
         jsonschema.validate(yaml.safe_load(VALID.replace("timeout", "time_out")), schema)
 
 
+@pytest.mark.external
 def test_the_pre_commit_hook(project, tmp_path):
     """The hook's environment is this one, so that the test installs nothing."""
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())

@@ -149,6 +149,7 @@ def test_a_server_is_released_when_idle_though_the_daemon_is_busy(project, no_da
     project.run("daemon", "status")
 
 
+@pytest.mark.external
 def test_a_warm_language_server_sees_edits(project, daemon):
     project.mount(source("code", "lsp", {"command": [program("ty"), "server"]}))
     for name in ("before", "afterwards"):
