@@ -129,7 +129,33 @@ def counted_from_one(seen):
     return Answer(part(3 * at(seen, "page", 1) - 3)[0], headers={"X-Total-Count": 7})
 
 
+def jira_by_token(seen):
+    rows, after = part(at(seen, "nextPageToken"))
+    return {"issues": rows, "isLast": not after} | ({"nextPageToken": str(after)} if after else {})
+
+
+def snake_token(seen):
+    rows, after = part(at(seen, "page_token"))
+    return {"books": rows, "unreachable": [], "next_page_token": str(after or "")}
+
+
+def slack_users(seen):
+    rows, after = part(at(seen, "cursor"))
+    metadata = {"next_cursor": str(after or "")}
+    return {"ok": True, "members": rows, "cache_ts": 1, "response_metadata": metadata}
+
+
+def repeats_its_cursor(seen):
+    rows, after = part(at(seen, "cursor"))
+    return {"items": rows, "cursor": f"{at(seen, 'cursor')}", "next_cursor": after and str(after)}
+
+
+def states_its_limit(seen):
+    return {"items": part(at(seen, "offset"))[0], "offset": at(seen, "offset"), "limit": 3}
+
+
 STYLES = [
+    *(jira_by_token, snake_token, slack_users, repeats_its_cursor, states_its_limit),
     *(github, gitlab, kinto, stripe, openai, slack, jira, google, graph, kubernetes, spring),
     *(scim, nested, hubspot, counted_from_zero, counted_from_one),
 ]
@@ -158,6 +184,47 @@ def test_a_graphql_connection_is_followed(rest, query):
 
     call = rest(answer, method="POST", body={"query": query}, paginate="auto")
     assert outcome(call) == (ROWS, "")
+
+
+def test_graphql_edges_carry_their_own_cursor(rest):
+    def answer(seen):
+        rows, after = part(int(seen.json["query"].partition('after: "')[2][:1] or 0))
+        edges = [{"cursor": str(row["id"]), "node": row} for row in rows]
+        return {"data": {"issues": {"edges": edges, "pageInfo": {"hasNextPage": bool(after)}}}}
+
+    query = "{ issues(first: 3) { edges { cursor node { id } } pageInfo { hasNextPage } } }"
+    edges, warning = outcome(rest(answer, method="POST", body={"query": query}, paginate="auto"))
+    assert [edge["node"] for edge in edges] == ROWS and not warning
+
+
+def test_a_connection_as_long_as_its_first_may_be_a_part(rest):
+    body = {"query": "{ issues(first: 7) { nodes { id } } }"}
+    call = rest(lambda _: {"data": {"issues": {"nodes": ROWS}}}, method="POST", body=body)
+    assert "exactly 7 items" in outcome(call)[1]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"kind": "drive#fileList", "incompleteSearch": False},
+        {"resultSizeEstimate": 0},
+        {"startAt": 0, "maxResults": 50, "total": 0, "issues": [], "warningMessages": []},
+        {"ok": True, "files": [], "paging": {"count": 100, "total": 0, "page": 1, "pages": 1}},
+    ],
+    ids=lambda reply: "-".join(reply),
+)
+def test_an_empty_list_has_the_shape_of_any_other(rest, reply):
+    assert outcome(rest(lambda _: reply, [optional("cursor")], paginate="auto")) == ([], "")
+
+
+def test_the_errors_of_a_refusal_are_not_its_records(rest):
+    refusal = {"success": False, "errors": [{"code": 7003}], "result": None}
+    assert rest(lambda _: refusal, paginate="auto")() == refusal
+
+
+def test_the_last_page_that_a_caller_asks_for_has_nothing_after_it(rest):
+    call = rest(jira, [optional("startAt", "int")])
+    assert outcome(lambda: call(startAt=6))[1] == "" and outcome(lambda: call(startAt=3))[1]
 
 
 def test_an_offset_in_a_body_needs_no_stated_limit(rest):
@@ -210,6 +277,15 @@ def number(name, **more):
         {"errors": [], "messages": [], "result": TEN, "result_info": {"total_count": 500}},
         {"droplets": TEN, "links": {"pages": {"next": "/?page=2"}}},
         {"values": TEN, "isLast": False},
+        {"records": TEN, "done": False},
+        {"items": TEN, "hasMore": "true"},
+        {"DBInstances": TEN, "Marker": "abc"},
+        {"users": TEN, "user_count": 500},
+        {"commits": TEN[:2], "total_commits": 500, "files": TEN},
+        {"data": TEN, "info": {"more_records": True}},
+        {"hydra:member": TEN, "hydra:totalItems": 500},
+        {"data": {"1": {"n": 1}, "2": {"n": 2}}, "next_cursor": "abc"},
+        {"data": {"a": {"nodes": TEN, "totalCount": 10}, "b": {"nodes": ROWS, "totalCount": 9}}},
         {"Items": TEN, "Count": 10, "LastEvaluatedKey": {"id": {"N": "9"}}},
         {"query": "bug", "total": "500", "issues": TEN},
         {"sha": "a", "tree": TEN, "truncated": True},
@@ -234,6 +310,10 @@ def test_a_sign_counts_wherever_it_stands(reply):
     [
         {"total": 42, "groups": [{"state": "open", "n": 30}, {"state": "done", "n": 12}]},
         {"order_id": 1, "lines": TEN, "total": 950},
+        {"items": [{"price": 5, "qty": 2}, {"price": 7, "qty": 3}], "total": 31},
+        {"days": [0, 3, 26], "total": 29},
+        {"zones": ["a"], "offset": "+02:00"},
+        {"messages": TEN, "pin_count": 500},
         {"items": TEN, "total": 950, "currency": "EUR"},
         {"_shards": {"total": 50}, "hits": {"total": {"value": 10}, "hits": TEN}},
         {"data": TEN, "has_more": False, "next_cursor": "abc"},
@@ -258,7 +338,7 @@ def test_a_page_as_long_as_the_limit_may_be_a_part():
 
 def test_a_list_that_ends_at_the_callers_limit_is_told_apart():
     warning = call_of(lambda limit: {"data": ROWS[:limit], "total": 7}, number("limit"), limit=2)[1]
-    assert paging.is_cut_short(warning) and paging.is_cut_as_asked(warning)
+    assert paging.is_cut_short(warning) and "as many items as were asked for" in warning
 
 
 def test_a_tool_with_only_a_limit_is_asked_for_more():
@@ -317,14 +397,11 @@ def test_any_counting_tool_gives_every_record():
         assert call_of(listed, number(name), pages=paging.EVERY) == (rows, "")
 
 
-def test_records_are_found_in_a_declared_type():
-    types = {
-        "Page": {"total": "int", "data": "list[Bug] | None"},
-        "Bug": {"id": "int", "tags": "list[dict]"},
-    }
-    assert paging.declared_records("Page", types) == (("data",), "Bug")
-    assert paging.declared_records("list[Bug]", types) == ((), "Bug")
-    assert paging.declared_records("Bug", types) is None
+def test_a_declared_page_is_found_beside_a_list_of_unknown_items():
+    fields = {"ok": "bool", "has_more": "bool", "messages": "list[Note]", "times": "list[Any]"}
+    types = {"History": fields, "Note": {"text": "str"}}
+    expectation, returns = paging.expected("History", types, is_paged=True, is_list=False)
+    assert expectation.layout == ("messages", True) and returns == "list[Note]"
 
 
 def test_paging_arguments_are_told_from_filters():

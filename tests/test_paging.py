@@ -89,7 +89,7 @@ def test_an_empty_page_ends_nothing_but_a_cursor_that_stays(rest):
         ([counted([1], 5), Answer(status=404)], PAGE, "counts 5 items, and 1 came"),
         ([counted([1], 5)], LINK, "counts 5 items, and 1 came"),
         ([{"data": [1], "total": 5}], LINK, "counts 5 items, and 1 came"),
-        ([{"data": [1], "nextPageToken": "a"}], CURSOR, "`next_page_token` names a next page"),
+        ([{"data": [1], "nextPageToken": "a"}], CURSOR, "`nextPageToken` names a next page"),
         ([{"data": [1], "has_more": True}], LINK, "`has_more` is true"),
         ([linked([1], "/")], LINK | {"max_pages": 1}, "cap of 1 page was"),
     ],

@@ -10,12 +10,11 @@
 """
 
 from lackpy_cli.paging.calls import ARGUMENT, EVERY, call
-from lackpy_cli.paging.endpoint import is_cut_as_asked, is_cut_short, sign_of_more
+from lackpy_cli.paging.endpoint import is_cut_short, sign_of_more
 from lackpy_cli.paging.page import is_paging_header
 from lackpy_cli.paging.parameters import Role, role_of, roles
 from lackpy_cli.paging.records import (
     Expectation,
-    declared_records,
     expected,
     is_paging_name,
     records_at,
@@ -30,9 +29,7 @@ __all__ = [
     "Paginate",
     "Role",
     "call",
-    "declared_records",
     "expected",
-    "is_cut_as_asked",
     "is_cut_short",
     "is_paging_header",
     "is_paging_name",

@@ -22,17 +22,11 @@ USUAL_PAGE_SIZES = (20, 25, 30, 50, 100, 200, 250, 500, 1000)
 
 # Warnings travel as text, through the daemon and MCP, so these words are what marks them.
 MAY_BE_MORE = "there may be more"
-_AS_ASKED = "as many items as were asked for"
 
 
 def is_cut_short(warning: str) -> bool:
     """Whether a warning says that a list may not be whole."""
     return MAY_BE_MORE in warning or "cut short" in warning
-
-
-def is_cut_as_asked(warning: str) -> bool:
-    """Whether it says so of a list that ends at the caller's own limit."""
-    return is_cut_short(warning) and _AS_ASKED in warning
 
 
 class Wanted(NamedTuple):
@@ -72,7 +66,7 @@ def warn_if_partial(endpoint: Endpoint, reply: Reply) -> None:
         return
     size = endpoint.parameter(Role.SIZE)
     is_as_asked = size and size.is_chosen and size.value == count
-    what = f"has {_AS_ASKED}" if is_as_asked else "is only one page"
+    what = "has as many items as were asked for" if is_as_asked else "is only one page"
     hint = "`lackpy call --all`, every() in a program, or `paginate` in the manifest reads them all"
     for each in endpoint.parameters:
         if each.place == "argument" and each.role is not Role.SIZE and not each.is_fixed:
@@ -88,7 +82,9 @@ def sign_of_part(endpoint: Endpoint, reply: Reply) -> tuple[str, int]:
     if path is None:  # Of several lists, a total can only be set against the longest.
         path = max(lists_in(value), key=lambda each: len(records_at(value, each)), default=None)
     page = Page(reply, path)
-    sign = _sign_in(page) or sign_in_other_lists(value, path)
+    # The last page, for which a caller has asked, is shorter than the count of the whole list.
+    sign = page.sign_of_next if _is_last_of_several(endpoint, page) else page.sign_of_more
+    sign = sign or sign_in_other_lists(value, path)
     if not sign and records_path(value) is not None:
         sign = sign_of_full_page(endpoint, page, endpoint.parameter(Role.SIZE))
     return sign, len(page.items)
@@ -96,18 +92,16 @@ def sign_of_part(endpoint: Endpoint, reply: Reply) -> tuple[str, int]:
 
 def sign_of_more(value: Any, path: Path | None) -> str:
     """What says, in a value alone, that its list at `path` is not whole; empty if nothing does."""
-    return _sign_in(Page(Reply(value), path))
+    return Page(Reply(value), path).sign_of_more
 
 
-def _sign_in(page: Page) -> str:
-    if page.sign_of_more:
-        return page.sign_of_more
-    if page.total is not None:
-        is_short = 0 < len(page.items) < page.total
-        return f"it has {len(page.items)} of {page.total} items" if is_short else ""
-    if not page.is_last and (page.page_count or 0) > 1:
-        return f"the server counts {page.page_count} pages"
-    return ""
+def _is_last_of_several(endpoint: Endpoint, page: Page) -> bool:
+    start = next((each for each in endpoint.parameters if each.skips_items), None)
+    if start is None:
+        return False
+    if start.role is Role.OFFSET and str(start.value).isdecimal() and page.total is not None:
+        return int(start.value) + len(page.items) >= page.total
+    return page.marks_its_end
 
 
 def sign_of_full_page(endpoint: Endpoint, page: Page, size: Parameter | None) -> str:
@@ -117,11 +111,15 @@ def sign_of_full_page(endpoint: Endpoint, page: Page, size: Parameter | None) ->
     limits = [stated_maximum(endpoint.spec.description), size and size.maximum]
     if size and not size.is_chosen:
         limits.append(size.default if size.value is None else size.value)
-    if str(count) in map(str, limits):
+    is_as_asked = size and size.value == count
+    if str(count) in map(str, limits) or (page.is_full and not is_as_asked):
         return f"it has exactly {count} items, which is the tool's limit"
-    # A server may have a limit that it does not state, or cap the one that is asked for.
-    has_pages = any(each.role is not Role.SIZE for each in endpoint.parameters)
-    is_explained = size and (size.value == count or (size.value is None and size.default))
-    if has_pages and count in USUAL_PAGE_SIZES and not is_explained:
-        return f"it has exactly {count} items, and the tool gives its list in pages"
+    if count not in USUAL_PAGE_SIZES or is_as_asked or (size and size.default and not size.value):
+        return ""
+    # A server may have a limit that it does not state, or cap the one that is asked for. But one
+    # that pages by a token would have sent a token.
+    may_hide_token = not page.path or page.has_unknown_text
+    for each in endpoint.parameters:
+        if each.role is not Role.SIZE and (may_hide_token or not each.takes_token):
+            return f"it has exactly {count} items, and the tool gives its list in pages"
     return ""

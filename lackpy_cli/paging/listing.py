@@ -137,6 +137,6 @@ class Listing:
                 return False
             return self._settings.is_auto or not self._unwrap
         if self._wants_records:
-            is_page = self._first.link or Page(self._first, self.path).sign_of_more
+            is_page = self._first.link or Page(self._first, self.path).sign_of_next
             return not (self._unwrap or is_page or records_path(self._first.value) is not None)
         return not self._unwrap

@@ -20,9 +20,12 @@ from lackpy_cli.paging.listing import Listing
 from lackpy_cli.paging.page import Page, Reply, sign_in_other_lists
 from lackpy_cli.paging.parameters import Parameter, Role
 from lackpy_cli.paging.records import (
+    describes_reply,
+    has_identity,
+    levels,
     lists_in,
+    main_list,
     records_at,
-    records_path,
     reports_failure,
 )
 from lackpy_cli.paging.steps import Paginate, Step, Steps
@@ -121,7 +124,7 @@ class _Pager:
             raise _End("no page follows", looks_whole=True)
         is_short = bool(last.items) and self._shortfall() != ""
         step = self._steps.after(last, is_short_of_count=is_short)
-        sign = last.sign_of_more or (self._sign_of_full_page() if count == 1 else "")
+        sign = last.sign_of_next or (self._sign_of_full_page() if count == 1 else "")
         if step is None and (sign or is_short) and count == 1:
             step = self._larger_page()
         if step is None:
@@ -147,7 +150,7 @@ class _Pager:
         first = self._pages[0]
         if first.total is not None and len(self._pages) > 1:
             return self._from_start and self._count == first.total
-        if self._pages[-1].sign_of_more or self._shortfall():
+        if self._pages[-1].sign_of_next or self._shortfall():
             return False
         if first.total == self._count and not first.path:
             return True  # A header counts the whole list, where a field may count its page.
@@ -182,7 +185,7 @@ class _Pager:
         # An API fills every page but the last.
         past_the_end = probing and len(self._pages[-1].items) < len(self._pages[0].items)
         if probing and number == 2 and self._settings.is_auto:
-            signs = self._pages[0].sign_of_more, self._shortfall(), self._sign_of_full_page()
+            signs = self._pages[0].sign_of_next, self._shortfall(), self._sign_of_full_page()
             past_the_end = not any(signs)
         try:
             reply = self._fetch(step)
@@ -192,6 +195,8 @@ class _Pager:
                 raise _End(f"page {number} was refused", looks_whole=True) from error
             if error.status not in NO_SUCH_PAGE + REFUSED_PAGE:
                 raise
+            if number == 2 and self._has_another_guess():
+                return
             is_end = past_the_end or (probing and error.status in NO_SUCH_PAGE)
             raise _End(f"page {number} was refused: {error.message}", looks_whole=is_end) from error
         page = self._listing.page(reply)
@@ -208,12 +213,19 @@ class _Pager:
             self._keep(page)
 
     def _after_repeat(self, number: int, *, looks_whole: bool) -> None:
+        if number == 2 and self._has_another_guess():
+            return
         if not looks_whole and number == 2 and (step := self._larger_page()):
             self._read_page(step)
             return
-        sign = self._pages[-1].sign_of_more
+        sign = self._pages[-1].sign_of_next
         though = f", though {sign}" if sign else ""
         raise _End(f"page {number} repeats an earlier one{though}", looks_whole=looks_whole)
+
+    def _has_another_guess(self) -> bool:
+        if not self._steps.guess_again():
+            return False
+        return repr(self._steps.after(self._pages[-1], is_short_of_count=False)) not in self._asked
 
     def _start_again_with(self, page: Page) -> None:
         has_grown = len(page.items) > self._count
@@ -270,13 +282,25 @@ class _Pager:
             warn(f"{self._endpoint.spec.name}: stopped, and {MAY_BE_MORE}: {doubt}")
 
     def _as_wanted(self, result: Any) -> Any:
+        expects_list = any(self._wanted) or self._endpoint.parameters
+        if expects_list and not self._endpoint.select and _is_empty_envelope(result):
+            return []
         if not self._wanted.records or isinstance(result, list):
             return result
-        if (path := records_path(result)) is not None:
-            return records_at(result, path)
-        if isinstance(result, dict) and not any(result.values()) and not reports_failure(result):
-            return []  # An envelope that leaves its empty list out.
-        raise ToolError("the reply is no list of records", "call the tool without every()")
+        path = main_list(result)
+        if path is None or any(map(has_identity, levels(result, path))):
+            raise ToolError("the reply is no list of records", "call the tool without every()")
+        return records_at(result, path)
+
+
+def _is_empty_envelope(reply: Any) -> bool:
+    """Google leaves an empty list out, and sends at most the kind of the list."""
+    if not isinstance(reply, dict) or reports_failure(reply):
+        return False
+    return all(
+        name in ("kind", "etag") or (not value and (describes_reply(name) or value == []))
+        for name, value in reply.items()
+    )
 
 
 def _given_twice(pages: list[Page]) -> str:

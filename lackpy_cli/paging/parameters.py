@@ -58,6 +58,14 @@ class Parameter:
     maximum: int | None = None
 
     @property
+    def takes_last_id(self) -> bool:
+        return snake_case(self.name) in ("starting_after", "after_id", "since_id")
+
+    @property
+    def takes_token(self) -> bool:
+        return snake_case(self.name).endswith(("token", "cursor", "continue"))
+
+    @property
     def skips_items(self) -> bool:
         """Whether its value starts the list somewhere after its beginning."""
         first = int(self.role is Role.PAGE) if self.default is None else self.default

@@ -20,12 +20,13 @@ MAX_DEPTH = 6
 _PAGING_WORDS = {
     "count", "total", "size", "page", "pages", "paging", "pagination", "offset", "limit", "start",
     "skip", "max", "cursor", "cursors", "marker", "continuation", "continue", "next", "prev",
-    "previous", "more", "truncated", "incomplete", "evaluated",
+    "previous", "more", "truncated", "incomplete", "evaluated", "bookmark",
 }  # fmt: skip
 _COMPANION_WORDS = {
     "has", "is", "per", "num", "number", "current", "first", "last", "at", "index", "token", "url",
     "uri", "link", "id", "info", "key", "odata", "end", "after", "before", "result", "results",
-    "item", "items", "records", "entries", "elements", "rows", "hits", "search", "scanned",
+    "item", "items", "records", "entries", "elements", "rows", "hits", "search", "scanned", "batch",
+    "estimate", "sync",
 }  # fmt: skip
 """These go with a paging word, as in `has_more` and `nextPageToken`."""
 _ABOUT_THE_REPLY = {
@@ -34,7 +35,7 @@ _ABOUT_THE_REPLY = {
     "etag", "took", "timed_out", "shards", "max_score", "api_version", "request_id", "first",
     "last", "first_id", "last_id", "is_last", "response_metadata", "result_info", "odata_context",
     "schemas", "included", "jsonapi", "extensions", "sort", "facets", "aggregations", "columns",
-    "typename", "num_found", "nb_hits",
+    "typename", "num_found", "nb_hits", "warning_messages", "error_messages", "unreachable",
 }  # fmt: skip
 _USUAL_LISTS = (
     *("nodes", "edges", "items", "data", "results", "result", "records", "value", "values"),
@@ -80,13 +81,13 @@ def lists_in(value: Any, path: Path = ()) -> Iterator[Path]:
 
 def main_list(reply: Any) -> Path | None:
     """The one list that stands out in a reply, be that an envelope or a record."""
-    paths = list(lists_in(reply))
-    if len(paths) > 1:
-        # Such as `errors` and `included`. But an API may call its records `messages`.
-        paths = [path for path in paths if not any(map(describes_reply, path))] or paths
+    paths = [] if _is_refusal(reply) else list(lists_in(reply))
     for is_preferred in (
+        # Not `errors` or `included`. But an API may call its records `messages`.
+        lambda path: path == ("messages",) or not any(map(describes_reply, path)),
         lambda path: snake_case(path[-1]) in _USUAL_LISTS,
         lambda path: _has_records(records_at(reply, path)),
+        lambda path: not any(map(describes_reply, path)),
         lambda path: bool(records_at(reply, path)),
         lambda path: len(path) == 1,
         lambda path: path[-1] == "nodes",  # GraphQL gives the same records again as `edges`.
@@ -113,8 +114,11 @@ def has_identity(fields: dict[str, Any]) -> bool:
 
 def reports_failure(reply: dict[str, Any]) -> bool:
     """As Slack does, with a 200. Such a reply lacks its list, but the list is not empty."""
-    is_refused = reply.get("ok") is False or reply.get("success") is False
-    return is_refused or bool(reply.get("error") or reply.get("errors"))
+    return _is_refusal(reply) or bool(reply.get("error") or reply.get("errors"))
+
+
+def _is_refusal(reply: Any) -> bool:
+    return isinstance(reply, dict) and (reply.get("ok") is False or reply.get("success") is False)
 
 
 def is_envelope(reply: Any, path: Path, *, is_paged: bool) -> bool:
@@ -131,6 +135,9 @@ def is_envelope(reply: Any, path: Path, *, is_paged: bool) -> bool:
         return is_paged or any(is_paging_name(name) for each in (*outer, holder) for name in each)
     if is_paged and snake_case(path[-1]) in _USUAL_LISTS:
         return True
+    for name, value in list(holder.items()):
+        if isinstance(value, dict) and describes_reply(name):  # Such as `response_metadata`.
+            holder |= value
     return any(
         _CONTINUATION.fullmatch(snake_case(name))
         or (snake_case(name) in _POSITION and type(value) is int)
@@ -150,15 +157,6 @@ def records_path(reply: Any) -> Path | None:
     return path if all(isinstance(item, dict) for item in records_at(reply, path)) else None
 
 
-def declared_records(returns: str, types: Records) -> tuple[Path, str] | None:
-    """As `records_path`, for a declared result: the path, and the type of one record."""
-    path = records_path(example_of(returns, types))
-    if path is None:
-        return None
-    params = type_at(returns, types, path).params
-    return path, str(params[0]) if params else "Any"
-
-
 class Expectation(NamedTuple):
     """What a document says of an operation's replies, before the first one comes."""
 
@@ -174,32 +172,35 @@ def expected(
     returns: str, types: Records, *, is_paged: bool, is_list: bool
 ) -> tuple[Expectation, str]:
     """For an operation whose pages are joined: what to expect, and the type of its result."""
-    example = example_of(returns, types)
+    example = _example_of(returns, types)
     path = main_list(example)
-    if not path:
-        return Expectation(is_paged, is_list), returns
-    unwrap = is_envelope(example, path, is_paged=is_paged)
-    layout = (path[0], unwrap) if len(path) == 1 else None
-    joined = str(type_at(returns, types, path)) if unwrap or is_list else returns
+    if path and is_envelope(example, path, is_paged=is_paged):
+        layout = (path[0], True) if len(path) == 1 else None
+        return Expectation(is_paged, is_list, layout), str(_type_at(returns, types, path))
+    # In a record, only a sole list is surely the one that goes on. Else the first reply decides.
+    lists = [each[0] for each in lists_in(example) if len(each) == 1]
+    lists = [name for name in lists if len(lists) == 1 or not describes_reply(name)]
+    layout = (lists[0], False) if len(lists) == 1 else None
+    joined = str(_type_at(returns, types, path)) if path and is_list else returns
     return Expectation(is_paged, is_list, layout), joined
 
 
-def type_at(returns: str, types: Records, path: Path) -> Type:
+def _type_at(returns: str, types: Records, path: Path) -> Type:
     kind = parse_type(returns).present
     for key in path:
         kind = parse_type(types.get(kind.name, {}).get(key, "Any")).present
     return kind
 
 
-def example_of(text: str, types: Records, depth: int = 4) -> Any:
+def _example_of(text: str, types: Records, depth: int = 4) -> Any:
     """A value of a declared type, so that the rules for replies can judge the type too."""
     kind = parse_type(text).present
     if kind.name == "list":
-        item = kind.params[0].present.name if kind.params else "dict"
-        return [{} if item in types or item in ("dict", "Any") else ""]
+        item = kind.params[0].present.name if kind.params else "Any"
+        return [{} if item in types or item == "dict" else ""]
     if kind.name in types and depth:
         fields = types[kind.name].items()
-        return {name: example_of(inner, types, depth - 1) for name, inner in fields}
+        return {name: _example_of(inner, types, depth - 1) for name, inner in fields}
     return {"int": 0, "float": 0.0, "bool": False, "str": ""}.get(kind.name)
 
 

@@ -1,34 +1,26 @@
 """Work out how to ask for the page after this one: by the settings, or else by the reply."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from lackpy_cli.paging.page import Marker, Page, is_end_mark
 from lackpy_cli.paging.parameters import Parameter, Role, role_of
 from lackpy_cli.paging.records import snake_case
-from lackpy_cli.spec.settings import read_settings
 
 Step = Mapping[Parameter, Any] | str
 """The parameters in which a page's request differs from the call's own, or the page's address."""
 
 _PARAMETER_FOR = {
-    "next_page_token": Parameter("pageToken", Role.CURSOR),
-    "next_token": Parameter("nextToken", Role.CURSOR),
-    "next_marker": Parameter("marker", Role.CURSOR),
-    "continue": Parameter("continue", Role.CURSOR),
-    "continuation_token": Parameter("continuationToken", Role.CURSOR),
-    "last_evaluated_key": Parameter("ExclusiveStartKey", Role.CURSOR),
-    "end_cursor": Parameter("after", Role.CURSOR),
-    "after": Parameter("after", Role.CURSOR),
-    "next_after": Parameter("after", Role.CURSOR),
-    "next_page": Parameter("page", Role.PAGE),
-    "next_offset": Parameter("offset", Role.OFFSET),
-    "next_page_start": Parameter("start", Role.OFFSET),
-    "offset": Parameter("offset", Role.OFFSET),
+    "next": "cursor",
+    "end_cursor": "after",
+    "after_cursor": "cursor",
+    "next_page_start": "start",
+    "last_evaluated_key": "ExclusiveStartKey",
 }
-"""What APIs call the parameter that takes a marker, for a tool that declares none."""
+"""The markers whose parameter has a name of its own."""
 _REPEATED_POSITIONS = {
     "start_at": Parameter("startAt", Role.OFFSET),
     "start_index": Parameter("startIndex", Role.OFFSET),
@@ -41,7 +33,6 @@ _REPEATED_POSITIONS = {
     "number": Parameter("page", Role.PAGE),
 }
 """The fields in which a reply says where it is, and the parameters that set them."""
-_TAKE_LAST_ID = ("starting_after", "after_id", "since_id")
 
 
 @dataclass(frozen=True)
@@ -56,10 +47,6 @@ class Paginate:
     start: int | None = None
     items: str | None = None
     max_pages: int | None = None
-
-    @classmethod
-    def of(cls, setting: str | Mapping[str, Any]) -> Self:
-        return cls(setting) if isinstance(setting, str) else read_settings(cls, setting)
 
     @property
     def is_auto(self) -> bool:
@@ -85,6 +72,8 @@ class Steps:
         self._counter: Parameter | None = None
         self._position: int | None = None
         self._follows_markers = False
+        self._guesses = 0
+        """How often the name of the marker's parameter has been guessed wrong."""
         self.tries_page_one = False
         """The step asks for page 1, to learn whether the first reply was that or page 0."""
         if settings.style in (Role.PAGE, Role.OFFSET):
@@ -121,7 +110,12 @@ class Steps:
             if is_short_of_count and "link" not in page.headers:
                 self._counter, self._position = self._declared(Role.PAGE), 1
             return self._counted(page)
-        return self._unmarked(page, has_more=is_short_of_count or bool(page.sign_of_more))
+        return self._unmarked(page, has_more=is_short_of_count or bool(page.sign_of_next))
+
+    def guess_again(self) -> bool:
+        """After the server took no notice of a marker: whether there is another name to try."""
+        self._guesses += 1
+        return self._guesses == 1 and self._follows_markers and self._settings.is_auto
 
     def marker_of(self, page: Page) -> Marker | None:
         settings = self._settings
@@ -134,7 +128,7 @@ class Steps:
             return page.marker
         else:
             name, value = "link", page.reply.link
-        return None if is_end_mark(value) else Marker(snake_case(name), value)
+        return None if is_end_mark(value) else Marker(name, value)
 
     def _by_marker(self, marker: Marker) -> Step | None:
         style = self._settings.style
@@ -145,10 +139,12 @@ class Steps:
             return {self._configured(): marker.value}
         if marker.is_address:
             return str(marker.value) if self._open_place else self._from_address(marker.value)
-        usual = _PARAMETER_FOR.get(marker.name, Parameter("cursor", Role.CURSOR))
+        usual = _usual_parameter(marker)
+        if self._guesses:  # Jira, for one, takes `nextPageToken` under that very name.
+            usual = replace(usual, name=marker.name)
         cursors = [each for each in self._parameters if each.role is Role.CURSOR]
         # Of `cursor` and `starting_after`, the one that takes an id cannot take a token.
-        cursors.sort(key=lambda each: snake_case(each.name) in _TAKE_LAST_ID)
+        cursors.sort(key=lambda each: each.takes_last_id)
         choices = [self._declared(usual.role) if usual.role is not Role.CURSOR else None, *cursors]
         if _whole_number(marker.value) is not None:
             choices += [self._declared(Role.OFFSET), self._declared(Role.PAGE)]
@@ -182,7 +178,7 @@ class Steps:
         }
         if counter is None and (step := self._after_last_record(page, has_more and not repeated)):
             return step
-        if counter is None and has_more:
+        if counter is None and (has_more or (repeated and page.is_full)):
             counter = self._undeclared(next(iter(repeated), _REPEATED_POSITIONS["page"]))
         if counter is None:
             return None
@@ -196,8 +192,10 @@ class Steps:
 
     def _after_last_record(self, page: Page, may_guess: bool) -> Step | None:
         last = page.items[-1] if page.items and isinstance(page.items[-1], dict) else {}
+        if "node" in last and last.get("cursor") and (cursor := self._declared(Role.CURSOR)):
+            return {cursor: last["cursor"]} if may_guess else None  # A GraphQL edge.
         last_id = page.fields.get("last_id", last.get("id"))
-        takes_id = [each for each in self._parameters if snake_case(each.name) in _TAKE_LAST_ID]
+        takes_id = [each for each in self._parameters if each.takes_last_id]
         if "last_id" in page.fields:  # As OpenAI does it.
             takes_id += filter(None, [self._declared(Role.CURSOR)])
         if may_guess and (page.total is None or page.fields.get("object") == "list"):
@@ -209,7 +207,7 @@ class Steps:
         if self._counter is None or self._position is None or page.is_last:
             return None
         is_offset = self._counter.role is Role.OFFSET
-        if not page.items and (is_offset or not page.sign_of_more):
+        if not page.items and (is_offset or not page.sign_of_next):
             return None
         self._position += len(page.items) if is_offset else 1
         return {self._counter: self._position}
@@ -224,6 +222,15 @@ class Steps:
     def _configured(self) -> Parameter:
         wanted = configured_parameter(self._settings)
         return next((each for each in self._parameters if each == wanted), wanted)
+
+
+def _usual_parameter(marker: Marker) -> Parameter:
+    """`pageToken` for `nextPageToken`, and `page_token` for `next_page_token`."""
+    name = marker.name
+    if found := re.fullmatch(r"([Nn])ext[_-]?(?![Tt]oken$)([A-Za-z])(.*)", name):
+        name = (found[2] if found[1] == "N" else found[2].lower()) + found[3]
+    name = _PARAMETER_FOR.get(snake_case(marker.name), name)
+    return Parameter(name, Role.OFFSET if name == "start" else role_of(name) or Role.CURSOR)
 
 
 def configured_parameter(settings: Paginate) -> Parameter:

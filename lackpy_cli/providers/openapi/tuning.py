@@ -42,7 +42,7 @@ class OpenApiSettings(Credentials):
 
     @property
     def paging(self) -> Paginate | None:
-        return Paginate.of(self.paginate) if isinstance(self.paginate, str) else self.paginate
+        return Paginate(self.paginate) if isinstance(self.paginate, str) else self.paginate
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -91,6 +91,12 @@ def cursor_variable(document: str) -> str | None:
     return found[1] if found else None
 
 
+def page_size(document: str) -> int | None:
+    """The `first` of its first connection, where that is written out."""
+    found = re.search(r"(?<!\$)\bfirst\s*:\s*(\d*)", document)
+    return int(found[1]) if found and found[1] else None
+
+
 def with_cursor(document: str, cursor: Any) -> str:
     """A document that has no such variable, with `after` on its first connection."""
     return _FIRST_CONNECTION.sub(lambda _: f"(after: {dumps(cursor)}, ", document, count=1)

@@ -72,6 +72,10 @@ class HttpPages:
                 yield Parameter(name, Role.CURSOR, "body", value, is_given, is_fixed)
             else:
                 yield Parameter("after", Role.CURSOR, "graphql")
+        if graphql.is_document(document) and all(a.role is not Role.SIZE for a in arguments):
+            yield Parameter(
+                "first", Role.SIZE, "graphql", graphql.page_size(document), is_fixed=True
+            )
         for argument in arguments:
             wire = exchange.settings.wire_name(argument.name)
             configured = parts.parameter(wire) or parts.parameter(wire, "body")
