@@ -201,7 +201,7 @@ def _example_of(text: str, types: Records, depth: int = 4) -> Any:
     if kind.name in types and depth:
         fields = types[kind.name].items()
         return {name: _example_of(inner, types, depth - 1) for name, inner in fields}
-    return {"int": 0, "float": 0.0, "bool": False, "str": ""}.get(kind.name)
+    return {"int": 0, "float": 0.0, "bool": True, "str": ""}.get(kind.name)
 
 
 def _has_records(items: list[Any]) -> bool:
