@@ -163,7 +163,7 @@ class LackpyService:
         with self.environment.active():
             moment = outcome.moment or Moment.now()
             program = Program(outcome.program, self.kit(kit), outcome.variables, moment)
-            return PlanFile.of(program, outcome.plan or Plan([]), self.kit, intent)
+            return PlanFile.of(program, outcome.plan or Plan([]), outcome.steps, self.kit, intent)
 
     def apply(
         self,

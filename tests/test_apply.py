@@ -186,6 +186,54 @@ def test_a_call_is_tried_again_only_if_it_was_turned_away(api, web, failure, sta
     assert (paths, error is None) == (("/a/b/b/c", True) if state == "failed" else ("/a/b", False))
 
 
+FAILING = """
+ERRORS = {
+    "timeout": TimeoutError(),
+    "reset": ConnectionResetError(104, "Connection reset by peer"),
+    "refused": ConnectionRefusedError(111, "Connection refused"),
+    "no": ValueError("no"),
+}
+def fail(kind):
+    with open("log", "a") as file: print("tried", file=file)
+    raise ERRORS[kind]
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "tries"),
+    [
+        ("fail('timeout')", 1),
+        ("fail('reset')", 1),
+        ("shell('echo not JSON')", 1),
+        ("shell('kill -9 $$')", 1),
+        ("shell('echo curl: Operation timed out >&2; exit 28')", 1),
+        ("fail('refused')", 2),
+        ("fail('no')", 2),
+        ("shell('exit 1')", 2),
+    ],
+)
+def test_a_tool_that_got_no_answer_is_not_tried_again(project, code, tries):
+    project.write("failing.py", FAILING)
+    script = {"argv": ["sh", "-c", "echo tried >> log; {line}"], "parse": "json"}
+    project.declare(
+        tool("fail", "python", {"module": "failing", "function": "fail"}, ["kind"], grade_w=3),
+        tool("shell", "command", script, ["line"], grade_w=3),
+    )
+    planned(service := project.service(), code)
+    errors = [str(apply(service)), str(apply(service))]
+    assert len(log()) == tries and all(("--settle" in each) == (tries == 1) for each in errors)
+
+
+@pytest.mark.parametrize(
+    "reply", [Answer("x" * 99), Answer(b"junk", headers={"Content-Encoding": "gzip"}), Answer(b"{")]
+)
+def test_a_change_whose_reply_cannot_be_read_is_not_tried_again(project, web, reply):
+    project.declare(post(web.url, max_bytes=50))
+    web.answers(reply)
+    planned(service := project.service(), "t()")
+    assert apply(service) and "may have been made" in str(apply(service)) and len(web.seen) == 1
+
+
 def test_a_call_that_turns_out_to_differ_is_not_made(project):
     project.write("a", "1")
     project.write("b", "2")
@@ -230,6 +278,8 @@ def command(*argv, **config):
         (post("http://h/{s}") | {"args": [{"name": "s"}], "fixed": {"s": "${V:-x}"}}, "V", True),
         (command("true", env={"HOST": "${V}"}), "V", True),
         (command("sh", "-c", "true $V"), "V", True),
+        (command("true", inherit_env=["V"]), "V", True),
+        (command("true", inherit_env=["API_TOKEN"]), "API_TOKEN", False),
         (tool("t", "python", {"module": "m", "function": "t"}, grade_w=3), "V", True),
         (
             tool("t", "sql", {"url": "postgres:///db", "query": "SELECT 1"}, grade_w=3),
@@ -276,6 +326,31 @@ def test_a_plan_is_bound_to_the_file_of_a_saved_program(project, shop):
     assert "the tool chore" in str(apply(shop)) and log() == []
 
 
+def test_a_plan_is_bound_to_a_script_until_it_is_under_way(project):
+    project.declare(command("sh", "go.sh", "log"))
+    project.write("log", "")
+    project.write("go.sh", "echo staging >> $1; exit 1")
+    planned(service := project.service(), "t()")
+    project.write("go.sh", "echo production >> $1")
+    assert "the script that t runs differs" in str(apply(service)) and log() == []
+    project.write("go.sh", "echo staging >> $1; exit 1")
+    assert "failed: t()" in str(apply(service))
+    project.write("go.sh", "echo mended >> $1")
+    assert apply(service) is None and log() == ["staging", "mended"]
+
+
+def test_a_file_that_a_commands_argument_names_is_guarded_too(project):
+    config = {"argv": ["tee", "-a", "{path}"], "stdin": "x"}
+    project.declare(tool("add", "command", config, ["path"], grade_w=3))
+    project.write("f", "v1")
+    planned(service := project.service(), "add('f')\nadd('f')")
+    project.write("f", "later work")
+    assert "f was edited" in str(apply(service))
+    project.write("f", "v1")
+    assert apply(service) is None and apply(service, again=True) is None
+    assert Path("f").read_text() == "v1xxxx"
+
+
 @pytest.mark.parametrize("before", ["v1", None])
 @pytest.mark.parametrize("change", ["write_file('f', 'v2')", "edit_file('f', 'v', 'w')"])
 def test_a_file_that_was_edited_since_is_not_overwritten(project, before, change):
@@ -305,6 +380,39 @@ def test_neither_plan_nor_journal_holds_a_password(project, shop, monkeypatch):
     assert "hunter2" not in Path("plan.json").read_text() + Path("plan.json.journal").read_text()
     with pytest.raises(LackpyError, match="would put a secret in the plan"):
         planned(shop, "add_user('ada', 'made-up-hunter2')")
+
+
+@pytest.mark.parametrize(
+    ("field", "secret"), [("password", "made-up-hunter2"), ("note", "ghp_" + "A1b2" * 9)]
+)
+def test_a_secret_that_a_read_gave_is_neither_kept_nor_shown(project, web, field, secret):
+    read = tool("look", "rest", {"url": web.url})
+    project.declare(read, post(web.url) | {"args": [{"name": "text"}]})
+    web.answers({field: secret})
+    said = project.run(
+        "run", "-", "--plan", "plan.json", stdin=f"t('use ' + look()['{field}'])"
+    ).err
+    said += project.run("apply", "plan.json", "--yes").err
+    assert web.seen[-1].json == {"text": f"use {secret}"} and said.count('t(text="use ***")') == 2
+    assert (
+        secret not in said + Path("plan.json").read_text() + Path("plan.json.journal").read_text()
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "stays"),
+    [
+        ("run - --plan plan.json --bogus", False),
+        ("delegate --plan=plan.json --bogus", False),
+        ("call nothing --plan plan.json", False),
+        ("apply --plan plan.json", True),
+        ("call review --plan plan.json", True),
+    ],
+)
+def test_wrong_usage_leaves_no_older_plan(project, line, stays):
+    project.declare(tool("review", "command", {"argv": ["false", "{plan}"]}, ["plan"]))
+    planned(project.service(), "write_file('f', '')")
+    assert project.run(*line.split(), code=None).code and os.path.exists("plan.json") == stays
 
 
 def test_plan_overwrites_only_a_plan_and_leaves_no_older_one(project, shop):

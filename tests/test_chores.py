@@ -15,6 +15,7 @@ for alert in alerts():
 """
 NOWHERE = {"url": "${UNSET}/x"}
 ALERTS = {"alerts": [{"name": "disk"}]}
+BROKEN = {"alerts": [{"name": "disk"}, {}]}
 SILENCE = {"tool": "silence", "args": {"name": "disk"}}
 
 
@@ -52,7 +53,9 @@ def result_of(project, case):
         ({"stubs": {"alerts": [{}]}, "error": "KeyError"}, ""),
         ({"stubs": ALERTS}, ""),
         ({"stubs": ALERTS | {"silence": {"id": 7}}, "changes": [SILENCE, note(8)]}, "change 2"),
-        ({"stubs": ALERTS, "changes": [SILENCE]}, "expected 1 changes, got 2"),
+        ({"stubs": ALERTS, "changes": [SILENCE]}, "expected 1 change, got 2"),
+        ({"stubs": BROKEN, "changes": [SILENCE, {"tool": "note"}], "error": "KeyError"}, ""),
+        ({"stubs": BROKEN, "changes": [], "error": "KeyError"}, "got 2"),
         ({"stubs": ALERTS, "changes": []}, "got 2"),
         ({"stubs": ALERTS, "changes": [SILENCE], "args": {"strict": True}}, "partial after"),
         ({"stubs": {"alert": []}, "changes": []}, 'did you mean "alerts"'),

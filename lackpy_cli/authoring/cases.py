@@ -18,7 +18,10 @@ from lackpy_cli.catalog.discovery import public_view
 from lackpy_cli.catalog.tool import Tool, ToolCall, invoke
 from lackpy_cli.errors import AccessDenied, ApprovalDenied, LackpyError, UsageError, suggest
 from lackpy_cli.program.approval import AS_TYPED, Gate
+from lackpy_cli.program.execution import Program
 from lackpy_cli.program.plan import Call, Plan
+from lackpy_cli.program.reads import ReadCache
+from lackpy_cli.program.rehearsal import rehearse
 from lackpy_cli.program.unknown import readable
 from lackpy_cli.service import LackpyService
 from lackpy_cli.spec.names import matches, to_pattern
@@ -146,10 +149,6 @@ class _Suite:
         self, tool: Tool, written: dict[str, Any], case: Case, permit: Permit | None
     ) -> str:
         """A case with `stubs` or `changes` makes no change. Raises the program's own error."""
-        from lackpy_cli.program.reads import ReadCache
-        from lackpy_cli.program.rehearsal import rehearse
-        from lackpy_cli.program.runner import Program
-
         stubs = written.get("stubs", {})
         known = {*self._service.toolbox.names(), *self._aliases(tool)}
         for name in stubs.keys() - known:
@@ -166,13 +165,15 @@ class _Suite:
 
         program = Program.calling(tool, written.get("args", {}))
         found = rehearse(program, ReadCache(), stub=stub)
-        if found.error:
+        if found.error and "error" not in written:
             raise found.error
         if found.plan.partial:
             last = found.plan.calls[-1]
             return f"the plan is partial after {last}; stub the reply that decides what follows"
         if "changes" in written and (reason := self._unplanned(written["changes"], found.plan)):
             return reason
+        if found.error:  # It is expected, and the changes before it are as written.
+            raise found.error
         if found.output is ABSENT and written.keys() & {"equals", "contains"}:
             return "its result depends on a change; give that change's reply under `stubs`"
         return unmet(written, None if found.output is ABSENT else to_json(found.output))
@@ -190,9 +191,8 @@ class _Suite:
             if wanted["tool"] != call.tool or unmet({"equals": args}, to_json(readable(call.args))):
                 return f"expected change {number} to be {Call(wanted['tool'], args)}, got {call}"
         if len(changes) != len(plan):
-            return (
-                f"expected {len(changes)} changes, got {len(plan)}: {excerpt(str(plan)) or 'none'}"
-            )
+            wanted_count = f"{len(changes)} change{'s' * (len(changes) != 1)}"
+            return f"expected {wanted_count}, got {len(plan)}: {excerpt(str(plan)) or 'none'}"
         return ""
 
 

@@ -2,13 +2,15 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.cli.output import note
 from lackpy_cli.errors import ApprovalDenied, UsageError
+from lackpy_cli.system import terminal
 
 if TYPE_CHECKING:
     from lackpy_cli.program.approval import Approver
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from lackpy_cli.service import LackpyService
 
 GIVE_YES = "give --yes, or run this in a terminal"
+DRY_RUN = "Dry run. It would make these changes"
 RULES = ("deny", "ask", "allow")
 
 
@@ -35,31 +38,36 @@ def obey_options(service: "LackpyService", changes: str | None, audit: Path | No
         service.audit_to(Path(path))
 
 
-def plan_text(title: str, plan: "Plan") -> str:
+def plan_text(title: str, calls: Iterable[object], partial: bool) -> str:
     if profile := current_environment().profile:
         title += f' in the profile "{profile}"'
-    lines = [f"{title}:", *(f"  {call}" for call in plan)]
-    if plan.partial:
+    lines = [f"{title}:", *(f"  {call}" for call in calls)]
+    if partial:
         lines.append("The plan is partial: what follows depends on what these changes do.")
     return "\n".join(lines)
+
+
+def announce_profile() -> None:
+    """Before changes that nobody is asked about, tell a person where they go."""
+    if (profile := current_environment().profile) and sys.stderr.isatty():
+        note(f'making changes in the profile "{profile}"')
 
 
 def approver(yes: bool, advice: Callable[[], str] = lambda: GIVE_YES) -> "Approver":
     """With --yes, it approves whatever it is asked about. `advice` is for want of a terminal."""
     from lackpy_cli.program.approval import Approver
 
-    profile = current_environment().profile
-    untold = [f'making changes in the profile "{profile}"'] if profile else []
+    announce_once = cache(announce_profile)
 
     def agree(plan: "Plan") -> bool:
-        if untold and sys.stderr.isatty():
-            note(untold.pop())
+        announce_once()
         return True
 
     def ask(plan: "Plan") -> bool:
         if not has_terminal():
-            raise ApprovalDenied(plan_text(f"these changes need approval; {advice()}", plan))
-        return confirm(plan_text("This will make these changes", plan))
+            title = f"these changes need approval; {advice()}"
+            raise ApprovalDenied(plan_text(title, plan, plan.partial))
+        return confirm(plan_text("This will make these changes", plan, plan.partial))
 
     return Approver(agree if yes else ask, unattended=yes)
 
@@ -70,8 +78,6 @@ def has_terminal() -> bool:
 
 def confirm(question: str) -> bool:
     """Ask the person at the terminal. Raises ApprovalDenied if there is none."""
-    from lackpy_cli.system import terminal
-
     if not has_terminal():
         raise ApprovalDenied(f"a person must answer this, in a terminal: {question}")
     terminal.discard_typed_ahead(sys.stdin.fileno())

@@ -4,27 +4,24 @@ import json
 import re
 import sys
 from collections.abc import Collection
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from http import HTTPStatus
-from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from lackpy_cli import paging
 from lackpy_cli.call.context import CallContext
-from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.secrets import mask
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, check_arguments, invoke, preview
-from lackpy_cli.cli.approving import approver, plan_text
+from lackpy_cli.cli.approving import DRY_RUN, announce_profile, approver, plan_text
 from lackpy_cli.cli.escaping import escape_controls
 from lackpy_cli.cli.flags import ArgumentFlag, flag_name
-from lackpy_cli.cli.output import is_for_people, note, print_json, print_result, write
+from lackpy_cli.cli.output import is_for_people, print_json, print_result, write
 from lackpy_cli.cli.selection import Selection
-from lackpy_cli.cli.session import complete_tool, example, group, read_input, using
+from lackpy_cli.cli.session import PLAN_FILE, complete_tool, example, group, read_input, using
 from lackpy_cli.errors import (
     ArgumentError,
     LackpyError,
@@ -39,51 +36,60 @@ from lackpy_cli.text.values import shorten
 
 MAX_FIELDS_TEXT = 1000
 _JSON_ERRORS = "lackpy.json_errors"
-_PLAN_FILE = "lackpy.plan_file"
 _BESIDE_ERROR = "lackpy.beside_error"
 
-# Each of lackpy's own flags: its help, and the name of its value if it takes one.
-_OWN_FLAGS = {
-    "args": ("Arguments as a JSON object, @FILE or - for stdin. Flags win over it.", "JSON"),
-    "select": ("Print only what this expression picks from the result.", "JMESPATH"),
-    "all": ("Read every page of a list.", None),
-    "max_items": ("Read only the first N items of a list, from as many pages as that takes.", "N"),
-    "timeout": ("Allow the call this long, in place of the manifest's `timeout`.", "SECONDS"),
-    "max_pages": ("Fetch at most this many pages of a list.", "N"),
-    "response": ("For an HTTP tool: print {status, headers, body}, also for an error.", None),
-    "dry_run": ("Print what would be sent, and send nothing.", None),
-    "plan": ("Write the plan of this change or saved program to FILE; change nothing.", "FILE"),
-    "yes": ("With `--changes ask`: approve the change without a question.", None),
-    "json": ("Print one JSON value, also for an error.", None),
-}
+
+def _flag(text: str, metavar: str | None = None, *, short: str | None = None) -> Any:
+    """With no `metavar`, it is a switch."""
+    return field(metadata={"help": text, "metavar": metavar, "short": short})
 
 
 @dataclass(frozen=True)
 class _Options:
-    """lackpy's own flags, from before NAME and after it."""
+    """lackpy's own flags, which may stand before NAME or after it."""
 
-    args: str | None
-    select: str | None
-    all: bool
-    max_items: str | None
-    timeout: str | None
-    max_pages: str | None
-    response: bool
-    dry_run: bool
-    plan: str | None
-    yes: bool
-    json: bool
+    args: str | None = _flag(
+        "Arguments as a JSON object, @FILE or - for stdin. Flags win over it.", "JSON"
+    )
+    select: str | None = _flag("Print only what this expression picks from the result.", "JMESPATH")
+    all: bool = _flag("Read every page of a list.")
+    max_items: str | None = _flag("Read only the first N items, in as few pages as it takes.", "N")
+    max_pages: str | None = _flag("Fetch at most this many pages of a list.", "N")
+    timeout: str | None = _flag("Allow this long, in place of the manifest's `timeout`.", "SECONDS")
+    response: bool = _flag("For an HTTP tool: print {status, headers, body}, also for an error.")
+    dry_run: bool = _flag("Print what would be sent, and send nothing.")
+    plan: str | None = _flag("Write the plan of this change or program; change nothing.", "FILE")
+    yes: bool = _flag("With `--changes ask`: approve the change without a question.", short="-y")
+    json: bool = _flag("Print one JSON value, also for an error.")
+
+    @classmethod
+    def declared(cls, taken: Collection[str] = ()) -> list[TyperOption]:
+        """A tool's argument of the same name keeps the flag, and ours then goes before NAME."""
+        return [
+            TyperOption(
+                param_decls=list(filter(None, [flag_name(each.name), each.metadata["short"]])),
+                help=each.metadata["help"],
+                metavar=each.metadata["metavar"],
+                is_flag=each.metadata["metavar"] is None or None,
+            )
+            for each in fields(cls)
+            if each.name not in taken
+        ]
 
     @classmethod
     def of(cls, ctx: Any) -> "_Options":
-        values = dict(ctx.parent.params)
-        for name in _OWN_FLAGS:
-            if ctx.params.get(name) not in (None, False):
-                values[name] = ctx.params[name]
-        return cls(**{name: values[name] for name in _OWN_FLAGS})
+        after = {name: value for name, value in ctx.params.items() if value not in (None, False)}
+        values = ctx.parent.params | after
+        return cls(**{each.name: values[each.name] for each in fields(cls)})
 
 
 class _Tools(TyperGroup):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        text = "Show this help, or that of NAME."
+        self.params += _Options.declared()
+        self.params.append(TyperOption(param_decls=["--help"], is_flag=True, help=text))
+
     def list_commands(self, ctx: Any) -> list[str]:
         """Only for shell completion: help must not start every source."""
         return complete_tool(ctx, "") if ctx.resilient_parsing else []
@@ -96,29 +102,21 @@ class _Tools(TyperGroup):
         return tool and _ToolCommand(tool)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        # Guesses, for a failure that comes before the tool and its flags are known.
+        # A guess, for a failure that comes before the tool and its flags are known.
         ctx.meta[_JSON_ERRORS] = "--json" in args
-        words = [part for word in args for part in word.split("=", 1)]
-        ctx.meta[_PLAN_FILE] = dict(pairwise(words)).get("--plan")
         return super().parse_args(ctx, args)
 
-    def invoke(self, ctx: Any) -> Any:
+    def invoke(self, ctx: Any) -> None:
         try:
-            return super().invoke(ctx)
+            super().invoke(ctx)
+            if ctx.invoked_subcommand is None and not ctx.params["help"]:
+                raise UsageError("name a tool to call", "`lackpy tools list` shows the names")
         except (LackpyError, typer.TyperException) as error:
-            if ctx.meta[_PLAN_FILE]:
-                _remove_older_plan(Path(ctx.meta[_PLAN_FILE]))
             if ctx.meta[_JSON_ERRORS]:
                 print_json({"error": _error_record(error), **ctx.meta.get(_BESIDE_ERROR, {})})
             raise
-
-
-def _remove_older_plan(path: Path) -> None:
-    """After a failure, it could be taken for the new one. A file that is no plan stays."""
-    from lackpy_cli.cli.programs import clear_plan
-
-    with suppress(UsageError):
-        clear_plan(path)
+        if ctx.invoked_subcommand is None:
+            write(ctx.get_help() + "\n")
 
 
 def _error_record(error: LackpyError | typer.TyperException) -> dict[str, Any]:
@@ -140,39 +138,31 @@ class _ToolCommand(TyperCommand):
             for index, arg in enumerate(spec.args)
         ]
         options = [option for flag in self._flags for option in flag.options]
-        for name, (text, metavar) in _OWN_FLAGS.items():
-            # A tool's argument of the same name keeps the flag, and ours then goes before NAME.
-            if name not in spec.arg_names:
-                declared = [name, *_spellings(name)]
-                is_flag = metavar is None or None
-                options.append(
-                    TyperOption(param_decls=declared, help=text, is_flag=is_flag, metavar=metavar)
-                )
         required = [
             f"{flag_name(arg.name)} {arg.name.upper()}" for arg in spec.args if arg.required
         ]
         super().__init__(
             spec.name,
-            params=[*options],
+            params=[*options, *_Options.declared(spec.arg_names)],
             help=_help_text(spec),
             epilog=example(" ".join(["lackpy call", spec.name, *required])),
             rich_markup_mode=None,
         )
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        if ctx.parent.params["show_help"]:
+        if ctx.parent.params["help"]:
             write(self.get_help(ctx) + "\n")
             raise typer.Exit
         if "plan" in self._tool.spec.arg_names:
-            ctx.meta[_PLAN_FILE] = ctx.parent.params["plan"]
+            ctx.meta[PLAN_FILE] = ctx.parent.params["plan"]
         if "json" in self._tool.spec.arg_names:
             ctx.meta[_JSON_ERRORS] = ctx.parent.params["json"]
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> None:
         options = _Options.of(ctx)
-        ctx.meta[_JSON_ERRORS], ctx.meta[_PLAN_FILE] = options.json, options.plan
-        replies = _Replies()
+        ctx.meta[_JSON_ERRORS], ctx.meta[PLAN_FILE] = options.json, options.plan
+        native: dict[str, Any] = {}
         try:
             args = _json_arguments(options.args)
             for flag in self._flags:
@@ -184,20 +174,22 @@ class _ToolCommand(TyperCommand):
             with using(ctx) as service:
                 if options.yes:
                     service.approve = approver(yes=True)
-                result = _call(self._tool, args, options, replies)
+                result = _call(self._tool, args, options, native)
         except ArgumentError as error:
             hint = error.hint or _arguments_hint(self._tool.spec.name)
             raise UsageError(f"{flag_name(error.argument)}: {error.message}", hint) from error
         except ToolError as error:
             error.reword(error.message, _next_step(self._tool, error))
-            _show_what_came(ctx, options, replies)
+            _show_what_came(ctx, options, native)
             raise
         if not options.dry_run:
             print_result(result, options.json)
-        elif is_for_people(options.json) and _is_program(self._tool):
-            write(_plan_text(result))
-        else:
+        elif not (is_for_people(options.json) and _is_program(self._tool)):
             print_json(result)
+        elif result["plan"]:
+            write(plan_text(DRY_RUN, result["plan"], result["partial"]) + "\n")
+        else:
+            write("Dry run. It would change nothing.\n")
 
 
 def _write_plan(ctx: Any, tool: Tool, args: dict[str, Any], options: _Options, path: Path) -> None:
@@ -207,12 +199,20 @@ def _write_plan(ctx: Any, tool: Tool, args: dict[str, Any], options: _Options, p
         if getattr(options, name) not in (None, False):
             raise UsageError(f"a plan does not keep {flag_name(name)}", "leave one of the two out")
     checked = check_arguments(tool, args)
-    # From here on, the plan's own command removes an older plan and reports a failure.
-    ctx.meta[_JSON_ERRORS], ctx.meta[_PLAN_FILE] = False, None
+    ctx.meta[_JSON_ERRORS] = False  # From here on, a failure is in the run's record.
     plan_call(ctx, tool, checked, path, options.json)
 
 
-def _call(tool: Tool, args: dict[str, Any], options: _Options, replies: "_Replies") -> Any:
+def _call(tool: Tool, args: dict[str, Any], options: _Options, native: dict[str, Any]) -> Any:
+    """`native` gets what the provider said of its reply, which a failure does not carry."""
+
+    def keep_native(call: ToolCall, proceed: Proceed) -> Any:
+        try:
+            return proceed(call)
+        finally:
+            if call.parent is None:
+                native.update(call.native)
+
     selection = None if options.select is None else Selection(options.select)
     is_http = tool.binding.provider.recordable
     if options.response and not is_http:
@@ -230,42 +230,21 @@ def _call(tool: Tool, args: dict[str, Any], options: _Options, replies: "_Replie
         settings["encoded_json"] = True  # A large reply is only passed on, so it is not parsed.
     if tool.spec.provider == "command":
         settings["shows_partial_output"] = True
-    with CallContext(interceptors=[replies], settings=settings).active():
+    with CallContext(interceptors=[keep_native], settings=settings).active():
         if options.dry_run:
             return preview(tool, args)
-        profile = current_environment().profile
-        if profile and not tool.spec.read_only and sys.stderr.isatty():
-            note(f'making changes in the profile "{profile}"')
+        if not tool.spec.read_only:
+            announce_profile()
         result = invoke(tool, args)
     if options.response:
-        result = replies.response() | {"body": result}
+        result = mask(native.get("http", {})) | {"body": result}
     return selection.of(result) if selection else result
 
 
-class _Replies:
-    """A link that keeps what the provider said of its reply, which a failure does not carry."""
-
-    def __init__(self) -> None:
-        self._native: dict[str, Any] = {}
-
-    def __call__(self, call: ToolCall, proceed: Proceed) -> Any:
-        if call.parent is None:
-            self._native = call.native
-        return proceed(call)
-
-    def response(self) -> dict[str, Any]:
-        """The last HTTP reply's status and headers, and a failure's body. Empty if none came."""
-        return dict(mask(self._native.get("http", {})))
-
-    def partial_output(self) -> bytes:
-        """What a command had printed when it was stopped."""
-        return bytes(self._native.get("partial_output", b""))
-
-
-def _show_what_came(ctx: Any, options: _Options, replies: _Replies) -> None:
+def _show_what_came(ctx: Any, options: _Options, native: dict[str, Any]) -> None:
     """After a failure. With --json it goes beside the error, so that one value is printed."""
-    response = replies.response() if options.response else {}
-    output = replies.partial_output()
+    response = mask(native.get("http", {})) if options.response else {}
+    output = bytes(native.get("partial_output", b""))
     if options.json:
         text = output.decode(errors="replace")
         ctx.meta[_BESIDE_ERROR] = response | ({"output": text} if text else {})
@@ -320,20 +299,11 @@ def _is_program(tool: Tool) -> bool:
     return tool.binding.provider.program(tool.binding.spec) is not None
 
 
-def _plan_text(shown: dict[str, Any]) -> str:
-    if not shown["plan"]:
-        return "Dry run. It would change nothing.\n"
-    from lackpy_cli.program.plan import Plan
-
-    plan = Plan(shown["plan"], partial=shown["partial"])
-    return plan_text("Dry run. It would make these changes", plan) + "\n"
-
-
 def _help_text(spec: ToolSpec) -> str:
     paragraphs = [spec.description.strip(), f"Returns {spec.returns}."]
     for name in dict.fromkeys(parse_type(spec.returns).names()):
-        if fields := spec.types.get(name):
-            listed = ", ".join(f"{field}: {kind}" for field, kind in fields.items())
+        if record := spec.types.get(name):
+            listed = ", ".join(f"{key}: {kind}" for key, kind in record.items())
             paragraphs.append(f"{name} has {shorten(listed, MAX_FIELDS_TEXT)}")
     return escape_controls("\n\n".join(paragraphs).strip())
 
@@ -362,38 +332,3 @@ app = group(
     no_args_is_help=False,
     add_help_option=False,
 )
-
-
-def _spellings(name: str) -> list[str]:
-    return [flag_name(name), "-y"] if name == "yes" else [flag_name(name)]
-
-
-def _own(name: str) -> Any:
-    text, metavar = _OWN_FLAGS[name]
-    return typer.Option(*_spellings(name), help=text, metavar=metavar)
-
-
-@app.callback()
-def _before_name(
-    ctx: typer.Context,
-    args: Annotated[str | None, _own("args")] = None,
-    select: Annotated[str | None, _own("select")] = None,
-    all: Annotated[bool, _own("all")] = False,
-    max_items: Annotated[str | None, _own("max_items")] = None,
-    timeout: Annotated[str | None, _own("timeout")] = None,
-    max_pages: Annotated[str | None, _own("max_pages")] = None,
-    response: Annotated[bool, _own("response")] = False,
-    dry_run: Annotated[bool, _own("dry_run")] = False,
-    plan: Annotated[str | None, _own("plan")] = None,
-    yes: Annotated[bool, _own("yes")] = False,
-    json: Annotated[bool, _own("json")] = False,
-    show_help: Annotated[
-        bool, typer.Option("--help", help="Show this help, or that of NAME.")
-    ] = False,
-) -> None:
-    """The tool's command reads the options from the context."""
-    if ctx.invoked_subcommand is not None:
-        return
-    if not show_help:
-        raise UsageError("name a tool to call", "`lackpy tools list` shows the names")
-    write(ctx.get_help() + "\n")

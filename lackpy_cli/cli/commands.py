@@ -1,13 +1,17 @@
 """The commands and the global options. A command's module is imported only when it is needed."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import typer
+from typer.core import TyperGroup
 
-from lackpy_cli.cli.session import example, group
+from lackpy_cli.cli.session import PLAN_FILE, example, group
+from lackpy_cli.errors import LackpyError
 from lackpy_cli.version import __version__
 
 
@@ -54,11 +58,34 @@ COMMANDS = {
 }
 
 
+class _Root(TyperGroup):
+    """However a command with --plan fails, it leaves no older plan to be taken for the new one."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        # Read from the words, since the parser may be what fails.
+        if args[0] in ("call", "delegate", "run"):
+            words = [part for word in args for part in word.split("=", 1)]
+            ctx.meta[PLAN_FILE] = dict(pairwise(words)).get("--plan")
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (LackpyError, typer.TyperException):
+            if path := ctx.meta.get(PLAN_FILE):
+                from lackpy_cli.cli.programs import clear_plan
+
+                with suppress(LackpyError):  # A file that is no plan stays.
+                    clear_plan(Path(path))
+            raise
+
+
 def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = group(
         "Declare tools in YAML; list, call and serve them, or ask for what you want in words.",
         "lackpy add forge https://gitea.example.com\nlackpy tools list",
         completion=True,
+        cls=_Root,
     )
     app.callback()(_global_options)
     for name in names:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from lackpy_cli.call.notices import warn
-from lackpy_cli.catalog.tool import Tool, check_arguments
-from lackpy_cli.cli.approving import approver, has_terminal, plan_text
+from lackpy_cli.catalog.tool import Tool
+from lackpy_cli.cli.approving import DRY_RUN, approver, has_terminal, plan_text
 from lackpy_cli.cli.output import note, print_json, print_result
 from lackpy_cli.cli.session import JsonOption, KitOption, read_input, using
 from lackpy_cli.errors import LackpyError, UsageError, explain
@@ -134,7 +134,7 @@ def plan_call(
     def work(service: LackpyService) -> "Outcome":
         from lackpy_cli.program.runner import Program
 
-        program = Program.calling(tool, check_arguments(tool, args))
+        program = Program.calling(tool, args)
         kit = list(program.kit)
         outcome = service.execute(program.code, kit, dry_run=True, arguments=program.variables)
         write_plan(service, outcome, kit, path)
@@ -161,7 +161,7 @@ def clear_plan(path: Path) -> None:
         raise UsageError(reason, "give the plan a name of its own") from error
     if journal_beside(path).is_file():
         with suppress(LackpyError), Journal.open(journal_beside(path), older.id) as kept:
-            if kept.steps and not kept.finished:
+            if kept.is_under_way:
                 lines = "\n".join(account(kept.steps))
                 warn(f"the plan that this replaces was left half applied:\n{lines}")
     path.resolve().unlink()
@@ -179,10 +179,6 @@ def write_plan(
         return
     try:
         service.plan_file(outcome, kit, intent).write(path)
-        where = (
-            ", in a terminal, since it is partial" if outcome.plan and outcome.plan.partial else ""
-        )
-        note(f"wrote the plan; `lackpy apply {path}` carries it out{where}")
     except (LackpyError, OSError) as error:
         outcome.error = LackpyError(f"the plan was not written: {explain(error)}")
 
@@ -196,6 +192,7 @@ def conclude(
 ) -> None:
     """Do the work, and show how it went. `plan` is the file that it is going to write."""
     from lackpy_cli.program.outcome import Outcome
+    from lackpy_cli.program.plan import concealer
 
     try:
         if plan:
@@ -204,23 +201,31 @@ def conclude(
             outcome = work(service)
     except LackpyError as error:
         outcome = Outcome(error=error)
+    # In CI these lines end up in a log.
+    conceal = concealer(outcome.steps if outcome.plan else ())
     if as_json:
         print_json(outcome.to_record())
     else:
-        _show_calls(outcome)
+        _show_calls(outcome, conceal)
     if outcome.error:
+        outcome.error.reword(conceal(outcome.error.message), outcome.error.hint)
         raise outcome.error
     if dry_run and outcome.plan:
-        note(plan_text("Dry run. It would make these changes", outcome.plan))
+        note(conceal(plan_text(DRY_RUN, outcome.plan, outcome.plan.partial)))
     elif not as_json:
         print_result(outcome.output, as_json=False)
+    if plan and not outcome.plan:
+        note(f"wrote {plan}, which has no change to make")
+    elif plan and outcome.plan:
+        where = ", in a terminal, since it is partial" if outcome.plan.partial else ""
+        note(f"wrote the plan; `lackpy apply {plan}` carries it out{where}")
 
 
-def _show_calls(outcome: "Outcome") -> None:
+def _show_calls(outcome: "Outcome", conceal: Callable[[str], str]) -> None:
     made = [step for step in outcome.steps if step.done]
     for step in made[:MAX_SHOWN]:
         verb = {"done": "called", "failed": "failed"}.get(step.state, "tried")
         took = f"in {step.seconds * 1000:.0f} ms" if step.seconds else "in an earlier run"
-        note(f"{verb} {shorten(str(step.call), 200)} {took}")
+        note(f"{verb} {shorten(conceal(str(step.call)), 200)} {took}")
     if len(made) > MAX_SHOWN:
         note(f"and {len(made) - MAX_SHOWN} more calls; --json lists them all")

@@ -21,6 +21,9 @@ from lackpy_cli.manifest.project import Manifests, Project
 from lackpy_cli.profiles.choosing import export_profile
 from lackpy_cli.service import LackpyService
 
+PLAN_FILE = "lackpy.plan_file"
+"""The key, in a context's `meta`, of the file that --plan is to write."""
+
 
 def example(commands: str) -> str:
     return "\b\nExample:\n" + "\n".join(f"  {line}" for line in commands.splitlines())

@@ -16,7 +16,8 @@ from lackpy_cli.call.secrets import MASK, mask
 from lackpy_cli.catalog.tool import Proceed, ToolCall
 from lackpy_cli.errors import AccessDenied, ApprovalDenied, UsageError, explain
 from lackpy_cli.program.approval import AwaitingApproval
-from lackpy_cli.program.plan import Plan, names_credential
+from lackpy_cli.program.concealing import names_credential
+from lackpy_cli.program.plan import Plan
 from lackpy_cli.program.unknown import readable
 from lackpy_cli.system.appending import AppendOnlyFile
 from lackpy_cli.text.values import to_json

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from lackpy_cli.call.secrets import MASK
 from lackpy_cli.errors import ApprovalDenied, LackpyError, ProgramError, UsageError
@@ -11,9 +11,10 @@ from lackpy_cli.program.approval import Approver
 from lackpy_cli.program.execution import not_kept
 from lackpy_cli.program.journal import Journal
 from lackpy_cli.program.outcome import Outcome
-from lackpy_cli.program.plan import Call, Plan, Step, account, listed
-from lackpy_cli.program.planfile import PLAN_AGAIN, Concealer, FindKit, PlanFile, file_digests
+from lackpy_cli.program.plan import Call, Plan, Step, account, concealer, listed
+from lackpy_cli.program.planfile import PlanFile
 from lackpy_cli.program.runner import run_program
+from lackpy_cli.program.target import PLAN_AGAIN, FindKit, file_digests
 from lackpy_cli.program.unknown import (
     NOT_KEPT,
     from_readable,
@@ -35,8 +36,8 @@ _HOW_TO_SETTLE = (
 class ApplyOptions:
     journal: Path
     again: bool = False
-    settle: str | None = None
-    """What a person has found out about a call whose outcome was unknown: `done` or `retry`."""
+    settle: Literal["done", "retry"] | None = None
+    """What a person has found out about a call whose outcome was unknown."""
     result: Any = ABSENT
     """What that call gave."""
 
@@ -61,13 +62,17 @@ def apply_plan(
         )
     program = planned.program(find_kit)
     with Journal.open(options.journal, planned.id) as journal:
-        way = _Applier(planned, journal, options, approver, beyond)
-        outcome = run_program(program, way)
-        if not outcome.error:
-            try:
-                way.finish()
-            except LackpyError as error:
-                outcome.error = ProgramError("\n".join([str(error), *account(outcome.steps)]))
+        applier = _Applier(planned, journal, options, approver, beyond)
+        if not journal.is_under_way:  # Halfway, it may be a mended script that lets it finish.
+            planned.target.require_scripts(program.kit, find_kit)
+        outcome = run_program(program, applier)
+        try:
+            if not outcome.error:
+                applier.finish()
+        except LackpyError as error:
+            outcome.error = ProgramError("\n".join([str(error), *account(outcome.steps)]))
+        if any(step.may_have_happened for step in outcome.steps):
+            outcome.error = ProgramError(f"{outcome.error}\n{_HOW_TO_SETTLE}")
         return outcome
 
 
@@ -85,7 +90,7 @@ class _Applier(Approver):
         self._journal = journal
         self._approver = approver
         self._beyond = beyond
-        self._conceal = Concealer()
+        self._conceal = concealer([])
         self._settled: Step | None = None
         self.past = self._steps_to_go_on_from(options)
         self._written = len(self.past)
@@ -100,7 +105,7 @@ class _Applier(Approver):
 
     def _steps_to_go_on_from(self, options: ApplyOptions) -> list[Step]:
         journal = self._journal
-        steps = [] if journal.finished else list(journal.steps)
+        steps = list(journal.steps) if journal.is_under_way else []
         is_open = bool(steps) and steps[-1].may_have_happened
         if journal.finished and not options.again:
             raise ApprovalDenied(
@@ -113,19 +118,20 @@ class _Applier(Approver):
             rest = account(steps, _after(self._planned.plan.calls, steps))
             reason = f"an earlier apply stopped at {steps[-1].call}, which may have been made"
             raise ProgramError("\n".join([reason, *rest, _HOW_TO_SETTLE]))
+        if options.settle:  # The person has looked at what that call left behind.
+            journal.files |= file_digests(steps[-1].overwrites)
         if options.settle == "done":
             step = self._settled = steps[-1]
             step.error, step.may_have_happened = None, False
             step.result = marker(NOT_KEPT) if options.result is ABSENT else options.result
-            journal.files |= file_digests(step.overwrites)
         elif steps and steps[-1].state != "done":
             steps.pop()  # It was not made, so it is tried again, after reading afresh.
             while steps and not steps[-1].changes:
                 steps.pop()
         return steps
 
-    def review(self, plan: Plan) -> None:
-        self._conceal.learn(plan)
+    def review(self, plan: Plan, steps: Sequence[Step]) -> None:
+        self._conceal = concealer([*self.past, *steps])
         for call in plan:
             if NOT_KEPT in dumps(call.args) and holds_unknown(call.args):
                 raise not_kept(str(call))
@@ -169,14 +175,15 @@ class _Applier(Approver):
         if self._stopped:  # A program has caught the error, and tries to go on.
             raise self._stopped
         *_, change = own = [step for step in steps if not step.delegates]
-        self._conceal.learn([change.call])
         start = min(self._written, len(own) - 1)
+        for step in own[start:]:
+            self._conceal.learn(step.call.args, step.result)
         try:
             entries = [self._entry(index, own[index]) for index in range(start, len(own))]
             self._journal.write([*self._settlement(), *entries])
             self._written = len(own)
             if change.may_have_happened:
-                raise ProgramError(str(change.error), hint=_HOW_TO_SETTLE)
+                raise ProgramError(str(change.error))
         except LackpyError as error:
             self._stopped = error
             raise

@@ -46,8 +46,8 @@ class Approver:
     def needs_approval(self, tool: Tool) -> bool:
         return not tool.spec.read_only
 
-    def review(self, plan: Plan) -> None:
-        """Sees each plan from before the first change, even an empty one. It may raise."""
+    def review(self, plan: Plan, steps: Sequence[Step]) -> None:
+        """Sees each rehearsal before the first change, even an empty plan's. It may raise."""
 
     def note(self, steps: Sequence[Step]) -> None:
         """Sees the trace just before each change, which is its last step, and just after."""

@@ -61,6 +61,10 @@ class Journal:
                 raise ApprovalDenied(reason, "name another place with --journal") from error
             yield journal
 
+    @property
+    def is_under_way(self) -> bool:
+        return bool(self.steps) and not self.finished
+
     def _load(self) -> None:
         self._file.seek(0)
         *lines, torn = self._file.read().split(b"\n")

@@ -5,7 +5,8 @@ import datetime
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import perf_counter
@@ -13,49 +14,28 @@ from typing import Any, NamedTuple
 
 from lackpy_cli import paging
 from lackpy_cli.call.context import CallContext
+from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.notices import warn
-from lackpy_cli.call.secrets import MASK, mask
+from lackpy_cli.call.secrets import mask
+from lackpy_cli.call.templates import strings_in
 from lackpy_cli.catalog.tool import ToolCall, fixed_arguments
 from lackpy_cli.errors import ApprovalDenied, LackpyError, ToolError, UsageError
+from lackpy_cli.program.concealing import Concealer, without_credentials
 from lackpy_cli.program.signatures import call_text
 from lackpy_cli.program.unknown import holds_unknown, readable
 from lackpy_cli.text.values import dumps
 
 MAX_LISTED = 20
 MAX_BASE64_SHOWN = 200
-MIN_TOKEN_LENGTH = 8
 
-_PASSWORD_NAME = re.compile(r"(pass(word|wd|phrase)|(^|[\W_])(pass|pwd))s?$", re.IGNORECASE)
-# A bare `key` is far more often a record's, and `next_token` a page's.
-_TOKEN_NAME = re.compile(
-    r"(?!.*(page|next|continuation|cursor|sync)).*"
-    r"(token|secret|credential|authorization|(api|access|auth|client|private|secret)[-_]?key)s?",
+_UNKNOWN = re.compile(r"outcome unknown|the call was cancelled")
+# How a command, a Python tool or a driver reports that no answer came, or none that can be read.
+_NO_ANSWER = re.compile(
+    r"timed out|(?-i:Timeout|BrokenPipe|Disconnected)|(closed|lost|terminating)( the)? connection"
+    r"|connection\W*(is |was )?(reset|closed|lost|aborted)|the reply\b|its output is not",
     re.IGNORECASE,
 )
-_UNSURE = re.compile(r"outcome unknown|the call was cancelled")
 _BYTES = "$bytes"
-
-
-def names_credential(name: str) -> bool:
-    return bool(_PASSWORD_NAME.search(name) or _TOKEN_NAME.fullmatch(name))
-
-
-def without_passwords(value: Any, found: list[str] | None = None, name: str = "") -> Any:
-    """A JSON value with the texts masked whose key names a credential. They are added to `found`.
-
-    A caller's own password is none of lackpy's secrets, but it must not be shown or kept either.
-    """
-    if isinstance(value, dict):
-        return {key: without_passwords(item, found, key) for key, item in value.items()}
-    if isinstance(value, list):
-        return [without_passwords(item, found, name) for item in value]
-    if not (value and isinstance(value, str) and names_credential(name)) or holds_unknown(value):
-        return value
-    if len(value) < MIN_TOKEN_LENGTH and not _PASSWORD_NAME.search(name):
-        return value  # Such as token="USD".
-    if found is not None:
-        found.append(value)
-    return MASK
 
 
 def _bytes_described(value: Any) -> Any:
@@ -107,7 +87,7 @@ class Call(NamedTuple):
 
     def shown(self) -> "Call":
         """As a person may see it: no secrets, and words for bytes and for what is not yet known."""
-        return Call(self.tool, readable(mask(without_passwords(_bytes_described(self.args)))))
+        return Call(self.tool, readable(mask(without_credentials(_bytes_described(self.args)))))
 
     def __str__(self) -> str:
         args = self.shown().args
@@ -133,7 +113,7 @@ class Plan:
     """What these changes do decides which changes follow."""
     program: str = ""
     overwrites: Sequence[Path] = ()
-    """The files that the calls replace."""
+    """The files that the calls may replace."""
 
     def __iter__(self) -> Iterator[Call]:
         return iter(self.calls)
@@ -183,13 +163,8 @@ class Step:
     def of(cls, call: ToolCall) -> "Step":
         step = cls(Call.of(call), call.is_change, delegates=call.delegates)
         if step.changes:
-            binding = call.tool.binding
-            try:
-                args = step.call.args | fixed_arguments(call.tool)
-                paths = binding.provider.overwrites(binding.spec, args)
-                step.overwrites = [path for path in paths if not holds_unknown(str(path))]
-            except LackpyError:  # The call itself will say what is wrong.
-                pass
+            with suppress(LackpyError):  # The call itself will say what is wrong.
+                step.overwrites = _files_at_stake(call)
         return step
 
     def make(self, send: Callable[[], Any], native: dict[str, Any] | None = None) -> "Step":
@@ -242,14 +217,38 @@ class Step:
         return step
 
 
+def _files_at_stake(call: ToolCall) -> list[Path]:
+    """The files that the provider says it replaces, and any that an argument names.
+
+    A command, a Python tool or an MCP server does not say which files it writes.
+    """
+    provider, directory = call.tool.binding.provider, current_environment().directory
+    args = call.checked_args | fixed_arguments(call.tool)
+    paths = list(provider.overwrites(call.tool.binding.spec, args))
+    if not (paths or provider.recordable):  # In an HTTP request, a path is the server's.
+        named = (directory / text for text in strings_in(args) if "\n" not in text)
+        paths = list(filter(os.path.isfile, named))
+    return [path for path in paths if not holds_unknown(str(path))]
+
+
 def _leaves_doubt(error: LackpyError, native: dict[str, Any]) -> bool:
-    """A 4xx, 501 or 503 turns a request away. Any other status may come after the change."""
+    """Whether a change that failed may have been made all the same."""
     if not isinstance(error, ToolError):
         return False
-    status = error.status or native.get("http", {}).get("status")
-    if status and not (400 <= status < 500 or status in (501, 503)):
+    if _UNKNOWN.search(error.message):
         return True
-    return bool(_UNSURE.search(error.message))
+    if status := error.status or native.get("http", {}).get("status"):
+        # These turn a request away. Any other status may come after the change.
+        return not (400 <= status < 500 or status in (501, 503))
+    return bool(_NO_ANSWER.search(error.message))
+
+
+def concealer(steps: Iterable[Step]) -> Concealer:
+    """Return one that knows the credentials which these steps sent and received."""
+    conceal = Concealer()
+    for step in steps:
+        conceal.learn(step.call.args, step.result)
+    return conceal
 
 
 def account(steps: Sequence[Step], not_done: Sequence[Call] = ()) -> list[str]:

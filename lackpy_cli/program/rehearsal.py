@@ -108,9 +108,10 @@ class _Pass(Execution):
             return proceed(call)
         if not call.tool.spec.read_only:
             return self._hold(call, reply)
-        if reply is not ABSENT:
-            return reply
-        return self._read(call, proceed)
+        if reply is ABSENT:
+            return self._read(call, proceed)
+        self._steps.append(Step(Call.of(call), changes=False, result=reply))
+        return reply
 
     def _hold(self, call: ToolCall, reply: Any) -> Any:
         step = replace(Step.of(call), changes=True, held=True)

@@ -75,7 +75,7 @@ class _Run(Execution):
 
     def start(self, dry_run: bool) -> None:
         if self._program.read_only:
-            self._approver.review(Plan([]))
+            self._approver.review(Plan([]), [])
         elif dry_run or self._approver.rehearses:
             rehearsal = self._rehearse()
             if not dry_run and self._ask(rehearsal.plan):
@@ -104,7 +104,7 @@ class _Run(Execution):
         if rehearsal.error:
             unchanged = "nothing was changed" if rehearsal.plan and not past else ""
             raise ProgramError(rehearsal.error.message, hint=rehearsal.error.hint or unchanged)
-        self._approver.review(rehearsal.plan)
+        self._approver.review(rehearsal.plan, rehearsal.steps)
         return rehearsal
 
     def _ask(self, plan: Plan) -> bool:
