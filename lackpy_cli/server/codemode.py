@@ -6,6 +6,7 @@ from typing import Any
 
 from lackpy_cli.catalog.kits import Kit, kit_grade
 from lackpy_cli.catalog.search import rank
+from lackpy_cli.program.runner import Program, call_program
 from lackpy_cli.program.signatures import stubs
 from lackpy_cli.server.own import PROVIDER, own_tool
 from lackpy_cli.spec.specs import ArgSpec, ToolSpec
@@ -53,6 +54,4 @@ def _search(kit: Kit, query: str, limit: int) -> str:
 
 
 def _run(kit: Kit, code: str) -> Any:
-    from lackpy_cli.program.runner import Program, call_program
-
     return call_program(Program(code, kit))

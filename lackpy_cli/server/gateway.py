@@ -1,17 +1,21 @@
-"""The road of a served request: a slot, a thread, the caller's context, and the server's links."""
+"""Run a served request: in a slot, on a thread, in its caller's context, through the links."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 from lackpy_cli.call.context import CallContext, Caller, Interceptor, Progress
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, invoke
 from lackpy_cli.errors import LackpyError, ToolError
+from lackpy_cli.observability.audit import Audit
+from lackpy_cli.observability.telemetry import start_telemetry
 from lackpy_cli.server.limits import Busy, Slots, StuckCallLimit
 from lackpy_cli.server.live import LiveCatalog
+from lackpy_cli.server.log import log_call
+from lackpy_cli.server.settings import Settings
 from lackpy_cli.server.snapshot import View
 
 T = TypeVar("T")
@@ -19,11 +23,11 @@ T = TypeVar("T")
 
 @dataclass
 class Request:
-    """Who asks, what they may have, and how to reach them meanwhile."""
+    """Who asks, and what they may have."""
 
     view: View
-    caller: Caller | None = None
-    trace: Mapping[str, str] = field(default_factory=dict)
+    caller: Caller | None
+    trace: Mapping[str, str]
     """The client's `traceparent` and `tracestate`."""
     progress: Progress | None = None
     call_id: str = ""
@@ -31,50 +35,47 @@ class Request:
 
 
 class Gateway:
-    def __init__(
-        self, catalog: LiveCatalog, max_calls: int, observers: Sequence[Interceptor]
-    ) -> None:
+    def __init__(self, catalog: LiveCatalog, settings: Settings, closing: ExitStack) -> None:
         self._catalog = catalog
-        self._slots = Slots(max_calls)
-        self._observers = observers
-        self._stuck_limit = StuckCallLimit(max_calls)
+        self._slots = Slots(settings.max_calls)
+        self._stuck_limit: Interceptor = StuckCallLimit(settings.max_calls)
+        # The log goes around the audit, so that a change which cannot be audited is logged.
+        self._observers: list[Interceptor] = [log_call]
+        self._telemetry = start_telemetry()
+        if self._telemetry:
+            closing.callback(self._telemetry.close)
+            self._observers.insert(0, self._telemetry)
+        if settings.audit:
+            audit = Audit(settings.audit)
+            closing.callback(audit.close)
+            self._observers.append(audit)
+
+    def request(self, caller: Caller | None, *carriers: Mapping[str, Any] | None) -> Request:
+        """`carriers` may hold a trace context. With telemetry off, none of it goes upstream."""
+        trace = self._telemetry.trace_of(*carriers) if self._telemetry else {}
+        return Request(self._catalog.snapshot.view(caller), caller, trace)
 
     async def run(
-        self, request: Request, work: Callable[[], T], checks: Sequence[Interceptor] = ()
-    ) -> T:
-        """Run `work` on a thread. Each call that it makes takes the chain, with `checks` in it."""
-        # The observers come first, so that they also see the calls that a later link refuses.
-        links: list[Interceptor] = [*self._observers, *checks, *request.view.links]
-        links.append(self._stuck_limit)
-        with self._catalog.in_use(), _context(request, links).active():
-            return await self._slots.run(work)
-
-    async def call(
         self,
         request: Request,
-        tool: Tool,
-        args: Mapping[str, Any],
         work: Callable[[], T],
         checks: Sequence[Interceptor] = (),
+        refused: Callable[[LackpyError], object] = lambda error: None,
     ) -> T:
-        """`run`, for work that calls `tool`. The call is on record even if it gets no turn."""
-        started = False
+        """Run `work` on a thread. Each call that it makes takes the chain, with `checks` in it.
 
-        def noting_start() -> T:
-            nonlocal started
-            started = True
-            return work()
-
-        try:
-            return await self.run(request, noting_start, checks)
-        except Busy as error:
-            if not started:
-                self.record_refusal(request, tool, args, error)
-            raise
-        except asyncio.CancelledError:
-            if not started:
-                self.record_refusal(request, tool, args, ToolError("the call was cancelled"))
-            raise
+        `refused` is told why, if the work never gets its turn.
+        """
+        # The observers come first, so that they also see the calls that a later link refuses.
+        links = [*self._observers, *checks, *request.view.links, self._stuck_limit]
+        with self._catalog.in_use():
+            try:
+                await self._slots.acquire()
+            except (Busy, asyncio.CancelledError) as error:
+                refused(error if isinstance(error, Busy) else ToolError("the call was cancelled"))
+                raise
+            with _context(request, links).active():
+                return await self._slots.run_and_release(work)
 
     def record_refusal(
         self, request: Request, tool: Tool, args: Mapping[str, Any], error: LackpyError

@@ -72,30 +72,26 @@ class Slots:
         self._stuck = 0
         self._loop = asyncio.get_running_loop()
 
-    async def run(self, work: Callable[[], T]) -> T:
-        """Run `work` on a thread, in its turn. Raises Busy."""
-        if self._free.locked():
-            await self._wait_for_turn()
-        else:
-            await self._free.acquire()
+    async def acquire(self) -> None:
+        """Wait for a slot. Raises Busy."""
+        if len(self._waiting) >= MAX_WAITING:
+            raise Busy
+        timeout = asyncio.timeout_at(self._when_to_give_up())
+        self._waiting.add(timeout)
+        try:
+            async with timeout:
+                await self._free.acquire()
+        except TimeoutError as error:
+            raise Busy("the server is full of calls that timed out and still run") from error
+        finally:
+            self._waiting.discard(timeout)
+
+    async def run_and_release(self, work: Callable[[], T]) -> T:
         with abandoned_tasks() as abandoned:
             try:
                 return await off_loop(work)
             finally:
                 self._release_after(abandoned)
-
-    async def _wait_for_turn(self) -> None:
-        if len(self._waiting) >= MAX_WAITING:
-            raise Busy
-        patience = asyncio.timeout_at(self._when_to_give_up())
-        try:
-            async with patience:
-                self._waiting.add(patience)
-                await self._free.acquire()
-        except TimeoutError:
-            raise Busy("the server is full of calls that timed out and still run") from None
-        finally:
-            self._waiting.discard(patience)
 
     def _release_after(self, abandoned: list[Task[Any]]) -> None:
         """A slot stays taken for as long as a thread works for its request."""
@@ -116,9 +112,9 @@ class Slots:
 
     def _count_stuck(self, change: int) -> None:
         self._stuck += change
-        for patience in self._waiting:
-            if not patience.expired():
-                patience.reschedule(self._when_to_give_up())
+        for timeout in self._waiting:
+            if not timeout.expired():
+                timeout.reschedule(self._when_to_give_up())
 
     def _when_to_give_up(self) -> float | None:
         if self._stuck < self._count:

@@ -3,8 +3,11 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from lackpy_cli.access.identity import Authenticator
+from lackpy_cli.access.rates import RateLimiter
+from lackpy_cli.access.roles import Roles
 from lackpy_cli.call.notices import warn
 from lackpy_cli.call.threads import Task
 from lackpy_cli.catalog.discovery import Discovered, waiting_at_most
@@ -15,10 +18,6 @@ from lackpy_cli.server.log import log
 from lackpy_cli.server.settings import Settings
 from lackpy_cli.server.snapshot import Snapshot
 from lackpy_cli.service import LackpyService
-
-if TYPE_CHECKING:
-    from lackpy_cli.access.identity import Authenticator
-    from lackpy_cli.access.rates import RateLimiter
 
 POLL_SECONDS = 0.4
 SETTLE_SECONDS = 0.1
@@ -37,7 +36,7 @@ class LiveCatalog:
         self._events = service.toolbox.subscribe()
         self._stopped = threading.Event()
         self._retired: list[tuple[Discovered, set[object]]] = []
-        self._rates: RateLimiter | None = None
+        self._rates = RateLimiter()
         self.in_flight: set[object] = set()
         self.authenticator: Authenticator | None = None
         """Once there is one, it stays: deleting `access` must not open the server to all."""
@@ -116,11 +115,6 @@ class LiveCatalog:
         return snapshot
 
     def _apply_access(self, snapshot: Snapshot, access: dict[str, Any]) -> None:
-        from lackpy_cli.access.identity import Authenticator
-        from lackpy_cli.access.rates import RateLimiter
-        from lackpy_cli.access.roles import Roles
-
-        self._rates = self._rates or RateLimiter()
         snapshot.roles = Roles(
             access,
             self._service.toolbox,

@@ -1,21 +1,24 @@
 """The instructions, resources and prompts of mounted MCP servers, under the caller's roles."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
 import mcp_types as types
+from mcp import InvalidUriTemplate, UriTemplate
 from pydantic import BaseModel, ValidationError
 
+from lackpy_cli.call.context import current_call
 from lackpy_cli.call.notices import warn
 from lackpy_cli.call.secrets import excerpt
 from lackpy_cli.call.threads import Task
 from lackpy_cli.catalog.tool import Tool
 from lackpy_cli.errors import LackpyError, ToolError
 from lackpy_cli.providers.mcp.provider import McpProvider
+from lackpy_cli.providers.mcp.results import WARNINGS_KEY
 from lackpy_cli.server.log import NotOffered
-from lackpy_cli.server.own import PROVIDER, own_tool
+from lackpy_cli.server.own import PROVIDER
 from lackpy_cli.server.results import cut_notice, parts_within, size_of
 from lackpy_cli.server.snapshot import View
 from lackpy_cli.spec.provider import BaseProvider
@@ -25,8 +28,8 @@ from lackpy_cli.text.values import shorten
 Item = dict[str, Any]
 """A resource, a template or a prompt, as MCP describes it."""
 
-_READ = ToolSpec("resources/read", PROVIDER, args=[ArgSpec("uri")], grade_w=1)
-_GET = ToolSpec(
+READ = ToolSpec("resources/read", PROVIDER, args=[ArgSpec("uri")], grade_w=1)
+GET = ToolSpec(
     "prompts/get", PROVIDER, args=[ArgSpec("name"), ArgSpec("arguments", "dict")], grade_w=1
 )
 
@@ -37,17 +40,13 @@ class Kind(NamedTuple):
     field: str
     key: str
     model: type[BaseModel]
-    lister: Callable[[BaseProvider], Callable[[SourceSpec], list[Item]]]
+    method: str
+    """The provider's."""
 
 
-RESOURCES = Kind("resources", "uri", types.Resource, lambda provider: provider.resources)
-TEMPLATES = Kind(
-    "resourceTemplates",
-    "uriTemplate",
-    types.ResourceTemplate,
-    lambda provider: provider.resource_templates,
-)
-PROMPTS = Kind("prompts", "name", types.Prompt, lambda provider: provider.prompts)
+RESOURCES = Kind("resources", "uri", types.Resource, "resources")
+TEMPLATES = Kind("resourceTemplates", "uriTemplate", types.ResourceTemplate, "resource_templates")
+PROMPTS = Kind("prompts", "name", types.Prompt, "prompts")
 
 
 class _Owned(NamedTuple):
@@ -82,16 +81,13 @@ class Proxy:
         self._view = view
         self._limit = limit
 
-    def listed(self, kind: Kind) -> list[Item]:
-        return [owned.item | {kind.key: key} for key, owned in self._by_key(kind).items()]
+    def listed(self, kind: Kind) -> dict[str, Any]:
+        items = [owned.item | {kind.key: key} for key, owned in self._by_key(kind).items()]
+        if warnings := current_call().warnings:
+            return {kind.field: items, "_meta": {WARNINGS_KEY: warnings}}
+        return {kind.field: items}
 
-    def read_tool(self) -> Tool:
-        return own_tool(_READ, self._read)
-
-    def prompt_tool(self) -> Tool:
-        return own_tool(_GET, self._get_prompt)
-
-    def _read(self, uri: str) -> Item:
+    def read(self, uri: str) -> Item:
         failure: LackpyError = NotOffered(f'unknown resource "{excerpt(uri, 200)}"')
         for source, provider, own_uri in self._candidates(uri):
             self._admit(source)
@@ -110,7 +106,7 @@ class Proxy:
             kept.append({"uri": "lackpy:warning", "mimeType": "text/plain", "text": notice})
         return {"contents": kept}
 
-    def _get_prompt(self, name: str, arguments: dict[str, str]) -> Item:
+    def get_prompt(self, name: str, arguments: dict[str, str]) -> Item:
         owned = self._by_key(PROMPTS).get(name)
         if owned is None:
             raise NotOffered(f'unknown prompt "{excerpt(name, 80)}"', "list the prompts again")
@@ -148,7 +144,7 @@ class Proxy:
     def _by_key(self, kind: Kind) -> dict[str, _Owned]:
         """Everything of one kind, by the address or name that clients know it under."""
         asked = [
-            (source, provider, Task(partial(kind.lister(provider), source)))
+            (source, provider, Task(partial(getattr(provider, kind.method), source)))
             for source, provider in self._view.proxied
         ]
         found: dict[str, _Owned] = {}
@@ -192,14 +188,7 @@ def _qualifier(source: SourceSpec) -> str:
 
 
 def _fits(uri: str, template: str) -> bool:
-    """Whether the fixed parts of a URI template occur in an address, in their order."""
-    start, *rest = re.split(r"\{[^}]*\}", template)
-    if not uri.startswith(start):
+    try:
+        return UriTemplate.parse(template).match(uri) is not None
+    except InvalidUriTemplate:
         return False
-    position = len(start)
-    for part in rest:
-        position = uri.find(part, position)
-        if position < 0:
-            return False
-        position += len(part)
-    return True

@@ -21,7 +21,6 @@ from lackpy_cli.server.http.serving import listen, serve_http
 from lackpy_cli.server.limits import MAX_WAITING
 from lackpy_cli.server.live import LiveCatalog
 from lackpy_cli.server.log import log, logging_to_stderr
-from lackpy_cli.server.observers import Observers
 from lackpy_cli.server.protocol import ToolServer
 from lackpy_cli.server.settings import LOOPBACK, Settings
 from lackpy_cli.server.stdio import serve_stdio
@@ -112,22 +111,19 @@ def _run_workers(
 
 
 def _run(service: LackpyService, settings: Settings, transport: Transport) -> None:
-    with logging_to_stderr(), ExitStack() as stack:
-        observers = Observers(settings, stack)
+    async def serve() -> None:
+        loop, server = asyncio.get_running_loop(), ToolServer(catalog, settings, closing)
+        Task(
+            lambda: catalog.watch(lambda: asyncio.run_coroutine_threadsafe(server.announce(), loop))
+        )
+        await transport(server)
+
+    with logging_to_stderr(), ExitStack() as closing:
         catalog = LiveCatalog(service, settings)
-        stack.callback(catalog.stop)
+        closing.callback(catalog.stop)
         gc.freeze()  # What is loaded by now stays, and need not be scanned again.
-        asyncio.run(_serve(catalog, settings, observers, transport))
+        asyncio.run(serve())
         log("stopped")
-
-
-async def _serve(
-    catalog: LiveCatalog, settings: Settings, observers: Observers, transport: Transport
-) -> None:
-    loop = asyncio.get_running_loop()
-    server = ToolServer(catalog, settings, observers)
-    Task(lambda: catalog.watch(lambda: asyncio.run_coroutine_threadsafe(server.announce(), loop)))
-    await transport(server)
 
 
 def _claim_streams() -> tuple[BinaryIO, BinaryIO]:

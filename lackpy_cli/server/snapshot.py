@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_REQUEST
 
+from lackpy_cli.access.roles import Permit, Roles
 from lackpy_cli.call.context import Caller, Interceptor
 from lackpy_cli.catalog.kits import Kit, flatten, resolve_kit
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall
@@ -19,9 +20,6 @@ from lackpy_cli.server.settings import Settings
 from lackpy_cli.service import LackpyService
 from lackpy_cli.spec.provider import BaseProvider
 from lackpy_cli.spec.specs import SourceSpec
-
-if TYPE_CHECKING:
-    from lackpy_cli.access.roles import Permit, Roles
 
 MAX_VIEWS = 1024
 
@@ -88,7 +86,7 @@ class Snapshot:
 class View:
     """What one caller has of a snapshot: all of it, or what the caller's roles permit."""
 
-    def __init__(self, snapshot: Snapshot, permit: "Permit | None") -> None:
+    def __init__(self, snapshot: Snapshot, permit: Permit | None) -> None:
         self.permit = permit
         self._snapshot = snapshot
         self._settings = snapshot.settings

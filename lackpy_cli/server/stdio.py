@@ -6,10 +6,10 @@ from typing import Any, BinaryIO
 
 import mcp_types as types
 from mcp.server.stdio import stdio_server
-from mcp.server.subscriptions import PromptsListChanged, ResourcesListChanged, ToolsListChanged
+from mcp.server.subscriptions import ServerEvent
 
 from lackpy_cli.call.threads import off_loop
-from lackpy_cli.server.protocol import Context, ToolServer, stop_event
+from lackpy_cli.server.protocol import NOTICES, Context, ToolServer, stop_event
 
 LAST_ANSWERS_SECONDS = 5
 POLL_SECONDS = 0.05
@@ -44,21 +44,12 @@ class _Streams:
 
 async def serve_stdio(reader: BinaryIO, writer: BinaryIO, server: ToolServer) -> None:
     stop = stop_event()
-    notices: set[asyncio.Task[None]] = set()
+    loop = asyncio.get_running_loop()
 
     async def initialized(ctx: Context, params: object) -> None:
-        """The older revisions expect notices on their session, unasked."""
-
-        senders = {
-            ToolsListChanged: ctx.session.send_tool_list_changed,
-            ResourcesListChanged: ctx.session.send_resource_list_changed,
-            PromptsListChanged: ctx.session.send_prompt_list_changed,
-        }
-
-        def tell(event: Any) -> None:
-            task = asyncio.create_task(senders[type(event)]())
-            notices.add(task)
-            task.add_done_callback(notices.discard)
+        def tell(change: ServerEvent) -> None:
+            notice = ctx.session.send_notification(NOTICES[type(change)])
+            asyncio.run_coroutine_threadsafe(notice, loop)
 
         server.changes.subscribe(tell)
 

@@ -9,15 +9,15 @@ import datetime
 import json
 import os
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import mcp_types as types
-from mcp.server.context import ServerRequestContext
 from mcp.server.request_state import AESGCMRequestStateCodec, InvalidRequestState
 from mcp.shared.exceptions import MCPError
-from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
+from starlette.requests import Request
 
 from lackpy_cli.call.context import Caller
 from lackpy_cli.call.environment import current_environment
@@ -35,44 +35,44 @@ _FORM = {
     "properties": {"approve": {"type": "boolean", "title": "Make these changes"}},
     "required": ["approve"],
 }
-_SHOWS_FORMS = types.ClientCapabilities(
-    elicitation=types.ElicitationCapability(form=types.FormElicitationCapability())
-)
 _CALL_AGAIN = "call the tool again, and the user will be asked anew"
+
+
+class Peer(NamedTuple):
+    """The client behind one `tools/call` request, whatever the transport."""
+
+    http: Request | None
+    shows_forms: bool
+    elicit: Callable[[str, dict[str, Any]], Awaitable[object]] | None
+    """None in the newest revision, where a question is a result, and the client calls again."""
+    report_progress: Callable[[float, float | None, str | None], Awaitable[object]]
 
 
 class Asker:
     """The questions and answers of one `tools/call` request."""
 
     def __init__(
-        self,
-        ctx: ServerRequestContext[Any, Any],
-        params: types.CallToolRequestParams,
-        caller: Caller | None,
-        ledger: Ledger,
+        self, peer: Peer, params: types.CallToolRequestParams, caller: Caller | None, ledger: Ledger
     ) -> None:
-        self._ctx = ctx
+        self._peer = peer
         self._params = params
-        self._caller = caller
+        self._subject = caller and caller.subject
         self._ledger = ledger
         self._start = Checkpoint()
 
     @property
     def call_id(self) -> str:
         """The same for every attempt at a call, on any replica, once `resume` has been tried."""
-        subject = self._caller and self._caller.subject
-        return digest(repr([subject, self._start.moment]))[:16]
+        return digest(repr([self._subject, self._start.moment]))[:16]
 
-    @property
-    def answers_by_calling_again(self) -> bool:
-        return self._ctx.protocol_version in MODERN_PROTOCOL_VERSIONS
-
-    async def ask_and_wait(self, question: Question) -> Checkpoint:
-        """The older revisions take a request from the server. Raises AccessDenied, unless yes."""
+    async def ask(self, question: Question) -> Checkpoint | types.InputRequiredResult:
+        """Return how to go on after a yes, or the question as a result. Raises AccessDenied."""
+        if self._peer.elicit is None:
+            return self._input_required(question)
         text, checkpoint = self._text(question), question.checkpoint
         try:
             async with asyncio.timeout(LIFETIME_SECONDS):
-                answer = await self._ctx.session.elicit_form(text, _FORM, self._ctx.request_id)
+                answer = await self._peer.elicit(text, _FORM)
         except TimeoutError as error:
             reason = f"no answer came within {LIFETIME_SECONDS // 60} minutes"
             raise checkpoint.refusal(reason, _CALL_AGAIN) from error
@@ -81,7 +81,7 @@ class Asker:
             raise checkpoint.refusal(reason) from error
         return _after_answer(answer, checkpoint, question.digest)
 
-    def input_required(self, question: Question) -> types.InputRequiredResult:
+    def _input_required(self, question: Question) -> types.InputRequiredResult:
         """The newest revision takes the question as a result, with a ticket to bring back."""
         form = types.ElicitRequestFormParams(message=self._text(question), requested_schema=_FORM)
         checkpoint = question.checkpoint
@@ -103,7 +103,7 @@ class Asker:
 
     def resume(self) -> Checkpoint:
         """A new checkpoint, or the one that this request's ticket and answer continue."""
-        if self._params.request_state is None or not self.answers_by_calling_again:
+        if self._params.request_state is None or self._peer.elicit:
             return self._start
         ticket = self._open_ticket(self._params.request_state)
         # A no uses the ticket up too, so that it cannot come back with a yes.
@@ -138,7 +138,7 @@ class Asker:
         )
 
     def _text(self, question: Question) -> str:
-        if not self._ctx.session.check_client_capability(_SHOWS_FORMS):
+        if not self._peer.shows_forms:
             reason = (
                 f"a person must approve {question.plan.calls[0].tool}, and this client cannot "
                 "ask one (it does not declare the MCP capability `elicitation`)"
@@ -148,8 +148,7 @@ class Asker:
         return question.text(current_environment().profile)
 
     def _request_digest(self) -> str:
-        subject = self._caller and self._caller.subject
-        request = [subject, self._params.name, self._params.arguments or {}]
+        request = [self._subject, self._params.name, self._params.arguments or {}]
         return digest(json.dumps(request, sort_keys=True))
 
     def _codec(self) -> AESGCMRequestStateCodec:
@@ -158,7 +157,7 @@ class Asker:
         A secret of the servers' would add nothing: whoever holds that token is the client, and
         could answer yes to a ticket of ours as easily as write one.
         """
-        request = self._ctx.request
+        request = self._peer.http
         authorization = request.headers.get("authorization", "") if request else ""
         return AESGCMRequestStateCodec([digest("lackpy approval", authorization)])
 

@@ -1,9 +1,10 @@
 """What replicas must agree on about approvals, kept as small files in a folder that they share."""
 
+import asyncio
 import json
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from lackpy_cli.text.values import to_json
 KEEP_SECONDS = 3600
 """Far longer than an approval lasts, so that clocks that disagree cannot revive a used one."""
 SWEEP_SECONDS = 60
+POLL_SECONDS = 0.05
 _SWEPT = (".used", ".asked", ".answer", ".run")
 
 
@@ -50,20 +52,15 @@ class Ledger:
             return run
         return None
 
-    @contextmanager
-    def awaiting_answer(self, question: str) -> Iterator[Callable[[], Any]]:
-        """Gives a function that returns the answer once some replica has delivered it."""
+    async def wait_for_answer(self, question: str) -> Any:
+        """Return the answer, once some replica has delivered it."""
         asked, answer = self._path(question, ".asked"), self._path(question, ".answer")
-
-        def look() -> Any:
-            with suppress(FileNotFoundError):
-                return json.loads(answer.read_bytes())
-            return None
-
         with self._writing():
             asked.touch(0o600)
         try:
-            yield look
+            while not answer.exists():
+                await asyncio.sleep(POLL_SECONDS)
+            return json.loads(answer.read_bytes())
         finally:
             asked.unlink(missing_ok=True)
             answer.unlink(missing_ok=True)
