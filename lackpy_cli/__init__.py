@@ -5,8 +5,7 @@ TYPE_CHECKING = False  # Type checkers take this for true, and `typing` is slow 
 if TYPE_CHECKING:
     from lackpy_cli.call.context import current_call
     from lackpy_cli.catalog.events import CatalogEvent
-    from lackpy_cli.catalog.registry import CatalogWriter
-    from lackpy_cli.catalog.source import ToolSource
+    from lackpy_cli.catalog.source import CatalogWriter, ToolSource
     from lackpy_cli.errors import LackpyError, ToolError
     from lackpy_cli.service import LackpyService
     from lackpy_cli.spec.provider import BaseProvider, Finding, Fingerprint, Provider, Stamp
@@ -36,7 +35,7 @@ _MODULE_OF = {
     "ArgSpec": "spec.specs",
     "BaseProvider": "spec.provider",
     "CatalogEvent": "catalog.events",
-    "CatalogWriter": "catalog.registry",
+    "CatalogWriter": "catalog.source",
     "Finding": "spec.provider",
     "Fingerprint": "spec.provider",
     "LackpyError": "errors",

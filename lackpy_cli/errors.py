@@ -1,6 +1,7 @@
 """The errors that users see. A message names the cause and the way out."""
 
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 
 class LackpyError(Exception):
@@ -16,6 +17,14 @@ class LackpyError(Exception):
     def reword(self, message: str, hint: str) -> None:
         self.message, self.hint = message, hint
         self.args = (f"{message}; {hint}" if hint else message,)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Pickle would call the class with `args`, which are not what a subclass takes.
+        return _rebuilt, (type(self), self.args), vars(self)
+
+
+def _rebuilt(kind: type[LackpyError], args: tuple[object, ...]) -> LackpyError:
+    return kind.__new__(kind, *args)
 
 
 class UsageError(LackpyError):
@@ -82,28 +91,26 @@ class ApprovalDenied(LackpyError):
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:
-    from difflib import get_close_matches
-
     by_lower = {name.lower(): name for name in known}
     matches = get_close_matches(word.lower(), by_lower, n=1)
     return by_lower[matches[0]] if matches else None
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A suggestion to append to a message; empty when nothing is close."""
+    """Return a suggestion to append to a message, or "" when nothing is close."""
     match = closest(word, known)
     return f'did you mean "{match}"?' if match else ""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The closest choice or, failing that, the first few."""
+    """Return a hint that names the closest choice or, if none is close, the first few."""
     choices = list(known)
     listed = ", ".join(choices[:12]) + (", ..." if len(choices) > 12 else "")
     return did_you_mean(word, choices) or (f"use one of: {listed}" if choices else "there are none")
 
 
 def explain(error: BaseException) -> str:
-    """Any exception as one line for a person."""
+    """Return any exception as one line for a person."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, LackpyError):

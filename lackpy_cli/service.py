@@ -1,6 +1,5 @@
 """`LackpyService`: manifests, providers, toolbox, planner and sandbox, wired together."""
 
-import inspect
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 from lackpy_cli.call.context import CallContext
 from lackpy_cli.call.environment import Environment
-from lackpy_cli.call.threads import off_loop, wait_for
+from lackpy_cli.call.threads import awaited, off_loop
 from lackpy_cli.catalog.discovery import Discovered, Reuse, public_view
 from lackpy_cli.catalog.kits import Kit, kit_grade, resolve_kit
 from lackpy_cli.catalog.providers import Providers
-from lackpy_cli.catalog.registry import CatalogWriter
+from lackpy_cli.catalog.source import CatalogWriter
 from lackpy_cli.catalog.tool import Proceed, ToolCall
 from lackpy_cli.catalog.toolbox import Mount, Toolbox
 from lackpy_cli.daemon.warm import kept_warm
@@ -326,8 +325,7 @@ class LackpyService:
                         f"changes are denied here, so nothing was changed: {listed(plan.calls)}",
                         "write a plan with --plan FILE, for a person to apply",
                     )
-                answer = chosen(plan.readable()) if chosen else False
-                answer = wait_for(answer) if inspect.isawaitable(answer) else answer
+                answer = awaited(chosen(plan.readable())) if chosen else False
                 return answer
             finally:
                 if self._audit and audits_denial and not answer:

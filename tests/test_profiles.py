@@ -7,7 +7,6 @@ import pytest
 from support import SECRET, Answer, source, tool
 
 from lackpy_cli import LackpyError
-from lackpy_cli.profiles import secrets
 
 SHOW = tool("show", "command", {"argv": ["printf", "%s %s", "${URL:-none}", "${PAT:-none}"]})
 COUNTED = {"command": ["sh", "-c", "echo >> reads; cat vault"]}
@@ -120,7 +119,7 @@ def test_a_service_keeps_a_commands_answer_for_a_while_and_a_files_not_at_all(pr
     assert show() == "first first"
     project.write("vault", "second")
     assert (show(), reads()) == ("second first", 1)
-    monkeypatch.setattr(secrets, "KEEP_SECONDS", -1)
+    monkeypatch.setattr("lackpy_cli.profiles.KEEP_SECONDS", -1)
     show = project.service(profile="p").toolbox.require("show")
     show()
     project.write("vault", "third")
@@ -178,6 +177,7 @@ def test_cached_listings_cross_neither_profiles_nor_inherited_values(project):
     project.write("server.py", SERVER)
     project.write("vault", "from-the-vault")
     config = {"command": [sys.executable, "server.py"], "env": {"PAT": "${PAT:-}"}}
+    config["inherit_env"] = ["TIER"]
     profiles = {"a": {"TIER": "one", "PAT": COUNTED}, "b": {"TIER": "two"}}
     project.mount(source("s", "mcp", config), profiles=profiles)
     assert [project.names("--profile", name) for name in "aba"] == [["one"], ["two"], ["one"]]
@@ -209,7 +209,7 @@ def test_a_reload_takes_in_the_profile_or_changes_nothing(project):
 
 def test_an_edit_to_the_profile_restarts_a_server_and_no_other_edit_does(project):
     project.write("server.py", SERVER)
-    server = source("s", "mcp", {"command": [sys.executable, "server.py"]})
+    server = source("s", "mcp", {"command": [sys.executable, "server.py"], "inherit_env": ["TIER"]})
     project.mount(server, profiles={"p": {"TIER": "one"}})
     service = project.service(profile="p")
     assert service.toolbox.get("one")

@@ -5,7 +5,7 @@ import json
 import pytest
 from support import Answer, source, tool
 
-from lackpy_cli.text.redaction import Redaction
+from lackpy_cli.authoring.redaction import Redaction
 
 DOCUMENT = {"openapi": "3.0.3", "paths": {"/x": {"get": {"operationId": "op"}}}}
 
@@ -58,8 +58,15 @@ HANDED_OUT = {
     "download": "https://files.test/a?X-Amz-Signature=madeup0a1b2c3d&size=2",
     "recovery_codes": ["madeup-0001", "madeup-0002"],
     "db_pass": "madeup",
+    "connection": "Server=db;Password=madeup;",
+    "webhook_url": "https://chat.test/services/T1/madeupXq7Lm2Zr8Kp4",
+    "dsn": "https://madeup7Lm2Zr8Kp4Xw9Tb@errors.test/1",
+    "kubeconfig": "- user:\n    token: madeup-kube-1\n",
+    "jwk": {"kty": "RSA", "d": "madeup-exponent"},
+    "passwordHash": "$2b$12$madeup",
 }
 ORDINARY = {"key": "OPS-12", "sha": "0a1b" * 10, "token_type": "bearer", "region": "eu-west-1"}
+ORDINARY |= {"url": f"https://h.test/commits/{'0a1b' * 10}?ref={'0a1b' * 10}", "tokens": 123456789}
 
 
 def test_no_credential_is_recorded_and_all_else_replays(project, web):
@@ -88,6 +95,8 @@ def test_no_credential_is_recorded_and_all_else_replays(project, web):
         json.dumps(HANDED_OUT | ORDINARY).replace("=", "\\u003d").replace("/", "\\/"),
         "<a><SecretAccessKey>madeup/aws+1</SecretAccessKey><Key>OPS-12</Key></a>",
         "access_token=madeup-1234&key=OPS-12&password=madeup",
+        "key,password,api_key\r\nOPS-12,madeup-1,madeup-key-1\r\n",
+        '<input name="csrf_token" value="madeup-1234"><input name="key" value="OPS-12">',
     ],
 )
 def test_what_a_reply_hands_out_is_taken_out(body):
@@ -97,6 +106,10 @@ def test_what_a_reply_hands_out_is_taken_out(body):
     assert "madeup" not in kept and "OPS-12" in kept
     if body.startswith("{"):
         assert json.loads(kept).items() >= ORDINARY.items()
+
+
+def test_a_password_that_is_a_number_is_taken_out():
+    assert Redaction().reply('{"passcode": 481516, "id": 2342}') == '{"passcode": 0, "id": 2342}'
 
 
 def test_tokens_that_are_sent_back_stay_apart_in_a_replay(project, web):

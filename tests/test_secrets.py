@@ -3,6 +3,7 @@
 import base64
 import json
 import sys
+import traceback
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -11,6 +12,7 @@ from support import SECRET, Answer, free_port, source, tool
 from lackpy_cli.call.environment import Environment
 from lackpy_cli.call.secrets import mask
 from lackpy_cli.call.templates import fill
+from lackpy_cli.errors import ToolError
 from lackpy_cli.system.cache import cache_dir
 
 TELLTALE = [sys.executable, "-c", "import os, sys; sys.exit(f'{sys.argv} {os.getenv(\"A_KEY\")}')"]
@@ -119,6 +121,7 @@ def test_a_result_is_never_altered_but_its_trace_is(project, planted):
         ("${V}", "A", "ghp_" + "a1" * 18, "***"),
         ("${V}", "A", "q7Lm2Zr8Kp4Xw9Tb", "***"),
         ("${V}", "A", "0a1b2c3d" * 4, "***"),
+        ("/bot${V}", "A", "123456:AAHdqTcvCH1vGWJxfSeofSAs0K5PALDsaw", "/bot***"),
         ("${V}", "A", "https://h.test/hooks/T1/q7Lm2Zr8Kp4Xw9Tb", "https://h.test/hooks/T1/***"),
         ("${V}", "A", "https://h.test/?sig=plain&a=open", "https://h.test/?sig=***&a=open"),
         ("${V}", "A", "Server=db;Pwd=plain", "Server=db;Pwd=***"),
@@ -138,6 +141,28 @@ def test_a_secret_is_known_by_its_name_its_shape_or_its_place(template, name, va
     template = json.loads(json.dumps(template).replace("{V}", f"{{{name}}}"))
     with Environment({name: value}).active():
         assert mask(fill(template)) == (shown or value)
+
+
+def test_what_comes_from_an_env_file_is_a_secret_unless_it_is_plainly_not(project):
+    project.write("x.env", "FIRST=correct-horse-9\nREGION=eu-central-1a\n")
+    project.declare(tool("t", "command", {"argv": ["echo", "${FIRST}", "${REGION}"]}))
+    shown = project.run("--env-file", "x.env", "call", "t", "--dry-run").json
+    assert shown["argv"] == ["echo", "***", "eu-central-1a"]
+
+
+@pytest.mark.parametrize(("said", "is_chained"), [("'no such row'", True), ("KEY", False)])
+def test_an_error_keeps_its_cause_unless_that_holds_a_secret(
+    project, monkeypatch, said, is_chained
+):
+    monkeypatch.setenv("A_TOKEN", SECRET)
+    project.write("m.py", f"import os\nKEY = os.environ['A_TOKEN']\ndef f(): raise OSError({said})")
+    project.declare(tool("t", "python", {"module": "m", "function": "f"}))
+    with pytest.raises(ToolError) as raised:
+        project.call("t")
+    assert isinstance(raised.value.__cause__, OSError) == is_chained
+    shown = project.start("call", "t", env={"LACKPY_DEBUG": "1"}).communicate()[1].decode()
+    assert ('m.py", line 3' in shown) == is_chained
+    assert_kept(project, shown, "".join(traceback.format_exception(raised.value)))
 
 
 def test_a_token_is_masked_though_no_manifest_uses_it():

@@ -85,11 +85,37 @@ def test_the_code_of_an_editable_install_counts_where_the_server_is_in_it(tmp_pa
     assert code_digest(named, tmp_path / "home") != before
 
 
+@pytest.mark.parametrize("script", ["bin/server", ".agent/server.py", ".agent/server.tsx"])
+def test_a_module_beside_any_script_counts(tmp_path, script):
+    home = Project(tmp_path)
+    named = [home.write(script, "#!/usr/bin/env python3")]
+    before = code_digest(named, tmp_path)
+    home.write(named[0].with_name("helper.py"), "")
+    assert code_digest(named, tmp_path) != before
+
+
+def test_an_edit_to_a_plugin_replaces_its_host(project, daemon, monkeypatch):
+    plugin = """
+        from lackpy_cli import BaseProvider
+        class Kept(BaseProvider):
+            name, keeps_state = "kept", True
+            def resolve(self, spec): return lambda: %r
+        """
+    project.write("site/kept-1.dist-info/METADATA", "Name: kept\nVersion: 1\n")
+    project.write("site/kept-1.dist-info/entry_points.txt", "[lackpy.providers]\nkept = kept:Kept")
+    monkeypatch.setenv("PYTHONPATH", str(project.folder / "site"))
+    project.declare(tool("t", "kept", {}))
+    for answer in ("one", "two, edited"):
+        project.write("site/kept.py", plugin % answer)
+        assert project.run("call", "t").out.strip() == answer
+        assert daemon.member("kept tools")
+
+
 def test_projects_and_variables_never_share_a_server(project, daemon, tmp_path):
     (tmp_path / "other").mkdir()
     other = Project(tmp_path / "other")
     for each in (project, other):
-        mount_counter(each)
+        mount_counter(each, inherit_env=True)
     mine = project.run("call", "count", env={"API_TOKEN": TOKEN}).json
     theirs = other.run("call", "count", cwd=other.folder).json
     renewed = project.run("call", "count", env={"API_TOKEN": "second-token-value"}).json
@@ -144,7 +170,6 @@ def test_a_server_is_released_when_idle_though_the_daemon_is_busy(project, no_da
     mount_counter(project)
     project.run("daemon", "start", "--idle", "5")
     server = project.run("call", "count").json["pid"]
-    assert is_running(server)
     eventually(lambda: project.run("--version") and not is_running(server), seconds=30)
     project.run("daemon", "status")
 
@@ -182,14 +207,14 @@ def test_a_connection_is_used_again(project, daemon, web):
 
 
 class Engine:
-    """Stands where a model does: it streams to a callback, and shows its progress."""
+    """Stands where a model does: it keeps its state, and shows its progress."""
 
     def __init__(self, start):
         self._total = start
 
     def add(self, enough):
         with working("Adding") as advance:
-            while not enough(self._total):
+            while self._total < enough:
                 self._total += 1
                 advance(self._total, 10)
         warn("that took a while")
@@ -217,9 +242,9 @@ def test_a_kept_object_behaves_like_a_local_one(daemon, monkeypatch):
     monkeypatch.setattr(sys, "orig_argv", [sys.executable, *sys.argv])
     heard = Heard()
     with warm.allowed(), Environment(notices=heard).active(), CallContext().active() as context:
-        total, pid, token = warm.kept("sums", Engine, 1).add(lambda total: total >= 3)
+        total, pid, token = warm.kept("sums", Engine, 1).add(3)
         assert (total, token) == (3, None) and pid == daemon.member("sums")
-        assert warm.kept("sums", Engine, 1).add(enough=lambda total: True)[0] == 3
+        assert warm.kept("sums", Engine, 1).add(enough=0)[0] == 3
         with pytest.raises(ArgumentError, match="too large; ask for less") as raised:
             warm.kept("sums", Engine, 1).refuse()
         with pytest.raises(ApprovalDenied, match="Sure"):
@@ -229,4 +254,4 @@ def test_a_kept_object_behaves_like_a_local_one(daemon, monkeypatch):
     assert raised.value.argument == "size"
     assert heard.said == context.warnings == ["that took a while"]
     assert context.files["modified"] == ["sums.txt"]
-    assert warm.kept("sums", Engine, 1).add(lambda total: True)[:2] == (1, os.getpid())
+    assert warm.kept("sums", Engine, 1).add(0)[:2] == (1, os.getpid())

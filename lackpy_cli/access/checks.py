@@ -10,9 +10,9 @@ from lackpy_cli.catalog.kits import NamedKits, resolve_kit
 from lackpy_cli.catalog.toolbox import Toolbox
 from lackpy_cli.errors import LackpyError, ToolError, suggest
 from lackpy_cli.oauth.addresses import require_secure
-from lackpy_cli.spec.fixed import fixed_value
 from lackpy_cli.spec.names import is_glob
 from lackpy_cli.spec.provider import Finding, KeyPath
+from lackpy_cli.spec.validation import fixed_value
 
 CODE = "bad-access"
 

@@ -17,7 +17,7 @@ from lackpy_cli.catalog.kits import Kit, NamedKits
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall
 from lackpy_cli.catalog.toolbox import Toolbox
 from lackpy_cli.errors import AccessDenied, LackpyError
-from lackpy_cli.spec.fixed import fixed_value
+from lackpy_cli.spec.validation import fixed_value
 
 MAX_PERMITS = 4096
 _ASK_OPERATOR = "ask this server's operator"

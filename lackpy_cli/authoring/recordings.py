@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 from lackpy_cli import http, paging
+from lackpy_cli.authoring.redaction import Redaction
 from lackpy_cli.call import secrets
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.templates import variables as variables_in
@@ -19,7 +20,6 @@ from lackpy_cli.providers.openapi.replay import document_recorder
 from lackpy_cli.spec.specs import SourceSpec
 from lackpy_cli.system.files import write_file
 from lackpy_cli.text.credentials import ISSUED_TOKEN
-from lackpy_cli.text.redaction import Redaction
 from lackpy_cli.text.values import dumps
 
 FORMAT = 1

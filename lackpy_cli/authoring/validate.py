@@ -3,11 +3,12 @@
 import os
 from typing import Any
 
-from lackpy_cli.authoring.advice import give_advice
+from lackpy_cli.access.claims import names_a_claim
 from lackpy_cli.authoring.credentials import check_credentials
 from lackpy_cli.authoring.mounts import Mounts
 from lackpy_cli.authoring.references import References
 from lackpy_cli.call.environment import current_environment
+from lackpy_cli.call.templates import required_variables
 from lackpy_cli.call.threads import within
 from lackpy_cli.catalog.discovery import Reuse
 from lackpy_cli.errors import explain, suggest
@@ -17,7 +18,7 @@ from lackpy_cli.manifest.problems import ADVICE, Problem
 from lackpy_cli.manifest.project import Manifests, Project
 from lackpy_cli.manifest.reading import Declared, Reading, read_manifests
 from lackpy_cli.manifest.schema import bundled_parts
-from lackpy_cli.profiles.choosing import export_profile, profile_name
+from lackpy_cli.profiles import export_profile, profile_name
 from lackpy_cli.providers import plugins
 from lackpy_cli.service import LackpyService
 from lackpy_cli.spec.provider import BaseProvider, Finding
@@ -46,7 +47,7 @@ def validate_manifests(
         _check_completeness(tool, reading)
     check_credentials(reading)
     if advice:
-        give_advice(reading)
+        _give_advice(reading)
     problems = [problem for problem in reading.problems if advice or problem.code != ADVICE]
     return problems, len(reading.manifests)
 
@@ -187,3 +188,46 @@ def _check_completeness(tool: Declared[ToolSpec], reading: Reading) -> None:
         message = f"{place.label} has no grade, so it counts as 3"
         hint = "add `grade_w`: 0 pure, 1 reads, 2 runs something, 3 changes something"
         place.report(("name",), "missing-grade", message, hint)
+
+
+def _give_advice(reading: Reading) -> None:
+    """Report what `--advice` adds. These manifests are sound, so a plain run passes them."""
+    for tool in reading.tools:
+        _advise_on_tool(tool)
+    for each in reading.declarations:
+        _advise_on_settings(each, reading)
+    for source in reading.sources:
+        if not source.spec.prefix and source.intact("prefix") and len(reading.sources) > 1:
+            message = f"{source.place.label} may be started for a call to another source's tool"
+            source.place.report(("name",), ADVICE, message, "give it a `prefix`")
+    access = reading.access.settings
+    if access is not None and not access.get("oidc") and not access.get("tokens"):
+        place, path = reading.access.place_of(())
+        message = "`serve --http` could identify no caller"
+        place.report(path, ADVICE, message, "add `oidc` or `tokens`", key=True)
+
+
+def _advise_on_tool(tool: Declared[ToolSpec]) -> None:
+    spec, place = tool.spec, tool.place
+    if spec.read_only and not place.has(("returns",)):
+        hint = "add `returns`, so that `delegate` knows the fields and `lock --check` guards them"
+        place.report(("name",), ADVICE, f"{place.label} does not say what it returns", hint)
+    for index, case in enumerate(spec.tests):
+        if not case.keys() & {"equals", "contains", "error", "as", "changes"}:
+            message = "this case passes whatever the tool returns"
+            place.report(("tests", index), ADVICE, message, "add `equals` or `contains`")
+
+
+def _advise_on_settings(each: Declared[Any], reading: Reading) -> None:
+    config, place = each.spec.provider_config, each.place
+    if names_a_claim(config):
+        message = "${caller.…} is sent as it is written here"
+        hint = "make it an argument, and set that in a role's `fixed`"
+        place.report(("provider_config",), ADVICE, message, hint, key=True)
+    profiles = reading.profiles.settings
+    for name in required_variables(config):
+        lacking = [profile for profile, settings in profiles.items() if name not in settings]
+        if 0 < len(lacking) < len(profiles):
+            message = f'{place.label} needs {name}, which the profile "{lacking[0]}" leaves unset'
+            hint = f"set {name} there; null says that it is meant to be unset"
+            place.report(("provider_config",), ADVICE, message, hint, key=True)

@@ -1,4 +1,4 @@
-"""The context of a call: who asked, until when, and through which chain of links."""
+"""The context of a call: who asked, until when, and through which interceptors."""
 
 import threading
 import time
@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from lackpy_cli.call.environment import Environment, active_environment, current_environment
 from lackpy_cli.errors import AccessDenied, ToolError
@@ -18,7 +18,26 @@ Progress = Callable[[float, float | None, str | None], object]
 """Reports (done, total, message) to whoever asked for the call."""
 
 Interceptor = Callable[[Any, Callable[[Any], Any]], Any]
-"""A link in the chain around each call: it gets the `ToolCall`, and the rest of the chain."""
+"""One link of the chain around each call. It gets the `ToolCall`, and the rest of the chain."""
+
+
+class CallSettings(TypedDict, total=False):
+    """What a caller asks of every call in a context. These win over `provider_config`."""
+
+    timeout: float
+    max_pages: int
+    pages: tuple[Any, ...]
+    """How much of a list is wanted; `paging` sets and reads it."""
+    fixed: list[str]
+    """The names of the running tool's fixed arguments."""
+    rehearsal: bool
+    """A program is being rehearsed, so its changes are held back."""
+    encoded_json: bool
+    """The caller only prints the result, so a large reply need not be parsed."""
+    shows_partial_output: bool
+    """The caller prints what a command wrote before it was stopped."""
+    share_values: bool
+    """A remote model may see records."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +54,7 @@ class Caller:
 
 
 class MissingContext(AccessDenied):
-    """Work on a tool's own thread, where the caller, the roles and the approval are unknown."""
+    """A tool used a thread of its own, where the caller, the roles and the approval are unknown."""
 
     def __init__(self, what: str) -> None:
         super().__init__(
@@ -70,7 +89,7 @@ class _Clock:
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class CallContext:
-    """What a call runs under. It never changes: other terms take a new context.
+    """What a call runs under. It is immutable: to change anything, make a new one.
 
     A new one inherits from the one that is active, and reports its warnings and files back to it.
     """
@@ -78,9 +97,8 @@ class CallContext:
     deadline: float | None
     caller: Caller | None
     interceptors: tuple[Interceptor, ...]
-    """The chain, outermost link first. New links go before those that are inherited."""
-    settings: Mapping[str, Any]
-    """Values that win over `provider_config` for this run, such as `max_pages`."""
+    """Outermost first. New ones go before those that are inherited."""
+    settings: CallSettings
     headers: Mapping[str, str]
     """To be added to upstream requests, such as `traceparent`."""
     progress: Progress | None
@@ -102,13 +120,13 @@ class CallContext:
         caller: Caller | None = None,
         interceptors: Iterable[Interceptor] = (),
         without: Collection[Interceptor] = (),
-        settings: Mapping[str, Any] | None = None,
+        settings: CallSettings | None = None,
         headers: Mapping[str, str] | None = None,
         progress: Progress | None = None,
         tool_call: Any = None,
         quiet: bool = False,
     ) -> None:
-        """`without` names links that are not inherited.
+        """`without` names interceptors that are not inherited.
 
         A `quiet` context keeps its warnings to itself, for work that may come to nothing.
         """
@@ -180,7 +198,7 @@ class CallContext:
 
     @property
     def _environment(self) -> Environment:
-        """A tool may have handed this context to a thread that has none."""
+        """The active one, or the one of its making if a tool handed it to a new thread."""
         return active_environment() or self._made_in
 
     @property
@@ -197,7 +215,7 @@ class CallContext:
         return self.deadline is not None and self._clock.now() > self.deadline - 0.005
 
     def remaining(self) -> float | None:
-        """Seconds until the deadline, or None when there is none."""
+        """Return the seconds until the deadline, or None when there is none."""
         return None if self.deadline is None else max(self.deadline - self._clock.now(), 0.001)
 
     @property
@@ -214,7 +232,7 @@ class CallContext:
         self.check()
 
     def cancel(self) -> bool:
-        """Returns whether anything was listening, and so is now winding down."""
+        """Cancel the call. Returns whether any work had an `on_cancel`, and so is now stopping."""
         self._cancelled.set()
         callbacks = list(self._callbacks)
         for callback in callbacks:
@@ -257,7 +275,7 @@ class CallContext:
         self._note_warning(self._with_public_name(message))
 
     def _with_public_name(self, message: str) -> str:
-        """A provider knows a tool by its declared name, which a prefix or an alias may hide."""
+        """Replace the declared name that starts a message by the name that the caller used."""
         tool = getattr(self.tool_call, "tool", None)
         name, colon, rest = message.partition(": ")
         if tool and colon and name == tool.binding.spec.name:
@@ -294,17 +312,17 @@ _in_progress: set[CallContext] = set()
 
 
 def active_call() -> CallContext | None:
-    """This thread's context, if it has one."""
+    """Return this thread's context, if it has one."""
     return _current.get()
 
 
 def calls_in_progress(environment: Environment) -> list[CallContext]:
-    """The contexts of one service's providers that are running now, on any thread."""
+    """Return the contexts in which one service's providers are running now, on any thread."""
     return [each for each in list(_in_progress) if each._made_in.links is environment.links]
 
 
 def current_call() -> CallContext:
-    """The context of the call in progress; outside any call, one with no caller and no deadline.
+    """Return the running call's context. Outside any call it has no caller and no deadline.
 
     Raises MissingContext on a thread that a running tool may have started. An empty context there
     would give that tool the process's variables in place of the service's, and no caller.

@@ -3,11 +3,12 @@
 import copy
 import os
 import threading
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from lackpy_cli.call.masking import Secrets
 from lackpy_cli.errors import ApprovalDenied
@@ -39,6 +40,8 @@ class Notices:
 
 
 class Environment:
+    """One service's surroundings. Two services share no variable, secret or connection."""
+
     def __init__(
         self,
         variables: Mapping[str, str] | None = None,
@@ -48,13 +51,13 @@ class Environment:
         """Left out, the variables and the directory are the process's, as they are at each use."""
         self.variables: Mapping[str, str] = os.environ if variables is None else variables
         self.secrets = Secrets(self.variables)
-        """It scans the variables given here alone, so masking reads none that are added later."""
+        """It scans only these variables, so masking never makes a profile read a secret."""
         self.notices = notices or Notices()
         self.profile: str | None = None
         self.private: set[str] = {"LACKPY_TOKEN"}
         """The names of variables that no child process inherits."""
         self.links: list[Callable[[Any, Any], Any]] = []
-        """The links that end every call's chain, whatever its context: the audit, and approval."""
+        """The interceptors that end every chain, whatever the context: the audit and approval."""
         self._directory = None if directory is None else Path(directory).resolve()
         self._shared: dict[Callable[[], Any], Any] = {}
         self._lock = threading.RLock()
@@ -64,7 +67,7 @@ class Environment:
         return self._directory or Path.cwd()
 
     def shared(self, factory: Callable[[], T]) -> T:
-        """This environment's one instance of something, such as a pool of connections."""
+        """Return this environment's one instance of something, such as a pool of connections."""
         with self._lock:
             if factory not in self._shared:
                 self._shared[factory] = factory()
@@ -81,9 +84,9 @@ class Environment:
                 instance.close()
 
     def with_variables(self, variables: Mapping[str, str]) -> "Environment":
-        """The same environment, except that these variables win."""
+        """Return a copy in which these variables win."""
         changed = copy.copy(self)
-        changed.variables = _Layered(variables, self.variables)
+        changed.variables = ChainMap(dict(variables), cast(Any, self.variables))
         return changed
 
     @contextmanager
@@ -95,21 +98,6 @@ class Environment:
             _current.reset(token)
 
 
-class _Layered(Mapping[str, str]):
-    def __init__(self, upper: Mapping[str, str], lower: Mapping[str, str]) -> None:
-        self._upper = upper
-        self._lower = lower
-
-    def __getitem__(self, name: str) -> str:
-        return self._upper[name] if name in self._upper else self._lower[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(dict.fromkeys([*self._lower, *self._upper]))
-
-    def __len__(self) -> int:
-        return len({*self._lower, *self._upper})
-
-
 _OUTSIDE_ANY_SERVICE = Environment()
 _current: ContextVar[Environment | None] = ContextVar("lackpy_environment", default=None)
 
@@ -119,5 +107,5 @@ def active_environment() -> Environment | None:
 
 
 def current_environment() -> Environment:
-    """That of the service whose work is in progress, else the process's own."""
+    """Return the environment of the service that is at work, or else the process's own."""
     return _current.get() or _OUTSIDE_ANY_SERVICE

@@ -9,10 +9,14 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote_plus
 
-from lackpy_cli.text.credentials import ISSUED_TOKEN, MIN_LENGTH, URL_PASSWORD
-from lackpy_cli.text.credentials import MASK as MASK
-from lackpy_cli.text.credentials import MIN_LENGTH_IF_UNUSED as MIN_LENGTH_IF_UNUSED
-from lackpy_cli.text.credentials import is_secret_variable as is_secret_variable
+from lackpy_cli.text.credentials import (
+    ISSUED_TOKEN,
+    MASK,
+    MIN_LENGTH,
+    MIN_LENGTH_IF_UNUSED,
+    URL_PASSWORD,
+    is_secret_variable,
+)
 
 MAX_REMEMBERED = 4096
 
@@ -42,11 +46,11 @@ class Secrets:
                 self._patterns.pop(oldest, None)
 
     def mask(self, value: Any) -> Any:
-        """A copy of a string or JSON value with every known secret replaced."""
+        """Return a copy of a string or JSON value with every known secret replaced."""
         return self._masked(value, self.known())
 
     def known(self) -> list[str]:
-        """Longest first, or a secret inside another would leave the other's ends showing."""
+        """Return them longest first, or masking one inside another would leave its ends showing."""
         with self._lock:
             return sorted({*self._remembered, *self._in_variables()}, key=len, reverse=True)
 
@@ -75,14 +79,14 @@ class Secrets:
 
 @lru_cache(maxsize=4096)
 def _evident_secrets(name: str, value: str) -> list[str]:
-    """Those in a variable that nothing may have used. Every masking asks, for every variable."""
+    """Return the secrets that a variable plainly holds, even if no manifest uses it."""
     if is_secret_variable(name) and len(value.strip()) >= MIN_LENGTH_IF_UNUSED:
         return [value.strip()]
     return ISSUED_TOKEN.findall(value)
 
 
 def _pattern(secret: str) -> re.Pattern[str]:
-    """The secret in base64 or hex, or with any of its characters escaped."""
+    """Match the secret in base64 or hex, or with any of its characters escaped."""
     data = secret.encode(errors="replace")
     encoded = _any_of([*_base64_forms(data), data.hex(), data.hex().upper()])
     escaped = "".join(map(_character_pattern, secret))
@@ -103,7 +107,7 @@ def _base64_forms(data: bytes) -> Iterable[str]:
 
 @lru_cache(maxsize=1024)
 def _character_pattern(character: str) -> str:
-    """A character as it is, or as a URL, HTML, JSON, JavaScript or Python would escape it."""
+    """Match a character as it is, or as a URL, HTML, JSON, JavaScript or Python would escape it."""
     if character.isascii() and character.isalnum():
         return character
     raw, code = character.encode(errors="replace"), ord(character)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from lackpy_cli.call.environment import current_environment
-from lackpy_cli.call.masking import MASK as MASK
+from lackpy_cli.text.credentials import MASK as MASK
 from lackpy_cli.text.credentials import MIN_LENGTH as MIN_LENGTH
 from lackpy_cli.text.credentials import MIN_LENGTH_IF_UNUSED, secrets_in_variable
 from lackpy_cli.text.credentials import URL_PASSWORD as URL_PASSWORD
@@ -11,7 +11,6 @@ from lackpy_cli.text.credentials import is_credential_header as is_credential_he
 from lackpy_cli.text.credentials import is_credential_parameter as is_credential_parameter
 from lackpy_cli.text.credentials import is_secret_name as is_secret_name
 from lackpy_cli.text.credentials import is_secret_variable as is_secret_variable
-from lackpy_cli.text.credentials import looks_secret as looks_secret
 from lackpy_cli.text.values import shorten
 
 AUTH_SECRETS = ("token", "password", "value", "client_secret")
@@ -30,7 +29,7 @@ def remember_variable(name: str, value: str) -> None:
 
 
 def remember_suspect(name: str, value: str) -> None:
-    """For a variable from a file of secrets, or one that is about to be written to a file."""
+    """Mask whatever could be a secret in a variable from an env file, or bound for a recording."""
     for secret in secrets_in_variable(name, value, suspect=True):
         if len(secret) >= MIN_LENGTH_IF_UNUSED:
             remember(secret)
@@ -45,10 +44,10 @@ def remember_header(name: str, value: str) -> None:
 
 
 def mask(value: Any) -> Any:
-    """A copy of a string or JSON value with every known secret replaced."""
+    """Return a copy of a string or JSON value with every known secret replaced."""
     return current_environment().secrets.mask(value)
 
 
 def excerpt(text: str, limit: int = 2000) -> str:
-    """Foreign text for a message. Masked first, so that the cut cannot leave half a secret."""
+    """Shorten outside text for a message. It is masked first, so no half of a secret is left."""
     return shorten(mask(text.strip()[: limit + 10_000]), limit)

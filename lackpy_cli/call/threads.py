@@ -1,6 +1,8 @@
 """Where the synchronous core meets threads and event loops."""
 
 import contextvars
+import inspect
+import os
 import queue
 import threading
 from collections.abc import Awaitable, Callable, Iterator
@@ -19,6 +21,7 @@ IDLE_SECONDS = 30
 CLEAN_UP_SECONDS = 2
 
 _idle: list["queue.SimpleQueue[Task[Any]]"] = []
+os.register_at_fork(after_in_child=_idle.clear)  # A fork has none of these threads.
 _starting_loop = threading.Lock()
 _callers_loop: "contextvars.ContextVar[asyncio.AbstractEventLoop]" = contextvars.ContextVar("loop")
 _collectors: "contextvars.ContextVar[tuple[list[Task[Any]], ...]]" = contextvars.ContextVar(
@@ -29,10 +32,9 @@ _collectors: "contextvars.ContextVar[tuple[list[Task[Any]], ...]]" = contextvars
 class Task(Generic[T]):
     """Work on a daemon thread. Unlike an executor's, one that hangs cannot keep lackpy alive."""
 
-    def __init__(self, work: Callable[[], T], then: Callable[[], object] | None = None) -> None:
-        """`then` runs on the task's thread, once the work has ended."""
+    def __init__(self, work: Callable[[], T]) -> None:
         self._work = work
-        self._callbacks = [then] if then else []
+        self._callbacks: list[Callable[[], object]] = []
         self._context = contextvars.copy_context()
         self._error: BaseException | None = None
         self._done = False
@@ -85,7 +87,7 @@ class Task(Generic[T]):
 
 @contextmanager
 def abandoned_tasks() -> Iterator[list[Task[Any]]]:
-    """Collects the work in this block that ran on after its timeout or cancellation."""
+    """Collect the tasks of this block that run on after its timeout or cancellation."""
     tasks: list[Task[Any]] = []
     token = _collectors.set((*_collectors.get(), tasks))
     try:
@@ -98,11 +100,6 @@ def _abandon(task: Task[Any]) -> None:
     if not task.wait(0):
         for tasks in _collectors.get():
             tasks.append(task)
-
-
-def forget_idle_threads() -> None:
-    """For a process that has just been forked: no thread comes along."""
-    _idle.clear()
 
 
 def _serve(inbox: "queue.SimpleQueue[Task[Any]]") -> None:
@@ -144,7 +141,7 @@ def within(timeout: float | None, work: Callable[[], T]) -> T:
 
 
 def background_loop() -> "asyncio.AbstractEventLoop":
-    """One loop for the whole process, so that clients bound to a loop outlive a call."""
+    """Return the process's one loop, so that clients bound to a loop outlive a call."""
     with _starting_loop:
         return _started_loop()
 
@@ -162,16 +159,21 @@ def wait_for(awaitable: Awaitable[T], loop: "asyncio.AbstractEventLoop | None" =
     """Block on async work: on `loop`, else the async caller's own, else the background one."""
     import asyncio
 
-    async def awaited() -> T:
+    async def run() -> T:
         return await awaitable
 
     loop = loop or _callers_loop.get(None) or background_loop()
-    future = asyncio.run_coroutine_threadsafe(awaited(), loop)
+    future = asyncio.run_coroutine_threadsafe(run(), loop)
     try:
         with (active_call() or CallContext()).on_cancel(future.cancel):
             return future.result()
     finally:
         future.cancel()
+
+
+def awaited(result: Any) -> Any:
+    """Return what a function gave, after waiting for it if the function was async."""
+    return wait_for(result) if inspect.isawaitable(result) else result
 
 
 async def off_loop(
@@ -201,7 +203,8 @@ async def off_loop(
         with suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
             loop.call_soon_threadsafe(wake)
 
-    task = Task(in_context, on_its_thread)
+    task = Task(in_context)
+    task.when_done(on_its_thread)
     try:
         await finished
     except asyncio.CancelledError:

@@ -3,25 +3,20 @@
 import base64
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lackpy_cli import paging
 from lackpy_cli.errors import ArgumentError, suggest
 from lackpy_cli.spec.specs import ABSENT, ToolSpec
 from lackpy_cli.spec.types import json_kinds
+from lackpy_cli.spec.validation import Checker, complaint
 from lackpy_cli.text.values import to_json
-
-if TYPE_CHECKING:
-    from lackpy_cli.spec.validation import Checker
 
 
 def with_defaults(
     spec: ToolSpec, given: Mapping[str, Any], fixed: Collection[str] = ()
 ) -> dict[str, Any]:
-    """The arguments as JSON values or bytes, in declared order.
-
-    Raises ArgumentError for a wrong name.
-    """
+    """Return the arguments and defaults in declared order. Raises ArgumentError for a bad name."""
     unlisted = [name for name in given if name not in spec.arg_names]
     for name in unlisted:
         if name != paging.ARGUMENT and (spec.extra_args is None or _stands_for(name, fixed)):
@@ -80,7 +75,7 @@ def bytes_as_json(name: str, value: Any, schema: Any, *, is_file: bool) -> Any:
 
 
 def check_values(
-    checker: "Checker", args: dict[str, Any], file_arguments: Callable[[], Collection[str]] = tuple
+    checker: Checker, args: dict[str, Any], file_arguments: Callable[[], Collection[str]] = tuple
 ) -> None:
     """Raises ArgumentError for the first value that does not suit its argument."""
     for error in checker.errors(args):
@@ -93,8 +88,6 @@ def check_values(
 
 def check_value(spec: ToolSpec, name: str, value: Any) -> None:
     """Raises ArgumentError unless `value` suits that one argument."""
-    from lackpy_cli.spec.validation import Checker
-
     if holds_bytes(value):  # What becomes of them depends on the provider.
         return
     for error in Checker.of(spec.input_schema["properties"][name]).errors(to_json(value)):
@@ -110,8 +103,6 @@ def _is_upload(value: Any) -> bool:
 
 
 def _unfit(name: str, inside: Iterable[str | int], error: Any) -> ArgumentError:
-    from lackpy_cli.spec.validation import complaint
-
     reason, hint = complaint(error)
     if place := "".join(f"[{step!r}]" for step in inside):
         reason = f"at {place} {reason}"

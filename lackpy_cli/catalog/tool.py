@@ -1,12 +1,12 @@
-"""A callable tool, and `invoke`: the one road by which every caller reaches a provider."""
+"""A callable tool, and `invoke`: through which every caller reaches a provider."""
 
-import inspect
 import os
+import traceback
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lackpy_cli import paging
 from lackpy_cli.call.context import (
@@ -20,7 +20,7 @@ from lackpy_cli.call.context import (
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.secrets import mask
 from lackpy_cli.call.templates import fill
-from lackpy_cli.call.threads import wait_for, within
+from lackpy_cli.call.threads import awaited, within
 from lackpy_cli.catalog.arguments import bytes_as_json, check_values, holds_bytes, with_defaults
 from lackpy_cli.catalog.providers import Providers
 from lackpy_cli.errors import (
@@ -31,13 +31,10 @@ from lackpy_cli.errors import (
     UsageError,
     explain,
 )
-from lackpy_cli.spec.fixed import fixed_value
 from lackpy_cli.spec.provider import BaseProvider
 from lackpy_cli.spec.specs import ToolSpec
+from lackpy_cli.spec.validation import Checker, fixed_value
 from lackpy_cli.text.values import to_json, to_result
-
-if TYPE_CHECKING:
-    from lackpy_cli.spec.validation import Checker
 
 
 class Binding:
@@ -70,10 +67,8 @@ class Binding:
         return seconds if isinstance(seconds, int | float) else None
 
     @cached_property
-    def checker(self) -> "Checker":
-        """It checks values alone: which arguments are required depends on which are fixed."""
-        from lackpy_cli.spec.validation import Checker
-
+    def checker(self) -> Checker:
+        """It checks only values, since a fixed argument is not required of the caller."""
         return Checker({**self.spec.input_schema, "required": []})
 
 
@@ -102,7 +97,7 @@ class Tool:
         return replace(self, spec=replace(self.spec, name=name), alias_of="")
 
     def with_fixed(self, values: Mapping[str, Any]) -> "Tool":
-        """The tool without these arguments, which are always sent with these values."""
+        """Return the tool without these arguments, which are always sent with these values."""
         if self.spec.extra_args is None:
             values = {name: values[name] for name in values if name in self.spec.arg_names}
         return replace(self, spec=self.spec.without_args(values), fixed={**self.fixed, **values})
@@ -125,13 +120,13 @@ class ToolCall:
 
     @cached_property
     def checked_args(self) -> dict[str, Any]:
-        """With defaults filled in. Raises ArgumentError."""
+        """The arguments, checked and with defaults filled in. Raises ArgumentError."""
         with _errors_explained(self.tool):
             return check_arguments(self.tool, self.args, self.unknown)
 
     @cached_property
     def delegates(self) -> bool:
-        """Asked once, so that every link treats the call alike even if a manifest is edited."""
+        """`Tool.delegates`, cached so that an edit to a manifest cannot change it mid-chain."""
         with _errors_explained(self.tool):
             return self.tool.delegates
 
@@ -164,9 +159,9 @@ def invoke(tool: Tool, args: Mapping[str, Any]) -> Any:
 
 
 def _refuse_stray_call(tool: Tool) -> None:
-    """A call with no context is an application's own, or has come from a running tool's thread.
+    """Refuse a call with no context, if a running call has interceptors that it would skip.
 
-    The two cannot be told apart, so it is refused wherever it would get round a link.
+    It may be the application's own or come from that tool's thread, and the two look the same.
     """
     for running in calls_in_progress(tool.binding.environment):
         if running.caller or (running.interceptors and not tool.spec.read_only):
@@ -189,7 +184,7 @@ def _proceed(links: Sequence[Interceptor], call: ToolCall) -> Any:
 
 
 def _refuse_hidden_change(call: ToolCall) -> None:
-    """A read-only tool is called without a question, so nobody has approved what it does."""
+    """Refuse a change that a read-only tool makes: nobody was asked about that tool."""
     if any(each.tool.spec.read_only and not each.delegates for each in call.ancestors()):
         raise AccessDenied(
             f"it is graded read-only, but calls {call.tool.spec.name}, which changes things",
@@ -198,14 +193,12 @@ def _refuse_hidden_change(call: ToolCall) -> None:
 
 
 def _call_provider(binding: Binding, args: dict[str, Any]) -> Any:
-    result = binding.function()(**args)
-    if inspect.isawaitable(result):
-        result = wait_for(result)
+    result = awaited(binding.function()(**args))
     return result if binding.provider.returns_json else to_result(result)
 
 
 def preview(tool: Tool, given: Mapping[str, Any]) -> Any:
-    """What `invoke` would do, with secrets masked and without doing it."""
+    """Return what `invoke` would do, with secrets masked and without doing it."""
     call = ToolCall(tool, given)
 
     def describe(args: dict[str, Any]) -> Any:
@@ -222,7 +215,7 @@ def preview(tool: Tool, given: Mapping[str, Any]) -> Any:
 def check_arguments(
     tool: Tool, given: Mapping[str, Any], unknown: Collection[str] = ()
 ) -> dict[str, Any]:
-    """The caller's arguments, checked and with defaults filled in. Raises ArgumentError."""
+    """Return the caller's arguments, checked and with defaults filled in. Raises ArgumentError."""
     given = {name: _sendable(tool, name, value) for name, value in given.items()}
     args = with_defaults(tool.spec, given, _fixed_names(tool))
     checked = {
@@ -236,7 +229,7 @@ def check_arguments(
 
 
 def _sendable(tool: Tool, name: str, value: Any) -> Any:
-    """Left to themselves, bytes would become base64 text, and arrive as that."""
+    """Put an argument's bytes in a form that reaches the tool intact, and not as base64 text."""
     if not holds_bytes(value):
         return value
     binding = tool.binding
@@ -267,22 +260,27 @@ def fixed_arguments(tool: Tool) -> dict[str, Any]:
 
 @contextmanager
 def _errors_explained(tool: Tool) -> Iterator[None]:
-    """Whatever a provider raises leaves as a masked error that names the tool.
-
-    None keeps its cause, whose text is not masked.
-    """
+    """Turn whatever a provider raises into a masked error that names the tool."""
     try:
         yield
     except ArgumentError as error:
-        raise ArgumentError(error.argument, mask(error.reason), mask(error.hint)) from None
-    except ApprovalDenied as error:  # It keeps its kind, since no program may catch a denial.
-        error.reword(mask(error.message), mask(error.hint))
-        raise error from None
-    except (ToolError, UsageError) as error:
-        error.reword(mask(f"{tool.spec.name}: {error.message or error}"), mask(error.hint))
-        raise error from None
+        masked = ArgumentError(error.argument, mask(error.reason), mask(error.hint))
+        raise masked from _unless_secret(error.__cause__)
+    except (ApprovalDenied, ToolError, UsageError) as error:
+        # Each keeps its class: no program may catch a denial, and `status` is kept.
+        start = "" if isinstance(error, ApprovalDenied) else f"{tool.spec.name}: "
+        error.reword(mask(f"{start}{error.message or error}"), mask(error.hint))
+        raise error from _unless_secret(error.__cause__)
     except (Exception, SystemExit) as error:
-        raise ToolError(mask(f"{tool.spec.name}: {explain(error)}")) from None
+        raise ToolError(mask(f"{tool.spec.name}: {explain(error)}")) from _unless_secret(error)
+
+
+def _unless_secret(cause: BaseException | None) -> BaseException | None:
+    """Return the cause to chain, or None if its traceback, which is not masked, shows a secret."""
+    if cause is None:
+        return None
+    text = "".join(traceback.format_exception(cause))
+    return cause if mask(text) == text else None
 
 
 class _AlreadyCallable(BaseProvider):

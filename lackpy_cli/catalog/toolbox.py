@@ -8,8 +8,7 @@ from lackpy_cli.call.notices import warn
 from lackpy_cli.call.threads import Task
 from lackpy_cli.catalog.events import Broadcast, CatalogEvent, Drain, net_effect
 from lackpy_cli.catalog.providers import Providers
-from lackpy_cli.catalog.registry import CatalogWriter, Registry
-from lackpy_cli.catalog.source import Source, ToolSource, adopt
+from lackpy_cli.catalog.source import CatalogWriter, Registry, Source, ToolSource, adopt
 from lackpy_cli.catalog.tool import Tool
 from lackpy_cli.errors import SourceError, UnknownTool, UsageError, did_you_mean
 from lackpy_cli.spec.names import is_glob, may_have_prefix

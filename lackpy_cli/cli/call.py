@@ -13,7 +13,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from lackpy_cli import paging
-from lackpy_cli.call.context import CallContext
+from lackpy_cli.call.context import CallContext, CallSettings
 from lackpy_cli.call.secrets import mask
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall, check_arguments, invoke, preview
 from lackpy_cli.cli.approving import DRY_RUN, announce_profile, approver, plan_text
@@ -221,7 +221,7 @@ def _call(tool: Tool, args: dict[str, Any], options: _Options, native: dict[str,
     if options.all or options.max_items is not None:
         most = 0 if options.max_items is None else _count("max_items", options.max_items)
         args = args | {paging.ARGUMENT: {"max_items": most} if most else {"all": True}}
-    settings: dict[str, Any] = {}
+    settings: CallSettings = {}
     if options.max_pages is not None:
         settings["max_pages"] = _count("max_pages", options.max_pages)
     if options.timeout is not None:

@@ -129,15 +129,15 @@ def delegate(
 
 
 def _choose(readings: Sequence["Reading"]) -> int | None:
-    from lackpy_cli.system.posix import prompt
+    from lackpy_cli.system import terminal
 
-    prompt.discard_typed_ahead(sys.stdin.fileno())
+    terminal.discard_typed_ahead(sys.stdin.fileno())
     note("The model is not sure what is meant. Its best readings:")
     for number, reading in enumerate(readings, 1):
         doubt = f", but {reading.doubt}" if reading.doubt else ""
         note(mask(f"  {number}. {reading.text}\n     {reading.result}{doubt}"))
     print("Which one? [a number, or Enter for none] ", end="", file=sys.stderr, flush=True)
-    answer = prompt.read_line(sys.stdin.fileno()).strip()
+    answer = terminal.read_line(sys.stdin.fileno()).strip()
     return int(answer) - 1 if answer.isdecimal() and 0 < int(answer) <= len(readings) else None
 
 

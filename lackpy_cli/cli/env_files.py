@@ -4,9 +4,8 @@ import os
 from collections.abc import Iterable
 from io import StringIO
 
-from lackpy_cli.call.masking import MIN_LENGTH_IF_UNUSED, is_secret_variable
 from lackpy_cli.call.notices import warn
-from lackpy_cli.call.secrets import remember
+from lackpy_cli.call.secrets import remember_suspect
 
 
 def apply_env_files(files: Iterable[tuple[str, str]]) -> None:
@@ -23,8 +22,7 @@ def apply_env_files(files: Iterable[tuple[str, str]]) -> None:
                 values[name] = (value, file)
     for name, (value, file) in values.items():
         exported = os.environ.get(name)
-        if is_secret_variable(name) and len(value) >= MIN_LENGTH_IF_UNUSED:
-            remember(value)
+        remember_suspect(name, value)
         if value and not exported:
             os.environ[name] = value
         elif value and value != exported:

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import traceback
 from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import typer
 
 from lackpy_cli.call.environment import Environment
+from lackpy_cli.call.secrets import mask
 from lackpy_cli.cli.commands import COMMANDS, application
 from lackpy_cli.cli.global_options import command_named, with_global_options_first
 from lackpy_cli.cli.output import ConsoleNotices, complain, note
@@ -69,15 +71,20 @@ def _reporting_errors(tree: Any, words: list[str]) -> int:
         _discard_output()
         return 1
     except LackpyError as error:
+        _show_traceback_if_debugging(error)
         complain("error", explain(error))
         if isinstance(error, UnknownTool):
             note("`lackpy tools search WORDS --brief` finds a tool by what it does")
         return _exit_code(error)
     except Exception as error:
-        if os.environ.get("LACKPY_DEBUG"):
-            raise
+        _show_traceback_if_debugging(error)
         complain("error", f"{explain(error)} (LACKPY_DEBUG=1 shows where)")
         return 1
+
+
+def _show_traceback_if_debugging(error: Exception) -> None:
+    if os.environ.get("LACKPY_DEBUG"):
+        note(mask("".join(traceback.format_exception(error))))
 
 
 def _show_usage_error(error: typer.TyperException) -> None:

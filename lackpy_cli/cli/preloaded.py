@@ -16,10 +16,10 @@ MODULES = (
     "encodings.utf_8_sig",
     "httpcore",
     "jmespath",
+    "jsonschema_rs",
     "platformdirs",
     "rich.console",
     "rich.table",
-    "lackpy_cli.spec.validation",
     "lackpy_cli.daemon.proxies",
     "lackpy_cli.manifest.reading",
     "lackpy_cli.planner.planner",
@@ -31,7 +31,7 @@ PROVIDERS = ("builtin", "command", "lsp", "mcp", "python")
 WARM_UP = ["--manifest", str(Path(__file__).with_name("warm_up.yaml"))]
 
 
-def load() -> forkserver.Program:
+def load() -> forkserver.Preloaded:
     gc.set_threshold(20_000)  # Importing makes many objects and little garbage.
 
     from lackpy_cli.cli import main
@@ -48,7 +48,7 @@ def load() -> forkserver.Program:
     run = partial(main.run, main.command_tree())
     # Help fills the caches that a first command would, and starts no thread, which a fork loses.
     run([*WARM_UP, "call", "example", "--help"])
-    return forkserver.Program(
+    return forkserver.Preloaded(
         run, warm_up=partial(run, [*WARM_UP, "call", "--dry-run", "example", "--text", "a"])
     )
 

@@ -18,7 +18,7 @@ from lackpy_cli.cli.env_files import apply_env_files
 from lackpy_cli.daemon import warm
 from lackpy_cli.errors import LackpyError, UsageError, explain
 from lackpy_cli.manifest.project import Manifests, Project
-from lackpy_cli.profiles.choosing import export_profile
+from lackpy_cli.profiles import export_profile
 from lackpy_cli.service import LackpyService
 
 PLAN_FILE = "lackpy.plan_file"

@@ -36,8 +36,8 @@ def start(
     process.returncode = 0  # Nobody is to wait for it, or to warn that it still runs.
 
 
-def settle() -> None:
-    """For a detached process: keep no folder busy, and let the usual signals end it."""
+def detach() -> None:
+    """Keep no folder busy, and let the usual signals end this process."""
     os.chdir("/")
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)
@@ -53,7 +53,7 @@ class ControlChannel:
     def __init__(self) -> None:
         self.channel = Channel(int(sys.argv[1]))
         self.channel.set_timeout(None)
-        settle()
+        detach()
 
     def announce(self) -> None:
         """Say that callers would now be served without delay."""

@@ -25,7 +25,7 @@ from lackpy_cli.daemon.channel import (
 
 PROCESS_IDLE_SECONDS = 15 * 60
 MAX_PROCESSES = 32
-REPROCESSED_KEYS = 256
+REMEMBERED_KEYS = 256
 TICK_SECONDS = 1
 REPLACE_SECONDS = 3
 """How long a new process waits for the one that it replaces, which may hold a port or a lock."""
@@ -62,7 +62,7 @@ class Broker:
         self._lock = lock
         self._idle_seconds = idle_seconds
         self._processes: list[Process] = []
-        self._asked_for: deque[str] = deque(maxlen=REPROCESSED_KEYS)
+        self._asked_for: deque[str] = deque(maxlen=REMEMBERED_KEYS)
         self._started_at = self._used_at = time.monotonic()
         self._stoppers: list[Channel] = []
         self._selector = selectors.DefaultSelector()
@@ -217,7 +217,7 @@ class Broker:
 
 def main() -> None:
     listener, lock, idle_seconds = map(int, sys.argv[1:])
-    background.settle()
+    background.detach()
     broker = Broker(socket.socket(fileno=listener), lock, idle_seconds)
     broker.run()
     os._exit(0)  # At once: `daemon stop` takes its connection's end for the end of this process.

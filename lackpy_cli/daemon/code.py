@@ -1,4 +1,4 @@
-"""Notice an edit to the code of a server that the daemon keeps running.
+"""Notice a change to the code of a process that the daemon keeps running.
 
 What a program has imported cannot be seen from outside. So all the code of the project that its
 script belongs to counts, and a needless restart is preferred to an answer from stale code.
@@ -6,6 +6,7 @@ script belongs to counts, and a needless restart is preferred to an answer from 
 
 import os
 import re
+import site
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -17,22 +18,32 @@ from lackpy_cli.system.cache import digest
 MAX_ENTRIES = 20_000
 """How many of a folder's entries are looked at, nearest first. Each command pays for the look."""
 
-_CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb", ".php", ".go", ".rs", ".jar")
+_CODE = (
+    *(".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".sh", ".bash", ".rb"),
+    *(".php", ".pl", ".pm", ".lua", ".R", ".jl", ".ex", ".exs", ".clj", ".dart", ".swift", ".go"),
+    *(".rs", ".java", ".kt", ".kts", ".cs", ".jar", ".dll", ".so", ".wasm"),
+)
 _PROJECT_FILES = ("pyproject.toml", "package.json", "Makefile", "justfile")
 _INSTALLED = {"node_modules", "site-packages", "dist-packages"}
 
 
-def code_digest(named: Iterable[Path], home: Path, search_path: str = "") -> str:
-    """Changes with the code behind the paths that a command names. `home` is the manifest's folder.
+def installed_packages() -> str:
+    """Return a text that changes when a package is installed, upgraded or removed beside lackpy."""
+    return " ".join(map(_mark, [*site.getsitepackages(), site.getusersitepackages()]))
 
-    `search_path` has the folders that the manifest adds for imports, as PYTHONPATH does.
+
+def code_digest(named: Iterable[Path], home: Path, search_path: str = "") -> str:
+    """Return a digest that changes with the code behind the paths that a command line names.
+
+    `home` is the manifest's folder. `search_path` has further folders to import from.
     """
     paths = sorted(named)
     files = [path for path in paths if os.path.isfile(path)]
-    scripts = [file for file in files if _is_own_code(file)]
+    scripts = [file for file in files if _is_own_code(file, home)]
     # Any other file may be a database, which the server itself writes.
     watched = [file for file in files if file.suffix in _CODE or os.access(file, os.X_OK)]
-    folders = {_project_of(script, home) for script in scripts}
+    # A script's own folder is named apart, since it may be a hidden one, such as `.claude/`.
+    folders = {each for script in scripts for each in (script.parent, _project_of(script, home))}
     folders |= {home / entry for entry in search_path.split(os.pathsep) if entry}
     for libraries in _site_packages(files):
         watched.append(libraries)  # Installing or upgrading a package changes this folder.
@@ -47,13 +58,24 @@ def code_digest(named: Iterable[Path], home: Path, search_path: str = "") -> str
     return digest(*sorted(marks))
 
 
-def _is_own_code(file: Path) -> bool:
-    is_code = file.suffix in _CODE or file.name in _PROJECT_FILES
-    return is_code and _INSTALLED.isdisjoint(file.parts)
+def _is_own_code(file: Path, home: Path) -> bool:
+    """Return whether the file is a script of someone's project, and not an installed program."""
+    if not _INSTALLED.isdisjoint(file.parts):
+        return False
+    if file.suffix in _CODE or file.name in _PROJECT_FILES:
+        return True
+    in_a_venv = (file.parent.parent / "pyvenv.cfg").exists()
+    return file.is_relative_to(home) and not in_a_venv and _start_of(file).startswith("#!")
+
+
+def _start_of(file: Path) -> str:
+    with suppress(OSError), file.open(errors="replace") as text:
+        return text.read(1024)
+    return ""
 
 
 def _project_of(script: Path, home: Path) -> Path:
-    """A script in `bin/` or `src/` imports from beside that folder too."""
+    """Return the root of a script's project: one in `bin/` or `src/` imports from there too."""
     if script.is_relative_to(home):
         return home
     for folder in script.parents[:3]:
@@ -69,12 +91,11 @@ def _site_packages(files: list[Path]) -> Iterator[Path]:
 
 
 def _entry_modules(paths: list[Path], libraries: Path) -> set[str]:
-    """The packages that the command starts: after `-m`, or by a script that pip wrote."""
+    """Return the packages that a command starts: after `-m`, or by a script that pip wrote."""
     names = {path.stem for path in paths if path.suffix == ".py"}
     for path in paths:
         if path.parent == libraries.parents[2] / "bin":
-            with suppress(OSError), path.open(errors="replace") as script:
-                names.update(re.findall(r"^from (\w+)", script.read(1024), re.MULTILINE))
+            names.update(re.findall(r"^from (\w+)", _start_of(path), re.MULTILINE))
     return names
 
 

@@ -11,7 +11,6 @@ import io
 import os
 import select
 import signal
-import site
 import sys
 import time
 from collections.abc import Callable
@@ -22,11 +21,12 @@ from typing import Any, NamedTuple, NoReturn, TextIO
 from lackpy_cli.daemon import background
 from lackpy_cli.daemon.background import ControlChannel
 from lackpy_cli.daemon.channel import Channel
+from lackpy_cli.daemon.code import installed_packages
 from lackpy_cli.daemon.handover import FORWARDED_SIGNALS, PACKAGE
 from lackpy_cli.system import cache
 
 
-class Program(NamedTuple):
+class Preloaded(NamedTuple):
     run: Callable[[list[str]], int]
     """Runs a command line, and gives its exit code."""
     warm_up: Callable[[], object]
@@ -34,27 +34,21 @@ class Program(NamedTuple):
     that it writes to, and that is most of a short command's time."""
 
 
-def serve(load: Callable[[], Program]) -> NoReturn:
+def serve(load: Callable[[], Preloaded]) -> NoReturn:
     # Noted before loading, so that an upgrade which lands meanwhile is seen as one.
-    installed = [cache.build(), *_package_folders()]
+    installed = [cache.build(), installed_packages()]
     control = ControlChannel()
     report = _ExitReport()
-    program = load()
+    preloaded = load()
     report.note_loaded()
-    background.settle()
+    background.detach()
     gc.freeze()  # Or each collection in a worker would copy every page that holds an object.
     from_server = _ForkServer(control, installed).run()
-    _work(_wait_for_client(from_server, program), program, report)
-
-
-def _package_folders() -> list[int]:
-    """Installing, upgrading or removing any package changes the folder that holds it."""
-    folders = [*site.getsitepackages(), site.getusersitepackages()]
-    return [os.stat(folder).st_mtime_ns for folder in folders if os.path.isdir(folder)]
+    _work(_wait_for_client(from_server, preloaded), preloaded, report)
 
 
 class _ForkServer:
-    def __init__(self, control: ControlChannel, installed: list[object]) -> None:
+    def __init__(self, control: ControlChannel, installed: list[str]) -> None:
         self._control = control
         self._installed = installed
         self._clients: dict[int, Channel] = {}
@@ -83,7 +77,7 @@ class _ForkServer:
         os._exit(0)
 
     def _wait(self, accepting: bool) -> set[int]:
-        """Until a client comes or hangs up, or a worker ends. Gives the ready descriptors."""
+        """Wait until a client comes or hangs up, or a worker ends. Return the ready descriptors."""
         poll = select.poll()
         poll.register(self._woken, select.POLLIN)
         if accepting:
@@ -111,7 +105,7 @@ class _ForkServer:
         return theirs
 
     def _accept(self) -> bool:
-        """Whether more clients may come. One that is hung up on runs its command itself."""
+        """Give the next client to the spare worker, and return whether more clients may come."""
         assert self._spare
         worker, to_worker = self._spare
         client = self._control.next_caller()
@@ -120,7 +114,7 @@ class _ForkServer:
             return False
         if self._is_outdated():
             self._control.retire()
-            client.close()
+            client.close()  # It then runs the command itself.
             return True
         self._clients[worker] = client
         self._spare = None
@@ -130,7 +124,7 @@ class _ForkServer:
 
     def _is_outdated(self) -> bool:
         try:
-            return [cache.build_on_disk(), *_package_folders()] != self._installed
+            return [cache.build_on_disk(), installed_packages()] != self._installed
         except OSError:
             return True  # An upgrade is under way.
 
@@ -155,10 +149,10 @@ class _ForkServer:
                 self._spare = None
 
 
-def _wait_for_client(from_server: Channel, program: Program) -> Channel:
+def _wait_for_client(from_server: Channel, preloaded: Preloaded) -> Channel:
     if not select.select([from_server], [], [], 0)[0]:
-        program.warm_up()
-        background.settle()
+        preloaded.warm_up()
+        background.detach()
     try:
         with from_server:
             _, (client,) = from_server.receive_with_files()
@@ -167,7 +161,7 @@ def _wait_for_client(from_server: Channel, program: Program) -> Channel:
     return Channel(client)
 
 
-def _work(client: Channel, program: Program, report: "_ExitReport") -> NoReturn:
+def _work(client: Channel, preloaded: Preloaded, report: "_ExitReport") -> NoReturn:
     try:
         offer, files = client.receive_with_files()
         if offer["package"] != PACKAGE:
@@ -182,7 +176,7 @@ def _work(client: Channel, program: Program, report: "_ExitReport") -> NoReturn:
         os._exit(0)
     report.client = client
     try:
-        report.code = program.run(sys.argv[1:])
+        report.code = preloaded.run(sys.argv[1:])
     except SystemExit as request:  # Shell completion ends this way.
         if not isinstance(request.code, int | None):
             raise
@@ -219,7 +213,7 @@ def _take_over(state: dict[str, Any], files: list[int], channel: Channel) -> Cha
 
 
 def _reopen_streams() -> None:
-    """Python chose their buffering, and noted whether they can seek, for the files they were."""
+    """Make the standard streams anew: Python chose their buffering for the server's files."""
     for name, number in (("stdin", 0), ("stdout", 1), ("stderr", 2)):
         stream = _reopened(getattr(sys, name), number)
         setattr(sys, name, stream)

@@ -16,14 +16,14 @@ from typing import Any
 from lackpy_cli import verbose
 from lackpy_cli.call.context import CallContext
 from lackpy_cli.call.environment import Advance, Environment, Notices
-from lackpy_cli.call.secrets import remember
+from lackpy_cli.call.secrets import mask, remember
 from lackpy_cli.call.threads import Task
 from lackpy_cli.daemon.background import ControlChannel
 from lackpy_cli.daemon.channel import Channel
-from lackpy_cli.daemon.messages import Callback, Failure, Reply, Request, SecretsRead, Setup
-from lackpy_cli.errors import ToolError
-from lackpy_cli.profiles.secrets import Secret
-from lackpy_cli.profiles.variables import ProfileVariables
+from lackpy_cli.daemon.proxies import SecretsRead
+from lackpy_cli.daemon.remote import HostReply, HostRequest, HostSetup
+from lackpy_cli.errors import LackpyError, ToolError, explain
+from lackpy_cli.profiles import ProfileVariables, Secret
 
 WIND_DOWN_SECONDS = 2
 """How long work may go on once its command has gone, before the host stops waiting for it."""
@@ -52,10 +52,7 @@ class _Command(Notices):
         self.send(("tell", message))
 
     def confirm(self, question: str) -> bool:
-        answer = self.ask(("confirm", question))
-        if isinstance(answer, Failure):
-            raise answer.error()
-        return answer is True
+        return self.ask(("confirm", question)) is True
 
     def progress(self, done: float, total: float | None, message: str | None) -> None:
         self.send(("progress", done, total, message))
@@ -69,19 +66,11 @@ class _Command(Notices):
         finally:
             self.send(("step ends", number))
 
-    def received(self, argument: Any) -> Any:
-        if isinstance(argument, Callback):
-            return partial(self._call_back, argument.number)
-        return argument
-
     def listen_until_gone(self) -> None:
         with suppress(OSError):
             while True:
                 self._answers.put(self._channel.receive())
         self._answers.put(None)
-
-    def _call_back(self, number: int, *args: Any) -> Any:
-        return self.ask(("call back", number, args))
 
     def ask(self, question: object) -> Any:
         with self._asking:
@@ -90,11 +79,13 @@ class _Command(Notices):
             if answer is None:
                 self._answers.put(None)  # For the next to ask.
                 raise ToolError("the call was cancelled")
-            return pickle.loads(answer)
+        if isinstance(value := pickle.loads(answer), LackpyError):
+            raise value
+        return value
 
 
 class _AskedSecret(Secret):
-    """The command reads it, since a password manager may need that command's terminal."""
+    """A secret that the command reads for the host: a password manager may need its terminal."""
 
     def __init__(self, name: str, identity: str, command: _Command) -> None:
         self._name = name
@@ -110,7 +101,7 @@ class _AskedSecret(Secret):
         return self._identity
 
 
-class _Host:
+class Host:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._environment: Environment | None = None
@@ -120,7 +111,7 @@ class _Host:
         """One call. When its command hangs up, for whatever reason, the call is cancelled."""
         with channel, suppress(OSError):
             channel.send("listening")
-            request: Request = pickle.loads(channel.receive())
+            request: HostRequest = pickle.loads(channel.receive())
             command = _Command(channel)
             context = CallContext(
                 request.timeout,
@@ -143,29 +134,27 @@ class _Host:
                     self._object.close()
             self._environment.close()
 
-    def _answer(self, request: Request, command: _Command, context: CallContext) -> None:
+    def _answer(self, request: HostRequest, command: _Command, context: CallContext) -> None:
         secrets = []
         value = failure = None
         try:
             environment = _for_command(self._prepare(request.setup), request.setup, command)
             for secret in request.secrets:
                 environment.secrets.remember(secret)
-            args = [command.received(each) for each in request.args]
-            keywords = {name: command.received(each) for name, each in request.keywords.items()}
             try:
                 with environment.active(), context.active():
-                    value = getattr(self._object, request.method)(*args, **keywords)
+                    value = getattr(self._object, request.method)(*request.args, **request.keywords)
             finally:
-                secrets = list(environment.secrets.known())
+                secrets = environment.secrets.known()
         except (Exception, SystemExit) as error:
-            failure = Failure.of(error)
-        native = context.tool_call.native
+            failure = _picklable(error)
+        gathered = context.tool_call.native, context.warnings, context.files
         try:
-            command.send(Reply(value, failure, native, context.warnings, context.files, secrets))
-        except Exception as error:  # What pickle cannot write.
-            command.send(Reply(None, Failure.of(error), {}, [], {}, secrets))
+            command.send(HostReply(value, failure, *gathered, secrets))
+        except Exception as error:  # The value is one that pickle cannot write.
+            command.send(HostReply(None, _picklable(error), {}, [], {}, secrets))
 
-    def _prepare(self, setup: Setup) -> Environment:
+    def _prepare(self, setup: HostSetup) -> Environment:
         with self._lock:
             if self._environment is None:
                 os.chdir(setup.directory)
@@ -177,7 +166,19 @@ class _Host:
             return self._environment
 
 
-def _for_command(shared: Environment, setup: Setup, command: _Command) -> Environment:
+def _picklable(error: BaseException) -> LackpyError:
+    """Return the error, or a ToolError with its words if the command could not rebuild it."""
+    if not isinstance(error, LackpyError):
+        return ToolError(mask(explain(error)))
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:
+        return ToolError(error.message, error.hint, getattr(error, "status", None))
+    return error
+
+
+def _for_command(shared: Environment, setup: HostSetup, command: _Command) -> Environment:
+    """Return the host's environment, with this command's notices, secrets and `--verbose`."""
     environment = copy.copy(shared)
     environment.notices = command
     values = {name: value for name, value in shared.variables.items() if name != verbose.VARIABLE}
@@ -193,7 +194,7 @@ def _for_command(shared: Environment, setup: Setup, command: _Command) -> Enviro
 def main() -> None:
     control = ControlChannel()
     control.announce()
-    host = _Host()
+    host = Host()
     calls: list[Task[None]] = []
     while caller := control.next_caller():
         calls = [call for call in calls if not call.wait(0)]

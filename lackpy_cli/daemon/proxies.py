@@ -1,20 +1,20 @@
 """What a command holds in place of a provider, or another object, that lives in a host."""
 
-import inspect
 import os
+import sys
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 from lackpy_cli import verbose
 from lackpy_cli.call import templates
 from lackpy_cli.call.environment import Environment, current_environment
-from lackpy_cli.call.threads import wait_for
+from lackpy_cli.call.threads import awaited
 from lackpy_cli.daemon import handover
 from lackpy_cli.daemon.channel import DO_NOT_START, START_AND_WAIT, START_FOR_LATER
 from lackpy_cli.daemon.code import code_digest
-from lackpy_cli.daemon.messages import SecretsRead, Setup
-from lackpy_cli.daemon.remote import Host, NoHost
+from lackpy_cli.daemon.remote import HostClient, HostSetup, NoHost
 from lackpy_cli.spec.provider import BaseProvider, Fingerprint, Provider, with_defaults
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.text.values import to_result
@@ -22,13 +22,19 @@ from lackpy_cli.text.values import to_result
 # What an object that all projects share may see: the machine's settings, and no project's secret.
 MACHINE_PREFIXES = ("LACKPY_CACHE_DIR", "XDG_", "OMP_", "GGML_", "CUDA_", "HIP_", "TMPDIR")
 
+SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH")
+
 # A shell or terminal changes these by itself. If they counted, `cd` would start another browser.
 INCIDENTAL_VARIABLES = frozenset(
     {"_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "GPG_TTY", "WINDOWID", "TMUX_PANE"}
     | {"SSH_TTY", "SSH_CLIENT", "SSH_CONNECTION", "XDG_SESSION_ID", "TERM_SESSION_ID"}
-    # Options of one command, which are no affair of a server's.
+    # Options of one command, which do not concern a server.
     | {verbose.VARIABLE, "LACKPY_CHANGES", "LACKPY_AUDIT"}
 )
+
+
+class SecretsRead(dict[str, str]):
+    """The profile's secrets that a host has read, each with the value that it last had."""
 
 
 class ObjectProxy:
@@ -41,8 +47,8 @@ class ObjectProxy:
                 variables[name] = value
         identity = (factory.__module__, factory.__qualname__, args, sorted(variables.items()))
         self._make = partial(factory, *args)
-        setup = Setup.of(self._make, Environment(variables, "/"))
-        self._host = Host(label, repr(identity), "", setup)
+        setup = HostSetup.of(self._make, Environment(variables, "/"))
+        self._host = HostClient(label, repr(identity), "", setup)
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
         return partial(self._call, method)
@@ -64,14 +70,14 @@ class ObjectProxy:
 
 
 class ProviderProxy(BaseProvider):
-    """Has a host do what reaches a server. The rest, or all if no host is there, is done here."""
+    """Sends a provider's calls and discovery to a host, and does them here if there is none."""
 
     def __init__(self, local: BaseProvider, load: Callable[[], Provider], *, restart: bool) -> None:
         self._local = local
         self._load = load
         self._restart = restart
         self._restarted: set[str] = set()
-        self._hosts: dict[str, Host] = {}
+        self._hosts: dict[str, HostClient] = {}
         for member in ("name", *vars(BaseProvider)):
             if not member.startswith("_") and member not in vars(ProviderProxy):
                 setattr(self, member, getattr(local, member))
@@ -125,7 +131,7 @@ class ProviderProxy(BaseProvider):
             pass
         return instead()
 
-    def _host(self, spec: ToolSpec | SourceSpec) -> Host:
+    def _host(self, spec: ToolSpec | SourceSpec) -> HostClient:
         source = spec if isinstance(spec, SourceSpec) else spec.source
         configs = [(source or spec).provider_config, spec.provider_config]
         names = sorted(set(templates.variables(configs)))
@@ -139,9 +145,9 @@ class ProviderProxy(BaseProvider):
 
     def _describe_host(
         self, spec: ToolSpec | SourceSpec, source: SourceSpec | None, names: list[str]
-    ) -> Host:
+    ) -> HostClient:
         """A host serves one folder's source, or its declared tools, with one set of variables."""
-        setup = Setup.of(partial(_HostedProvider, self._load), current_environment())
+        setup = HostSetup.of(partial(_HostedProvider, self._load), current_environment())
         counted = setup.variables.keys() - INCIDENTAL_VARIABLES.difference(names)
         folder = (source or spec).folder
         label = f'source "{source.name}"' if source else f"{self.name} tools"
@@ -154,7 +160,7 @@ class ProviderProxy(BaseProvider):
             handover.umask(),
         ]
         # A folder that was deleted and made again is not the one that the host is in.
-        version: list[Any] = [setup.on_demand, os.stat(folder).st_ino]
+        version: list[Any] = [setup.on_demand, os.stat(folder).st_ino, self._plugin_digest()]
         if source:
             version.append(source.server_key)
         if source and self.keeps_state:
@@ -162,11 +168,22 @@ class ProviderProxy(BaseProvider):
             version += [self._local.fingerprint(declared).digest, self._code_digest(declared)]
         else:
             identity += [setup.directory, _file_marks(self.named_paths(spec))]
-        return Host(f"{label} in {folder}", repr(identity), repr(version), setup)
+        return HostClient(f"{label} in {folder}", repr(identity), repr(version), setup)
+
+    def _plugin_digest(self) -> str:
+        """A plugin may be installed from a folder in which someone is editing it."""
+        module = sys.modules.get(self._local.resolve.__module__)
+        file = getattr(module, "__file__", None)
+        if file is None or file.startswith(handover.PACKAGE + os.sep):
+            return ""
+        return code_digest([Path(file)], Path(handover.PACKAGE))
 
     def _code_digest(self, source: SourceSpec) -> str:
-        variables = source.provider_config.get("env", {})
-        search_paths = [variables.get(name) or "" for name in ("PYTHONPATH", "NODE_PATH")]
+        config = source.provider_config
+        variables = config.get("env", {})
+        if config.get("inherit_env"):
+            variables = {name: f"${{{name}:-}}" for name in SEARCH_PATHS} | variables
+        search_paths = [variables.get(name) or "" for name in SEARCH_PATHS]
         search_path = os.pathsep.join(templates.fill(search_paths))
         return code_digest(self.named_paths(source), source.folder.resolve(), search_path)
 
@@ -184,9 +201,7 @@ class _HostedProvider:
 
     def call(self, spec: ToolSpec, args: dict[str, Any]) -> Any:
         self._drop_servers_with_old_secrets()
-        result = self._provider.resolve(spec)(**args)
-        if inspect.isawaitable(result):
-            result = wait_for(result)
+        result = awaited(self._provider.resolve(spec)(**args))
         return result if self._provider.returns_json else to_result(result)
 
     def discover(self, source: SourceSpec) -> list[ToolSpec | str]:

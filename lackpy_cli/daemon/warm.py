@@ -30,10 +30,9 @@ def restart_servers() -> None:
 
 
 def kept(label: str, factory: Callable[..., T], *args: Any) -> T:
-    """`factory(*args)`, or a proxy for the one that the daemon keeps for all projects.
+    """Return `factory(*args)`, or a proxy for the one that the daemon keeps for all projects.
 
-    A proxy has methods alone. Their arguments and results are pickled, except that a function
-    among the arguments is called back in this process.
+    A proxy has methods alone, whose arguments and results are pickled.
     """
     if not _allowed.get():
         return factory(*args)
@@ -43,7 +42,7 @@ def kept(label: str, factory: Callable[..., T], *args: Any) -> T:
 
 
 def kept_warm(provider: BaseProvider, load: Callable[[], Provider]) -> BaseProvider:
-    """`provider`, or a proxy whose servers and connections live in hosts, which call `load`."""
+    """Return `provider`, or a proxy whose servers live in hosts, each of which calls `load`."""
     if not _allowed.get():
         return provider
     from lackpy_cli.daemon.proxies import ProviderProxy

@@ -5,12 +5,11 @@ from typing import Any
 from lackpy_cli.call.templates import fill, strings_in, variables
 from lackpy_cli.errors import ToolError, UsageError, closest, did_you_mean
 from lackpy_cli.manifest.parsed import Place
-from lackpy_cli.spec.fixed import fixed_value
 from lackpy_cli.spec.names import require_name, to_name
 from lackpy_cli.spec.provider import KeyPath
 from lackpy_cli.spec.specs import ABSENT, ArgSpec, ToolSpec
 from lackpy_cli.spec.types import BUILTIN_TYPES, JSON_TYPES, Records, Type, parse_type
-from lackpy_cli.spec.validation import Checker, complaint
+from lackpy_cli.spec.validation import Checker, complaint, fixed_value
 
 _JSON_SPELLINGS = {kind: name for name, kind in JSON_TYPES.items()}
 _TYPE_FORMS = "write str, int, float, bool, dict, list, Any, list[T], dict[str, T] or T | None"

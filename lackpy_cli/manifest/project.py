@@ -22,7 +22,7 @@ from lackpy_cli.manifest.finding import (
 )
 from lackpy_cli.manifest.includes import with_includes
 from lackpy_cli.manifest.problems import ManifestError
-from lackpy_cli.profiles.choosing import (
+from lackpy_cli.profiles import (
     Profiles,
     Setting,
     profile_name,

@@ -7,9 +7,15 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from lackpy_cli.manifest import schema
-from lackpy_cli.manifest.arguments import check_fixed, check_name, checked_type, read_arguments
+from lackpy_cli.manifest.arguments import (
+    check_fixed,
+    check_name,
+    checked_type,
+    parsed_type,
+    read_arguments,
+    refuse_claims,
+)
 from lackpy_cli.manifest.finding import FOLDER, ManifestFile
-from lackpy_cli.manifest.overrides import read_overrides
 from lackpy_cli.manifest.parsed import Names, ParsedManifest, Place, parse_manifest
 from lackpy_cli.manifest.problems import Problem
 from lackpy_cli.manifest.schema import ProviderSchemas
@@ -142,7 +148,7 @@ class _Reader:
             reading.tools.append(tool)
         for index, entry in enumerate(manifest.section("sources")):
             entry, place, faults, _ = self._entry(manifest, "source", index, entry)
-            entry["overrides"] = read_overrides(entry, records, reading.schemas, place, faults)
+            entry["overrides"] = _read_overrides(entry, records, reading.schemas, place, faults)
             reading.sources.append(Declared(_source(entry, place), place, faults))
         for name, members in manifest.section("kits").items():
             place = Place(manifest, ("kits", name), f'kit "{name}"')
@@ -256,3 +262,49 @@ def _source(entry: dict[str, Any], place: Place) -> SourceSpec:
     renames = entry.get("rename", {}).items()
     entry["rename"] = {old: new for old, new in renames if check_name(new, place, ("rename", old))}
     return SourceSpec(**entry, origin=place.origin)
+
+
+def _read_overrides(
+    source: dict[str, Any],
+    records: Records,
+    schemas: ProviderSchemas,
+    place: Place,
+    faults: list[KeyPath],
+) -> dict[str, dict[str, Any]]:
+    """Return the overrides, each with the `types` that its `returns` names. Adds to `faults`."""
+    overrides = {}
+    for pattern, written in source.get("overrides", {}).items():
+        override = overrides[pattern] = dict(written)
+        path = ("overrides", pattern)
+        own_place = Place(place.manifest, (*place.path, *path), f'override "{pattern}"')
+        refuse_claims(override.get("fixed", {}), own_place)
+        # A name that no manifest declares may be one of the source's own types.
+        if "returns" in override and parsed_type(override["returns"], own_place, ("returns",)):
+            override["types"] = records_used([override["returns"]], records)
+        else:
+            override.pop("returns", None)
+        source_is_sound = not any(fault[0] == "provider_config" for fault in faults)
+        if "provider_config" not in override or not source_is_sound:
+            continue
+        if not _check_settings(override["provider_config"], source, schemas, own_place):
+            del override["provider_config"]
+            faults.append((*path, "provider_config"))
+    return overrides
+
+
+def _check_settings(
+    settings: dict[str, Any], source: dict[str, Any], schemas: ProviderSchemas, place: Place
+) -> bool:
+    """Check an override's settings merged over the source's, and return whether they are valid."""
+    checker = schemas.checker(source["provider"], "source")
+    if checker is None:
+        return True
+    problems_before = len(place.manifest.problems)
+    merged = merge_settings(source["provider_config"], settings)
+    conform(merged, checker, place, ("provider_config",))
+    for key in schemas.whole_source_settings(source["provider"]):
+        if key in settings:
+            message = f'"{key}" cannot differ between the tools of one source'
+            hint = "set it on the source, or declare a second source"
+            place.report(("provider_config", key), "invalid-value", message, hint, key=True)
+    return len(place.manifest.problems) == problems_before

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from lackpy_cli.manifest.parsed import Names, ParsedManifest, Place
-from lackpy_cli.profiles.choosing import Setting
+from lackpy_cli.profiles import Setting
 from lackpy_cli.spec.provider import KeyPath
 from lackpy_cli.text.values import to_text
 

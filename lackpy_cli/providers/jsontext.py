@@ -27,8 +27,8 @@ def parse_json(text: str | bytes) -> Any:
     try:
         # NaN and Infinity are not JSON, so they too become text.
         parsed = json.loads(text, parse_float=number, parse_constant=lambda name: str(float(name)))
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+    except RecursionError as error:
+        raise ValueError("it is nested too deeply") from error
     if kept_as_text:
         example = shorten(kept_as_text[0], 60)
         warn(f"numbers with more digits than a float holds, such as {example}, are given as text")
@@ -55,8 +55,8 @@ def outline(data: bytes) -> Any:
 
     try:
         return json.loads(data.decode(), object_hook=first_of_its_shape, parse_constant=refuse)
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+    except RecursionError as error:
+        raise ValueError("it is nested too deeply") from error
 
 
 def _is_written_form(written: str, value: float) -> bool:

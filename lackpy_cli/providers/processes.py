@@ -4,6 +4,7 @@ import io
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import threading
 from collections.abc import Callable, Collection, Mapping
@@ -54,13 +55,13 @@ class ProcessSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class ServerSettings(ProcessSettings):
-    """Those of a source whose server lackpy starts."""
+    """The settings of a source whose server lackpy starts."""
 
     command: str | list[str | float] | None = None
     args: list[str | float] | None = None
 
     def argv(self) -> list[str | float]:
-        """Unfilled. `command` may be a list, a line, or a program that `args` follow."""
+        """Return the templates. `command` is a list, a line, or a program that `args` follow."""
         if not isinstance(self.command, str):
             return [*(self.command or ()), *(self.args or ())]
         if self.args is not None:
@@ -90,7 +91,7 @@ class Launch:
         cwd: Path,
         args: Mapping[str, Any] | None = None,
     ) -> "Launch":
-        """With the spec's `env` and `inherit_env`. A path to the program starts at its folder."""
+        """Apply the spec's `env` and `inherit_env`. A relative program starts at its folder."""
         if not argv:
             raise ToolError("the command is empty", "name a program")
         program = argv[0]
@@ -100,9 +101,10 @@ class Launch:
         declared = spec.arg_names if isinstance(spec, ToolSpec) else ()
         env = _configured_variables(settings.env, declared, args or {})
         inherited = settings.inherit_env
-        if inherited is None:
-            inherited = True if isinstance(spec, ToolSpec) else harmless_variables()
-        return cls([program, *argv[1:]], cwd, env, inherited)
+        if inherited is None and isinstance(spec, SourceSpec):
+            names = current_environment().variables
+            inherited = [name for name in names if matches(name, HARMLESS_VARIABLES)]
+        return cls([program, *argv[1:]], cwd, env, True if inherited is None else inherited)
 
     @classmethod
     def of_server(cls, source: SourceSpec, cwd: Path) -> "Launch":
@@ -134,11 +136,6 @@ class Launch:
         return {name: value for name, value in variables.items() if value is not None}
 
 
-def harmless_variables() -> list[str]:
-    """The names of those that are set, of the variables that a server inherits by default."""
-    return [name for name in current_environment().variables if matches(name, HARMLESS_VARIABLES)]
-
-
 def _configured_variables(
     templates: dict[str, Any], declared: Collection[str], args: Mapping[str, Any]
 ) -> dict[str, str | None]:
@@ -168,7 +165,15 @@ class Child:
         # Masked word by word, since quoting could disguise a secret.
         verbose.sent(shlex.join(mask(launch.argv)))
         try:
-            self.process = processes.start_group(argv, launch.cwd, variables)
+            self.process = subprocess.Popen(
+                argv,
+                cwd=launch.cwd,
+                env=variables,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
         except OSError as error:
             raise ToolError(f"cannot run {explain(error)}") from error
         processes.end_with_us(self.process.pid, group=True)
@@ -219,10 +224,10 @@ class Child:
             return
         Task(lambda: self.send(b"", last=True))  # A write in progress would block this thread.
         self._wait(grace)
-        processes.terminate_group(self.process.pid)
-        self._wait(GRACE_SECONDS)
-        processes.kill_group(self.process.pid)
-        self._wait(GRACE_SECONDS)
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            with suppress(OSError):
+                os.killpg(self.process.pid, number)
+            self._wait(GRACE_SECONDS)
         self.disown()
 
     def disown(self) -> None:

@@ -30,7 +30,6 @@ class SkillsSettings:
 
 class SkillsProvider(BaseProvider):
     name = "skills"
-    discovers = True
 
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
         if (source := spec.source) is None:

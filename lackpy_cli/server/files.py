@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lackpy_cli.manifest.finding import FOLDER, MAIN_FILE, SUFFIXES
-from lackpy_cli.profiles.choosing import Setting
+from lackpy_cli.profiles import Setting
 from lackpy_cli.providers.scripts import files_named, filled_texts
 from lackpy_cli.server.settings import Settings
 from lackpy_cli.service import LackpyService

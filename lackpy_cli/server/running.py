@@ -14,7 +14,7 @@ from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
-from lackpy_cli.call.threads import Task, forget_idle_threads
+from lackpy_cli.call.threads import Task
 from lackpy_cli.errors import LackpyError, UsageError, explain
 from lackpy_cli.oauth.addresses import is_loopback
 from lackpy_cli.server.http.serving import listen, serve_http
@@ -85,7 +85,6 @@ def _run_workers(
     """Several processes on one socket. This one replaces any that dies."""
 
     def be_worker(number: int) -> int:
-        forget_idle_threads()
         try:
             with service:
                 service.reload()  # One that replaces another must not start from older manifests.

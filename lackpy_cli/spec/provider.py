@@ -59,8 +59,6 @@ class BaseProvider:
     name: str
     timeout: float | None = None
     """Seconds for a call whose `provider_config` sets none."""
-    discovers = False
-    """It makes sources, with `discover`."""
     recordable = False
     """Its calls go through `lackpy_cli.http`, so `lackpy test` can record and replay them."""
     reaches_files = False
@@ -179,7 +177,6 @@ class _DuckTyped(BaseProvider):
 
     def __init__(self, provider: Provider) -> None:
         members = [name for name in ("name", *vars(BaseProvider)) if not name.startswith("_")]
-        self.discovers = hasattr(provider, "discover")
         for member in members:
             if hasattr(provider, member):
                 setattr(self, member, getattr(provider, member))

@@ -56,8 +56,8 @@ def parse_type(text: str) -> Type:
     """Raises ValueError unless `text` is a type expression."""
     try:
         return _from_ast(ast.parse(text.strip()[:MAX_EXPRESSION], mode="eval").body)
-    except (SyntaxError, ValueError):
-        raise ValueError(f'"{text[:MAX_EXPRESSION]}" is not a type') from None
+    except (SyntaxError, ValueError) as error:
+        raise ValueError(f'"{text[:MAX_EXPRESSION]}" is not a type') from error
 
 
 def _from_ast(node: ast.expr) -> Type:

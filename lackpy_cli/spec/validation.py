@@ -1,14 +1,15 @@
 """JSON Schema checks: a fast verdict from jsonschema-rs, then explanations from jsonschema."""
 
 import json
+import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
-import jsonschema_rs
-
 from lackpy_cli.call.secrets import excerpt
-from lackpy_cli.errors import suggest
+from lackpy_cli.errors import ToolError, suggest
+from lackpy_cli.spec.specs import ToolSpec
+from lackpy_cli.spec.types import json_kinds
 from lackpy_cli.text.values import dumps
 
 if TYPE_CHECKING:
@@ -24,12 +25,16 @@ _NOUNS = {
     "array": "a list",
     "null": "null",
 }
+# One spelling for each integer, or the claims "7" and "07" would be the same caller's.
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 
 
 class Checker:
     """Checks values against one schema. It never fetches a remote `$ref`."""
 
     def __init__(self, schema: dict[str, Any]) -> None:
+        import jsonschema_rs  # Slow to import, and a listing checks nothing.
+
         self._schema = schema
         self._fast = jsonschema_rs.Draft202012Validator(
             schema, validate_formats=False, offline=True
@@ -37,7 +42,7 @@ class Checker:
 
     @staticmethod
     def of(schema: dict[str, Any]) -> "Checker":
-        """A shared checker: most arguments have one of a few schemas."""
+        """Return a shared checker: most arguments have one of a few schemas."""
         return _shared(dumps({key: schema[key] for key in schema if key not in _REMARKS}))
 
     def errors(self, value: Any) -> Iterator["ValidationError"]:
@@ -80,7 +85,7 @@ def _most_specific(error: "ValidationError") -> Iterator["ValidationError"]:
 
 
 def complaint(error: "ValidationError", *, show_value: bool = True) -> tuple[str, str]:
-    """What is wrong with a value, to follow its name in a sentence, and a hint."""
+    """Return what is wrong with a value, worded to follow its name, and a hint."""
     rule: Any = error.validator_value
     schema: Any = error.schema
     shown = excerpt(dumps(error.instance), 60)
@@ -126,3 +131,32 @@ def _kinds_wanted(error: "ValidationError") -> list[str]:
         rule: Any = cause.validator_value
         kinds += [rule] if isinstance(rule, str) else rule
     return list(dict.fromkeys(kinds))
+
+
+def fixed_value(spec: ToolSpec, name: str, value: Any) -> Any:
+    """Convert a fixed value, which may be a variable's or a claim's text, to its argument's type.
+
+    Raises ToolError, and not ArgumentError, since the fault is not the caller's.
+    """
+    schema = spec.input_schema["properties"].get(name, spec.extra_args or {})
+    value = _converted(value, json_kinds(schema))
+    for error in Checker.of(schema).errors(value):
+        reason, _ = complaint(error, show_value=False)
+        raise ToolError(f'the fixed value of "{name}" {reason}', "check where it comes from")
+    return value
+
+
+def _converted(value: Any, kinds: set[str]) -> Any:
+    if type(value) is int and "string" in kinds and not kinds & {"integer", "number"}:
+        return str(value)
+    if not isinstance(value, str) or not kinds or "string" in kinds:
+        return value
+    if "integer" in kinds and "number" not in kinds:
+        return int(value) if _INTEGER.fullmatch(value) else value
+    try:
+        # NaN and Infinity are not JSON, and stay text.
+        decoded = json.loads(value, parse_constant=str)
+    except (ValueError, RecursionError):
+        return value
+    # Null would lift the very filter that the argument is fixed for.
+    return value if decoded is None else decoded

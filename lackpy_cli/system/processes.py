@@ -1,4 +1,4 @@
-"""Process groups, and a watchdog that ends lackpy's children however lackpy itself ends."""
+"""A watchdog that ends lackpy's children however lackpy itself ends."""
 
 import atexit
 import os
@@ -6,9 +6,8 @@ import select
 import signal
 import subprocess
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import IO
 
 # No handler runs after `kill -9`, but the kernel still closes the dead process's pipes. So a
@@ -21,29 +20,6 @@ for target in $targets; do kill -s TERM -- "$target"; done
 sleep 1
 for target in $targets; do kill -s KILL -- "$target"; done
 """
-
-
-def start_group(argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> subprocess.Popen[bytes]:
-    """Start a program on pipes, as the leader of a new group with no terminal."""
-    return subprocess.Popen(
-        argv,
-        cwd=cwd,
-        env=env,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-    )
-
-
-def terminate_group(leader: int) -> None:
-    with suppress(OSError):
-        os.killpg(leader, signal.SIGTERM)
-
-
-def kill_group(leader: int) -> None:
-    with suppress(OSError):
-        os.killpg(leader, signal.SIGKILL)
 
 
 def is_readable(pipe: IO[bytes], seconds: float) -> bool:

@@ -40,7 +40,7 @@ _CREDENTIAL = re.compile(
     r"(token|secret|credential|authorization|cookie|(^|_)(auth|creds|jwt|bearer|sig|salt|otp))s?$"
     r"|(api|access|secret|private|auth|signing|encryption|licen[cs]e|master|client|app|account"
     r"|shared|session|subscription|service|admin|deploy|write)_?keys?$"
-    r"|(secret|token|key)_(string|value|base|data|material|pem)$|secret_id$"
+    r"|(secret|token|key)_(string|value|base|data|material|pem)$|secret_id$|password_(hash|digest)$"
     r"|session(_?id)?$|connection_string$|(amz|goog)_signature$|(recovery|backup)_codes$"
 )
 _POSITION = re.compile(r"page|paging|pagination|next|prev|continu|cursor|sync|resum|idempot")
@@ -62,12 +62,13 @@ _HEX = re.compile(r"[0-9a-f-]{20,}", re.IGNORECASE)
 
 
 def is_secret_name(name: str) -> bool:
-    """Whether a name plainly says that it is a secret's. `is_secret_variable` is more wary."""
+    """Whether a word of the name ends like a secret's: `API_KEY` does, but not `KEYRING`."""
     return bool(_SECRET_NAME.search(name)) or is_password_name(name)
 
 
 @lru_cache(maxsize=1024)
 def is_secret_variable(name: str) -> bool:
+    """Whether a secret's word is anywhere in the name, even as in `SECRETKEYBASE`."""
     return bool(_SECRET_WORD.search(_ORDINARY_WORD.sub("", name))) or is_password_name(name)
 
 
@@ -81,13 +82,13 @@ def is_credential_header(name: str) -> bool:
 
 
 def is_credential_parameter(name: str) -> bool:
-    """Narrower than for a header: `page_token` and `sort_key` are ordinary in a query."""
+    """Whether a query parameter holds one. `page_token` and `sort_key` do not."""
     return bool(_CREDENTIAL_PARAMETER.fullmatch(name))
 
 
 @lru_cache(maxsize=4096)
 def is_credential_field(name: str) -> bool:
-    """For a field, parameter or option in anyone's spelling, such as `SecretAccessKey`."""
+    """Whether a field, parameter or option holds one, however it is spelt: `SecretAccessKey`."""
     words = _words(name)
     return is_password_name(name) or bool(_CREDENTIAL.search(words) and not _POSITION.search(words))
 
@@ -116,22 +117,27 @@ def looks_secret(value: str) -> bool:
 
 
 def secrets_in_variable(name: str, value: str, *, suspect: bool = False) -> Iterator[str]:
-    """The secrets in a variable that is in use: its whole value, or parts of an address.
+    """Yield the secrets in a variable that is in use: its whole value, or parts of an address.
 
-    It is `suspect` where a mistake would cost more, or secrets are usual. A value then counts
-    unless it, or its name, is plainly something else.
+    A `suspect` variable is one from an env file, or one that a recording would keep. Its value
+    counts as a secret unless the value, or the name, is plainly something else.
     """
     yield from URL_PASSWORD.findall(value)
     yield from ISSUED_TOKEN.findall(value)
     if is_secret_variable(name):
         yield value
     elif _ADDRESS.match(value):
-        yield from _secrets_in_address(value, is_hook="hook" in f"{name} {value}".lower())
+        yield from secrets_in_address(name, value)
+        # In a reply such a part of a path is usually an id, but nobody keeps an id in a variable.
+        segments = value.partition("?")[0].split("/")[3:]
+        yield from filter(looks_secret, (part for each in segments for part in each.split(":")))
+        yield from filter(looks_secret, (found for _, found in _URL_PARAMETER.findall(value)))
     elif is_credential_field(name):
         if len(value) >= MIN_LENGTH_IF_UNUSED and not value.startswith(("/", "~", "./")):
             yield value
     elif not _DESCRIPTIVE.search(_words(name)):
-        if looks_secret(value) or (suspect and _could_be_password(value)):
+        # A token may come with the id of its owner, as in `123456:AAHdqTcv...`.
+        if any(map(looks_secret, value.split(":"))) or (suspect and _could_be_password(value)):
             yield value
         # A connection string, as in `Server=db;Pwd=...`.
         yield from _credential_parameters(f";{value}")
@@ -144,24 +150,27 @@ def _could_be_password(value: str) -> bool:
     return not is_words and any(character.isalpha() for character in value)
 
 
-def _secrets_in_address(address: str, *, is_hook: bool) -> Iterator[str]:
-    """A webhook's path is its credential. So is a user with no password, as in Sentry's DSN."""
+def secrets_in_address(name: str, address: str) -> Iterator[str]:
+    """Yield the credentials in a URL that a variable or a field of this name holds.
+
+    The end of a webhook's path is one. So is a user with no password, as in Sentry's DSN.
+    """
+    if not _ADDRESS.match(address):
+        return
     yield from _credential_parameters(address)
     authority, *segments = address.partition("://")[2].partition("?")[0].split("/")
-    user = authority.rpartition("@")[0]
-    for part in [user, *(piece for segment in segments for piece in segment.split(":"))]:
-        if looks_secret(part):
-            yield part
-    if is_hook and segments and _could_be_password(segments[-1]):
+    if looks_secret(user := authority.rpartition("@")[0]):
+        yield user
+    if "hook" in f"{name} {address}".lower() and segments and _could_be_password(segments[-1]):
         yield segments[-1]
 
 
 def _credential_parameters(text: str) -> Iterator[str]:
     for name, value in _URL_PARAMETER.findall(text):
-        if is_credential_field(name) or is_credential_parameter(name) or looks_secret(value):
+        if is_credential_field(name) or is_credential_parameter(name):
             yield unquote(value)
 
 
 def _words(name: str) -> str:
-    """`secret_access_key`, for `SecretAccessKey` or `--secret-access-key`."""
+    """Return `secret_access_key` for `SecretAccessKey` or `--secret-access-key`."""
     return re.sub(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])", "_", name).lower().strip("_")

@@ -68,7 +68,7 @@ def decode(data: bytes) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         span = Span(line, 1, line, 1)
-        raise YamlError("unreadable", "the file is not UTF-8", "save it as UTF-8", span) from None
+        raise YamlError("unreadable", "the file is not UTF-8", "save it as UTF-8", span) from error
 
 
 def load(text: str) -> Any:
@@ -86,11 +86,11 @@ def parse(text: str, *, positions: bool = True) -> Parsed:
     try:
         return _Composer(positions).compose(parser)
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, text) from None
+        raise _syntax_error(error, text) from error
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         reason = "the file holds a control character"
-        raise YamlError("syntax", reason, "remove it", Span(line, 1, line, 1)) from None
+        raise YamlError("syntax", reason, "remove it", Span(line, 1, line, 1)) from error
     finally:
         parser.dispose()
 

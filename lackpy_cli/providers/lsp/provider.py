@@ -10,7 +10,7 @@ from lackpy_cli.call.threads import within
 from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.connections import Connections
 from lackpy_cli.providers.lsp.client import ServerEnded
-from lackpy_cli.providers.lsp.workspace import Workspace
+from lackpy_cli.providers.lsp.workspace import LspWorkspace
 from lackpy_cli.providers.processes import Launch, ServerSettings
 from lackpy_cli.providers.scripts import files_of_server
 from lackpy_cli.spec.provider import BaseProvider, Finding
@@ -48,7 +48,6 @@ class LspSettings(ServerSettings):
 class LspProvider(BaseProvider):
     name = "lsp"
     timeout = LspSettings.timeout
-    discovers = True
     keeps_state = True
 
     def __init__(self) -> None:
@@ -58,7 +57,7 @@ class LspProvider(BaseProvider):
         if (source := spec.source) is None:
             raise ToolError("`lsp` gives a whole catalog", "declare it under `sources`")
 
-        def ask(workspace: Workspace, args: dict[str, Any]) -> Any:
+        def ask(workspace: LspWorkspace, args: dict[str, Any]) -> Any:
             with workspace.lock:
                 return getattr(workspace, spec.name)(**args)
 
@@ -98,8 +97,8 @@ def _settings(source: ToolSpec | SourceSpec) -> LspSettings:
     return read_settings(LspSettings, source.provider_config)
 
 
-def _start(source: SourceSpec) -> Workspace:
-    return Workspace(_launch(source), _settings(source).language)
+def _start(source: SourceSpec) -> LspWorkspace:
+    return LspWorkspace(_launch(source), _settings(source).language)
 
 
 def _launch(source: SourceSpec) -> Launch:

@@ -10,9 +10,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from lackpy_cli.errors import ArgumentError
-from lackpy_cli.providers.lsp import typescript
-from lackpy_cli.providers.lsp.client import OWN_TOKEN, Client
-from lackpy_cli.providers.lsp.patience import when_indexed
+from lackpy_cli.providers.lsp.client import OWN_TOKEN, Client, when_indexed
 from lackpy_cli.providers.processes import Launch
 
 Record = dict[str, Any]
@@ -32,9 +30,12 @@ _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32
 CREATED, CHANGED, DELETED = 1, 2, 3
 MORE_DIAGNOSTICS_SECONDS = 1.0
 """Servers publish a quick check's findings first, and a thorough one's a little later."""
+_TS_COMMAND = "typescript.tsserverRequest"
+_TS_CHECKS = ("syntacticDiagnosticsSync", "semanticDiagnosticsSync", "suggestionDiagnosticsSync")
+_TS_SEVERITIES = {"error": 1, "warning": 2, "message": 3, "suggestion": 4}
 
 
-class Workspace:
+class LspWorkspace:
     def __init__(self, launch: Launch, language: str | None) -> None:
         self.lock = threading.Lock()
         self._client = Client(launch)
@@ -89,10 +90,11 @@ class Workspace:
     def diagnostics(self, path: str) -> list[Record]:
         file, document = self._document(path)
         client = self._client
+        commands = (client.capabilities.get("executeCommandProvider") or {}).get("commands", ())
         if client.capabilities.get("diagnosticProvider") is not None:
             found = self._ask("textDocument/diagnostic", document)["items"]
-        elif typescript.is_offered(client):
-            found = when_indexed(client, lambda: [*typescript.diagnostics(client, file.as_uri())])
+        elif _TS_COMMAND in commands:
+            found = when_indexed(client, lambda: [*_typescript_diagnostics(client, file.as_uri())])
         else:
             found = when_indexed(client, lambda: self._last_published(file))
         return [
@@ -215,3 +217,16 @@ def _text_of(file: Path) -> str:
 
 def _lines(text: str) -> list[str]:
     return re.split(r"\r\n|\r|\n", text)
+
+
+def _typescript_diagnostics(client: Client, uri: str) -> Iterator[Record]:
+    """Ask typescript-language-server outright, and yield diagnostics in the protocol's shape.
+
+    It publishes syntax errors first and type errors later, and never says that it has finished.
+    """
+    for check in _TS_CHECKS:
+        params = {"command": _TS_COMMAND, "arguments": [check, {"file": uri}]}
+        for found in client.request("workspace/executeCommand", params)["body"]:
+            start = {"line": found["start"]["line"] - 1, "character": found["start"]["offset"] - 1}
+            severity = _TS_SEVERITIES.get(found["category"], 1)
+            yield {"range": {"start": start}, "severity": severity, "message": found["text"]}

@@ -67,7 +67,6 @@ class _Listed(NamedTuple):
 class McpProvider(BaseProvider):
     name = "mcp"
     timeout = 30
-    discovers = True
     keeps_state = True
     proxies = True
 

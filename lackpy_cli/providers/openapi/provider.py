@@ -20,7 +20,6 @@ from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 
 class OpenApiProvider(RestProvider):
     name = "openapi"
-    discovers = True
 
     def config(self, spec: ToolSpec) -> Config:
         if spec.source is None:

@@ -53,7 +53,6 @@ class _Function:
 
 class PythonProvider(BaseProvider):
     name = "python"
-    discovers = True
 
     def __init__(self) -> None:
         self._folders: set[Path] = set()

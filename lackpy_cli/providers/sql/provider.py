@@ -34,7 +34,6 @@ _QUERY = ("provider_config", "query")
 class SqlProvider(BaseProvider):
     name = "sql"
     timeout = SqlSettings.timeout
-    discovers = True
 
     def __init__(self) -> None:
         self._databases = Databases()

@@ -1,5 +1,6 @@
 """Take the credentials that replies hand out from a recording. No manifest has named them."""
 
+import csv
 import json
 import os
 import re
@@ -16,11 +17,16 @@ from lackpy_cli.text.credentials import (
     is_password_name,
     is_secret_variable,
     looks_secret,
+    secrets_in_address,
 )
 
 _JSON_STRING = re.compile(r'(?:"(?P<name>[\w .-]+)"\s*:\s*)?(?P<string>"(?:[^"\\]|\\.)*+")')
 # As a query, a form, XML, YAML or a file of settings has it.
-_NAMED_VALUE = re.compile(r"""(?<![\w.-])([\w.-]++)(?:["']?\s*[=:]\s*["']?|>)([^\s&;,"'<>]+)""")
+_NAMED_VALUE = re.compile(r"""(?<![\w.-])([\w.-]++)(?:["']? *[=:] *["']?|>)([^\s&;,"'<>]+)""")
+# As an HTML form, or a .NET configuration, has it.
+_ATTRIBUTES = re.compile(r"""\b(?:name|key)=["']([\w.-]+)["'] +(?:value|content)=["']([^"']+)""")
+_JSON_NUMBER = re.compile(r'(?<!\\)("(\w+)"\s*:\s*)\d{4,}(?=\s*[,}])')
+_PRIVATE_PARTS_OF_JWK = ("d", "p", "q", "dp", "dq", "qi", "k")
 _BEARER = re.compile(r"\bBearer ([\w.~+/=-]{16,})")
 
 
@@ -31,7 +37,7 @@ class Redaction:
         self._stand_ins: dict[str, str] = {}
         """For each spelling of each credential, what takes its place in a reply."""
         self._issued: set[str] = set()
-        """Those that a reply had before any request did."""
+        """The credentials that a reply had before any request did."""
         self._sent = ""
 
     def learn(self, request: str, reply_parts: list[str]) -> None:
@@ -41,7 +47,7 @@ class Redaction:
                 self._stand_ins |= dict.fromkeys(_spellings(value), f"masked-{os.urandom(4).hex()}")
         self._sent += request
         for part in reply_parts:
-            for value in _credentials_in(_decoded(part)):
+            for value in _credentials_in([_decoded(part), _rows_with_credentials(part)]):
                 # A plain word or number may stand elsewhere for something else.
                 is_distinct = not (value.isdigit() or (value.isalpha() and value.islower()))
                 if len(value) >= MIN_LENGTH_IF_UNUSED and is_distinct:
@@ -50,7 +56,7 @@ class Redaction:
                         self._issued.add(value)
 
     def request(self, text: str) -> str:
-        """A value that the test itself sent stays, since a replay will send it again."""
+        """Redact a request. A value that the test itself chose stays: a replay sends it again."""
         spellings = [spelling for value in self._issued for spelling in _spellings(value)]
         return self._replaced(text, spellings)
 
@@ -63,6 +69,8 @@ class Redaction:
         def redacted(found: re.Match[str]) -> str:
             value = json.loads(found["string"])
             new = self._replaced(value, spellings)
+            if "=" in new:  # Such as a connection string, whose password may be short.
+                new = _NAMED_VALUE.sub(_without_password, new)
             if new == value and _is_credential(found["name"] or "", value):
                 new = MASK
             return (
@@ -71,6 +79,7 @@ class Redaction:
                 else found[0].removesuffix(found["string"]) + json.dumps(new)
             )
 
+        text = _JSON_NUMBER.sub(lambda n: f"{n[1]}0" if is_password_name(n[2]) else n[0], text)
         return _JSON_STRING.sub(redacted, text)
 
     def _replaced(self, text: str, spellings: list[str]) -> str:
@@ -83,6 +92,19 @@ def _decoded(text: str) -> Any:
     with suppress(ValueError, RecursionError):
         return json.loads(text)
     return text
+
+
+def _rows_with_credentials(text: str) -> list[dict[str, str]]:
+    """Return the rows of a text, if it is CSV and a column is named like a credential."""
+    header = text.partition("\n")[0].replace('"', "").strip()
+    for delimiter in ",;\t":
+        names = header.split(delimiter)
+        if all(re.fullmatch(r"[\w .-]+", n) for n in names) and any(
+            map(is_credential_field, names)
+        ):
+            with suppress(csv.Error):
+                return list(csv.DictReader(text.splitlines(), delimiter=delimiter, restkey=""))
+    return []
 
 
 def _spellings(value: str) -> set[str]:
@@ -107,7 +129,7 @@ def _is_credential(name: str, value: str) -> bool:
         is_text = " " in value and not value.startswith(("Bearer ", "Basic ", "{", "-----"))
         return len(value) >= MIN_LENGTH_IF_UNUSED and not is_text
     # Such a field is as often an issue's key or a commit's signature, so its shape decides.
-    return name.lower() in ("key", "signature") and looks_secret(value)
+    return name.lower() in ("key", "keys", "signature") and looks_secret(value)
 
 
 def _credentials_in(value: Any, name: str = "") -> Iterator[str]:
@@ -119,15 +141,16 @@ def _credentials_in(value: Any, name: str = "") -> Iterator[str]:
         label = value.get("name", value.get("key", value.get("Name")))
         holds_one = is_credential_field(name) or is_secret_variable(str(label or ""))
         for key, item in value.items():
-            yield from _credentials_in(
-                item, "secret" if holds_one and key.lower() == "value" else key
-            )
+            is_value = holds_one and key.lower() == "value"
+            is_private = "kty" in value and key in _PRIVATE_PARTS_OF_JWK
+            yield from _credentials_in(item, "secret" if is_value or is_private else key)
     elif isinstance(value, str):
         if _is_credential(name, value):
             yield value
         yield from ISSUED_TOKEN.findall(value)
         yield from _BEARER.findall(value)
+        yield from secrets_in_address(name, value)
         for text in re.split(r"[?&]", value):
-            for inner_name, inner in _NAMED_VALUE.findall(text):
+            for inner_name, inner in _NAMED_VALUE.findall(text) + _ATTRIBUTES.findall(text):
                 if _is_credential(inner_name, inner):
                     yield inner

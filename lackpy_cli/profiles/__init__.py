@@ -1,1 +1,0 @@
-"""Profiles: named sets of variables, such as staging and production, and their secrets."""
