@@ -52,13 +52,13 @@ class Secret:
         return value
 
     def identity(self) -> str:
-        """Differs between two secrets that come from different places. Reads no secret."""
+        """Return a text that tells where the secret comes from, without reading it."""
         plain = dict(self._environment.variables)
         used = [plain.get(name) for name in templates.variables(self._template)]
         return f"{self.declaration} {used}"
 
     def _fetch(self) -> str:
-        """Text that holds another secret, such as an address with a password."""
+        """Fill the template, which holds another secret, as an address with a password does."""
         return str(fill(self._template))
 
 
@@ -174,7 +174,7 @@ class ProfileVariables(Mapping[str, str]):
         return len(list(iter(self)))
 
     def seen_by(self, name: str) -> "ProfileVariables":
-        """What a variable's own setting may use: those set so far, and its value outside."""
+        """Return what one setting may use: the variables above it, and its own outside value."""
         return replace(
             self, hidden=self.hidden - {name}, plain=dict(self.plain), secrets=dict(self.secrets)
         )
@@ -188,7 +188,7 @@ class ProfileVariables(Mapping[str, str]):
 
 
 def without_reading_secrets(variables: Mapping[str, str]) -> dict[str, str]:
-    """Every variable, with a text that tells where it comes from in place of each secret."""
+    """Return every variable, with a text that tells where it comes from in place of each secret."""
     values = dict(variables)
     if isinstance(variables, ProfileVariables):
         for name, secret in variables.secrets.items():
@@ -251,14 +251,14 @@ def use_profile(environment: Environment, profiles: Profiles, name: str | None) 
 
 
 def export_profile(environment: Environment) -> None:
-    """For a command, which has its process to itself: Python tools read `os.environ`."""
+    """Copy the profile into `os.environ`, where Python tools look. Only the command line does."""
     variables = environment.variables
     if isinstance(variables, ProfileVariables) and variables.outer is os.environ:
         variables.export(os.environ)
 
 
 def with_origins(names: Iterable[str], profiles: Profiles) -> set[str]:
-    """These variables, and all those from which some profile takes their values."""
+    """Return these variables, and all those from which some profile takes their values."""
     found = list(names)
     for name in found:
         for settings in profiles.values():

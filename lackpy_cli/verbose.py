@@ -10,22 +10,22 @@ MAX_SHOWN = 2000
 
 
 def is_on() -> bool:
-    """For a caller whose line takes time to make."""
+    """Whether `--verbose` is on. Ask before making a line that takes time."""
     return current_environment().variables.get(VARIABLE, "") not in ("", "0")
 
 
 def sent(text: str) -> None:
-    """A request, a query or a command line."""
+    """Show a request, a query or a command line."""
     _show(">", text)
 
 
 def received(text: str) -> None:
-    """A status, a count of rows or an exit code."""
+    """Show a status, a count of rows or an exit code."""
     _show("<", text)
 
 
 def note(text: str) -> None:
-    """What lackpy does in between, such as waiting to try again."""
+    """Show what lackpy does in between, such as waiting to try again."""
     _show("*", text)
 
 

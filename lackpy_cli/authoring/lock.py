@@ -100,7 +100,7 @@ def _entry(spec: ToolSpec) -> Entry:
 
 
 def _without_folders(text: str, service: LackpyService) -> str:
-    """Servers like to name their folders in descriptions; those differ between machines."""
+    """Shorten the folders that descriptions name, since those differ between machines."""
     folders = {service.manifests.root, *(spec.folder for spec in service.project.sources)}
     # Inner folders first, or each would be left as a path from the one around it.
     replacements = [(folder, ".") for folder in sorted(folders, reverse=True)]
@@ -143,7 +143,7 @@ def _decoded(stored: Any, name: str) -> Lock:
 
 
 def _pack(tools: dict[str, Entry]) -> dict[str, Any]:
-    """`tools`, with the schemas and record types that repeat moved to sections of their own."""
+    """Return `tools` with the schemas and record types that repeat moved to their own sections."""
     uses: Counter[str] = Counter()
     for entry in tools.values():
         _count(entry["input_schema"], uses)
@@ -178,7 +178,7 @@ def _pack(tools: dict[str, Entry]) -> dict[str, Any]:
 
 
 def _count(value: Any, uses: Counter[str]) -> None:
-    """What lies within a repeated schema counts once, since that is stored once."""
+    """Count the uses of each schema. One within a repeated schema counts once, as it is stored."""
     if isinstance(value, dict):
         uses[text := _one_line(value)] += 1
         if uses[text] == 1:
@@ -190,7 +190,7 @@ def _count(value: Any, uses: Counter[str]) -> None:
 
 
 def _unpack(stored: dict[str, Any]) -> dict[str, Entry]:
-    """The tools as `_pack` got them. Raises LookupError, ValueError or RecursionError."""
+    """Return the tools as `_pack` got them. Raises LookupError, ValueError or RecursionError."""
     expanded: dict[str, Any] = {}
 
     def unpacked(value: Any) -> Any:
@@ -218,7 +218,7 @@ def _is_reference(value: dict[str, Any]) -> bool:
 
 
 def _to_text(value: Any, indent: str = "") -> str:
-    """Sorted JSON, in which a mapping or list is broken over lines only if it is long."""
+    """Return sorted JSON, in which a mapping or list is broken over lines only if it is long."""
     line = _one_line(value)
     if len(line) <= MAX_LINE or not isinstance(value, dict | list):
         return line

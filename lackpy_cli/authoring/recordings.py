@@ -69,7 +69,7 @@ class Recording:
         return http.Reply(kept["status"], http.Headers(kept["headers"]), body, request.url)
 
     def _key_for(self, request: http.Request) -> str | None:
-        """What counts as a secret differs between machines and releases, so it cannot decide."""
+        """Find a request's stored key, though the recording may have masked other values."""
         plain, masked = _unmasked(request), describe(request)
         for spelling in (plain, masked):
             if spelling in self._replies:
@@ -88,7 +88,7 @@ class Recording:
         self._fresh.append((request, reply))
 
     def save(self, variables: Iterable[str]) -> None:
-        """Masking waits until now, when every secret that the calls used is known."""
+        """Mask and write the new replies. Only now is every secret that the calls used known."""
         if not self._fresh:
             return
         known = current_environment().variables
@@ -117,7 +117,7 @@ class Recording:
         write_file(self.path, (dumps(stored, indent=2) + "\n").encode(errors="backslashreplace"))
 
     def environment(self) -> AbstractContextManager[object]:
-        """The variables as they were, with a stand-in for each secret."""
+        """Put the recorded variables in force for a block, with a stand-in for each secret."""
         secrets.remember(STAND_IN)
         recorded = {k: v.replace(secrets.MASK, STAND_IN) for k, v in self._variables.items()}
         return current_environment().with_variables(recorded).active()
@@ -147,7 +147,7 @@ class _Documents:
         self._replaying = replaying
 
     def environment(self, source: SourceSpec) -> AbstractContextManager[object]:
-        """A document that was not recorded is fetched, which takes the real variables."""
+        """Use the recorded variables only if the document was recorded; else it is fetched."""
         if self._replaying and self._recording.has_document(source):
             return self._recording.environment()
         return nullcontext()
@@ -163,7 +163,7 @@ class _Documents:
 
 
 def describe(request: http.Request) -> str:
-    """What tells one request from another. Headers do not: they hold the credentials."""
+    """Return a request's masked key. It has no headers, since they hold the credentials."""
     return _masked(_unmasked(request))
 
 
@@ -180,7 +180,7 @@ def _masked(request: str) -> str:
 
 
 def _kept_headers(reply: http.Reply) -> dict[str, str]:
-    """Those that shape a result. The rest may hold a session, and change at each recording."""
+    """Return the headers that shape a result. The rest may hold a session, and keep changing."""
     return {
         name: secrets.mask(value)
         for name, value in reply.headers.items()
@@ -189,7 +189,7 @@ def _kept_headers(reply: http.Reply) -> dict[str, str]:
 
 
 def _text_of(reply: http.Reply) -> tuple[str, bool]:
-    """The body, and whether it is UTF-8. Latin-1 maps any other bytes to text and back."""
+    """Return the body, and whether it is UTF-8. Latin-1 maps any other bytes to text and back."""
     try:
         return reply.body.decode(), True
     except UnicodeDecodeError:

@@ -129,7 +129,7 @@ class References:
         )
 
     def _kit_of(self, name: str, program: SavedProgram) -> tuple[Kit, bool]:
-        """The tools that could be found, and whether those are all."""
+        """Return the kit's tools that could be found, and whether those are all."""
         absent: list[LackpyError] = []
         try:
             kit = resolve_kit(
@@ -140,7 +140,7 @@ class References:
         return kit, not absent
 
     def _cycle_through(self, trail: list[str], program: SavedProgram, seen: set[str]) -> list[str]:
-        """A way back to the first program on the trail, from `program`, which is the last."""
+        """Return a way back to the first program on the trail, from `program`, the last one."""
         kit, _ = self._kit_of(trail[-1], program)
         for tool in kit.values():
             spec = tool.binding.spec

@@ -46,7 +46,7 @@ class _Renaming:
         self._visited: set[tuple[Path, KeyPath]] = set()
 
     def contents(self, tool: Tool) -> dict[Path, bytes]:
-        """The new content of each file that changes."""
+        """Return the new content of each file that changes."""
         if tool.spec.source:
             self._in_source(tool, tool.spec.source.name)
         else:

@@ -93,7 +93,10 @@ def _check_includes(files: list[ManifestFile], reading: Reading) -> None:
 def _service(
     reading: Reading, mounted: list[Declared[SourceSpec]], profile: str | None
 ) -> LackpyService:
-    """A service over all that could be read. Of two tools with one name, the first counts."""
+    """Return a service over all that could be read.
+
+    Of two tools with one name, the first counts.
+    """
     environment = current_environment()
     tools = {each.spec.name: each.spec for each in reversed(reading.tools) if each.spec.name}
     kits = {name: members for name, (members, _) in reading.kits.items()}

@@ -256,7 +256,7 @@ class CallContext:
 
     @contextmanager
     def waiting_for_person(self) -> Iterator[None]:
-        """The time in this block counts toward no deadline."""
+        """Stop the clock for this block, so that it counts toward no deadline."""
         with self._clock.stopped():
             yield
 

@@ -34,7 +34,7 @@ class Slot(NamedTuple):
 
 
 def parse(template: str, declared: Collection[str] = ()) -> list[str | Slot]:
-    """Literal text, with the environment read into it, and a slot for each declared argument."""
+    """Split a template into text, with its variables filled in, and a slot for each argument."""
     parts: list[str | Slot] = []
     position = 0
     for token in _TOKEN.finditer(template):
@@ -100,7 +100,7 @@ def _is_option(item: Any) -> bool:
 
 
 def _remember_credentials(named_templates: Iterable[tuple[Any, Any]]) -> None:
-    """A variable is a secret, whatever it is called, if it is sent under a credential's name."""
+    """Mask each variable that is sent under a credential's name, whatever its own name is."""
     for name, template in named_templates:
         if isinstance(template, str) and "${" in template and is_credential_field(str(name)):
             for variable in variables(template):
@@ -124,12 +124,12 @@ def _tokens(template: Any) -> Iterator[re.Match[str]]:
 
 
 def placeholders(template: Any) -> list[str]:
-    """Every `{name}` in a JSON value, declared or not. Reads no variable."""
+    """Return every `{name}` in a JSON value, declared or not. Reads no variable."""
     return [token["argument"] for token in _tokens(template) if token["argument"]]
 
 
 def variables(template: Any) -> list[str]:
-    """The name in every `${NAME}`, those inside fallbacks too. Reads no variable."""
+    """Return the name in every `${NAME}`, those inside fallbacks too. Reads no variable."""
     names = []
     for token in _tokens(template):
         if token["variable"]:
@@ -138,7 +138,7 @@ def variables(template: Any) -> list[str]:
 
 
 def required_variables(template: Any) -> list[str]:
-    """Those that have no fallback."""
+    """Return the names of the variables that have no fallback."""
     tokens = _tokens(template)
     return [
         token["variable"] for token in tokens if token["variable"] and token["fallback"] is None
@@ -146,7 +146,7 @@ def required_variables(template: Any) -> list[str]:
 
 
 def read_mentioned(text: str) -> dict[str, str]:
-    """The variables whose names are words of `text`, such as a command line or a module.
+    """Return the variables whose names are words of `text`, such as a command line or a module.
 
     A profile's secret is read only for a tool that needs it, and this is how a program that
     takes it from its own environment is known to.
@@ -161,7 +161,7 @@ def falls_back_to_nothing(template: Any) -> bool:
 
 
 def literal_text(template: str, *, fallbacks: bool = False) -> str:
-    """What is left without variables, arguments and escapes. Reads no variable."""
+    """Return the text without variables, arguments and escapes. Reads no variable."""
     return _TOKEN.sub(
         lambda token: literal_text(token["fallback"] or "", fallbacks=True) if fallbacks else "",
         template,
@@ -169,5 +169,5 @@ def literal_text(template: str, *, fallbacks: bool = False) -> str:
 
 
 def escape(text: str) -> str:
-    """A template that gives `text` and expands nothing."""
+    """Return a template that gives `text` and expands nothing."""
     return re.sub(r"\$?\{", lambda brace: "$${" if brace[0] == "${" else "\\{", text)

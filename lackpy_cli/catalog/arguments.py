@@ -48,7 +48,7 @@ def holds_bytes(value: Any) -> bool:
 
 
 def bytes_as_json(name: str, value: Any, schema: Any, *, is_file: bool) -> Any:
-    """An argument with its bytes in a form that reaches the tool as those very bytes.
+    """Return an argument with its bytes in a form that reaches the tool as those very bytes.
 
     Raises ArgumentError where there is none.
     """
@@ -111,7 +111,7 @@ def _unfit(name: str, inside: Iterable[str | int], error: Any) -> ArgumentError:
 
 
 def _normalised(value: Any, schema: Mapping[str, Any]) -> Any:
-    """JSON Schema takes 3.0 for an integer, but a URL or a Python function would not."""
+    """Return a value as JSON. 3.0 becomes 3 for an integer, as a URL or a function needs it."""
     if isinstance(value, float) and value.is_integer() and "integer" in json_kinds(schema):
         return int(value)
     return value if isinstance(value, bytes) else to_json(value)

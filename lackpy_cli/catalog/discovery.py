@@ -43,7 +43,7 @@ _INCIDENTAL = re.compile(r"(_|COMP_|LACKPY_|TERM|TMUX|SSH_).*|SHLVL|(OLD)?PWD|CO
 
 @contextmanager
 def waiting_at_most(seconds: float) -> Iterator[None]:
-    """In this block a slower source keeps its last listing or, with none yet, counts as dead.
+    """Limit the wait for sources. A slower one keeps its last listing, or counts as dead.
 
     Its discovery goes on, and an event announces the result.
     """
@@ -323,7 +323,7 @@ def selector(include: list[str] | None, exclude: list[str]) -> Callable[[str], b
 
 
 def public_view(source: Source, spec: SourceSpec) -> Source:
-    """The source as the manifest mounts it: include, exclude, rename, prefix."""
+    """Return the source as the manifest mounts it: include, exclude, rename, prefix."""
     if spec.include or spec.exclude:
         source = source.filtered(selector(spec.include, spec.exclude))
     if spec.rename:

@@ -23,7 +23,7 @@ class CatalogEvent:
     def between(
         cls, source: str, before: Collection[str], after: Collection[str]
     ) -> "CatalogEvent":
-        """The event for some touched names, given which existed `before` and which do `after`."""
+        """Make the event for some names, given which existed `before` and which do `after`."""
         was, now = set(before), set(after)
         return cls(source, sorted(now - was), sorted(was - now), sorted(was & now))
 
@@ -33,7 +33,7 @@ Drain = Callable[[], list[CatalogEvent]]
 
 
 def translate(event: CatalogEvent, rename: Callable[[str], str | None]) -> CatalogEvent:
-    """The event as a view sees it; `rename` gives None for a name that the view hides."""
+    """Return the event as a view sees it; `rename` gives None for a name that the view hides."""
     before = filter(None, map(rename, [*event.removed, *event.changed]))
     after = filter(None, map(rename, [*event.added, *event.changed]))
     return CatalogEvent.between(event.source, list(before), list(after))

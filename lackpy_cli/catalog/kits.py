@@ -35,7 +35,7 @@ def split_members(members: str | Iterable[str]) -> list[str]:
 def flatten(
     members: str | Iterable[str], named: NamedKits, within: Sequence[str] = ()
 ) -> Iterator[tuple[str, str]]:
-    """(alias, name or glob) for each member, with named kits spelt out."""
+    """Yield (alias, name or glob) for each member, with named kits spelt out."""
     for member in split_members(members):
         alias, aliased, name = (part.strip() for part in member.partition("="))
         if aliased:
@@ -60,7 +60,10 @@ def resolve_kit(
     without: str = "",
     missing: Callable[[LackpyError], object] = _fail,
 ) -> Kit:
-    """The tools that `members` select, by the names they go by. Globs pass over `without`."""
+    """Return the tools that `members` select, by the names they go by.
+
+    Globs pass over `without`.
+    """
     if not (members := split_members(members)) and not without:
         raise UsageError("the kit is empty", "name at least one tool")
     pairs = []

@@ -100,7 +100,7 @@ class OverriddenSpecs(Mapping[str, ToolSpec]):
     def _types_for(
         self, override: dict[str, Any], spec: ToolSpec | None
     ) -> tuple[dict[str, dict[str, str]], list[str]]:
-        """The records that an override's `returns` needs, and the names that nothing declares."""
+        """Return the records that an override's `returns` needs, and its undeclared names."""
         declared = override.get("types", {})
         names = parse_type(override["returns"]).names()
         needed = [name for name in names if name not in BUILTIN_TYPES and name not in declared]
@@ -129,7 +129,10 @@ class OverrideError(SourceError):
 
 
 def _applicable(fixed: dict[str, Any], spec: ToolSpec) -> dict[str, Any]:
-    """The fixed arguments that this tool takes. They may be written by their names on the wire."""
+    """Return the fixed arguments that this tool takes.
+
+    They may be written by their names on the wire.
+    """
     applicable = {}
     for written, value in fixed.items():
         name = to_name(written, keywords=True)

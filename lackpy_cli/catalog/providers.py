@@ -18,7 +18,7 @@ class Providers:
         environment: Environment | None = None,
         wrap: Callable[[BaseProvider, Loader], BaseProvider] = lambda provider, load: provider,
     ) -> None:
-        """A table is consulted only when those before it lack the name.
+        """Each table maps names to loaders. The first one that has a name wins.
 
         `wrap` may put another provider in front of each one that a table loads.
         """
@@ -44,18 +44,18 @@ class Providers:
         return sorted({*self._loaded, *(name for table in self._tables for name in table())})
 
     def loaded(self, name: str) -> BaseProvider | None:
-        """The provider if it is in use already. Imports nothing."""
+        """Return the provider if it is in use already. Imports nothing."""
         return self._loaded.get(name)
 
     def find(self, name: str) -> BaseProvider:
-        """For asking about capabilities: a missing or broken provider has none."""
+        """Return the provider, or one with no capabilities if it is missing or broken."""
         try:
             return self.require(name)
         except ToolError:
             return BaseProvider()
 
     def require(self, name: str) -> BaseProvider:
-        """The provider, ready for use. Raises ToolError."""
+        """Return the provider, ready for use. Raises ToolError."""
         provider = self._loaded.get(name) or self._load(name)
         if not provider.available():
             raise ToolError(f'the provider "{name}" is not available', "install what it needs")

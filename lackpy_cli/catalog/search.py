@@ -37,13 +37,13 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s\b)[a-z])")
 
 
 def split_words(text: str) -> list[str]:
-    """Lower-case words, with snake_case and camelCase taken apart."""
+    """Return lower-case words, with snake_case and camelCase taken apart."""
     return _WORD.findall(_CAMEL_HUMP.sub(" ", unicodedata.normalize("NFKC", text)).lower())
 
 
 @lru_cache(maxsize=2**16)
 def stem(word: str) -> str:
-    """One form for `closes`, `closed` and `closing`. Most identifiers are English."""
+    """Return one form for `closes`, `closed` and `closing`. Most identifiers are English."""
     import snowballstemmer
 
     # A stemmer keeps state while it works, so threads cannot share one.
@@ -53,7 +53,7 @@ def stem(word: str) -> str:
 def rank(
     specs: Iterable[ToolSpec], text: str, similarities: Similarities | None = None
 ) -> list[tuple[float, ToolSpec]]:
-    """The tools that bear on `text`, best first, each with its score.
+    """Return the tools that bear on `text`, best first, each with its score.
 
     `similarities` is a function that compares a text with candidates by meaning. With it, nearly
     every tool has some score.
@@ -107,7 +107,7 @@ class _Tool:
         return {_stems(arg.name) - {"id"} for arg in self.spec.args if self._is_id(arg)}
 
     def _is_id(self, arg: ArgSpec) -> bool:
-        """`user_id` is, and so is the `user` of `get_user`."""
+        """Whether an argument is an id: `user_id`, or the `user` of `get_user`."""
         name = _stems(arg.name)
         return arg.required and ("id" in name or (_is_free_text(arg) and name <= self.subject))
 
@@ -135,7 +135,7 @@ class _Tool:
         return 1 if lists or self.spec.read_only else 0.5
 
     def fit(self, thing: Words, taker: "_Tool") -> float:
-        """How well this tool serves to find the id of `thing` for `taker`; 0 if not at all."""
+        """Score how well this tool finds the id of `thing` for `taker`; 0 if not at all."""
         if self.source != taker.source or not self.gives or thing in self.takes:
             return 0
 
@@ -152,7 +152,7 @@ class _Tool:
         return "id" in map(str.lower, self.spec.types[record])
 
     def _records(self, depth: int) -> Iterator[tuple[tuple[str, ...], str, bool]]:
-        """The records in its result: the fields that lead to each, its name, and if in a list."""
+        """Yield each record in the result: its path, its name, and whether it is in a list."""
         pending: list[tuple[tuple[str, ...], str]] = [((), self.spec.returns)]
         for path, expression in pending:
             names = _type_names(expression)
@@ -168,7 +168,7 @@ def _is_free_text(arg: ArgSpec) -> bool:
 
 
 def _by_words(tools: list[_Tool], text: str) -> list[float]:
-    """Each tool's score for the words that it shares with `text`."""
+    """Return each tool's score for the words that it shares with `text`."""
     vocabulary = set().union(*(tool.weights for tool in tools))
     sizes = Counter(tool.source for tool in tools)
     scores: dict[_Tool, float] = defaultdict(float)
@@ -208,7 +208,7 @@ def _by_words(tools: list[_Tool], text: str) -> list[float]:
 
 
 def _forms(word: str, vocabulary: set[str]) -> dict[str, float]:
-    """The catalog's words that may be forms of `word`, and what each counts for."""
+    """Return the catalog's words that may be forms of `word`, and what each counts for."""
     forms = {}
     for other in vocabulary:
         if other[:3] == word[:3]:
@@ -221,7 +221,7 @@ def _forms(word: str, vocabulary: set[str]) -> dict[str, float]:
 
 
 def _with_givers(scores: dict[_Tool, float]) -> dict[_Tool, float]:
-    """The scores, with those raised of the tools that give ids to the best ones."""
+    """Return the scores, with those raised of the tools that give ids to the best ones."""
     lifted = dict(scores)
     takers = sorted(filter(scores.get, scores), key=scores.__getitem__, reverse=True)[:TAKERS]
     for taker in takers:
@@ -236,7 +236,7 @@ def _with_givers(scores: dict[_Tool, float]) -> dict[_Tool, float]:
 
 
 def _scaled(scores: Sequence[float]) -> list[float]:
-    """From 0 to 1, which the best has."""
+    """Scale the scores to lie between 0 and 1."""
     best = max(scores, default=0)
     return [score / best if score > 0 else 0 for score in scores]
 

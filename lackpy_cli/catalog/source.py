@@ -19,17 +19,17 @@ class ToolSource(Protocol):
     """Tools to list and call. Subclass it and write `specs` and `get` to gain the views."""
 
     def specs(self) -> list[ToolSpec]:
-        """The tools advertised now."""
+        """Return the tools advertised now."""
 
     def get(self, name: str) -> Tool | None:
-        """The callable tool, whose `spec` carries its public name, or None."""
+        """Return the callable tool, whose `spec` carries its public name, or None."""
 
     def drain_catalog_events(self) -> list[CatalogEvent]:
-        """What changed since this reader last asked."""
+        """Return what changed since this reader last asked."""
         return []
 
     def prefixed(self, prefix: str) -> "Source":
-        """Every name becomes `<prefix>_<name>`."""
+        """Return a view in which every name is `<prefix>_<name>`."""
         return Prefixed(adopt(self), prefix)
 
     def filtered(self, predicate: Callable[[str], bool]) -> "Source":
@@ -37,7 +37,7 @@ class ToolSource(Protocol):
         return Filtered(adopt(self), predicate)
 
     def renamed(self, names: Mapping[str, str]) -> "Source":
-        """Each original in `names` goes by its new name alone; the others pass through."""
+        """Return a view in which each original in `names` has its new name alone."""
         return Renamed(adopt(self), names)
 
 
@@ -101,11 +101,11 @@ class _View(Source):
         super().__init__()
 
     def _outward(self, name: str) -> str | None:
-        """The public name for an inner one, or None to hide it."""
+        """Return the public name for an inner one, or None to hide it."""
         raise NotImplementedError
 
     def _inward(self, name: str) -> list[str]:
-        """The inner names that might be behind a public one."""
+        """Return the inner names that might be behind a public one."""
         raise NotImplementedError
 
     def specs(self) -> list[ToolSpec]:

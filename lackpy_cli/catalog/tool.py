@@ -136,7 +136,7 @@ class ToolCall:
         return not (self.tool.spec.read_only or self.delegates)
 
     def ancestors(self, below: "ToolCall | None" = None) -> Iterator["ToolCall"]:
-        """The calls that led to this one, nearest first, up to but not including `below`."""
+        """Yield the calls that led to this one, nearest first, up to but not including `below`."""
         parent = self.parent
         while parent and not (below and parent.id == below.id):
             yield parent
@@ -295,7 +295,7 @@ class _AlreadyCallable(BaseProvider):
 
 
 def as_tool(found: Any) -> Tool | None:
-    """What a source's `get` returned, as a Tool: any callable with a `spec` will do."""
+    """Return what a source's `get` returned, as a Tool: any callable with a `spec` will do."""
     if found is None or isinstance(found, Tool):
         return found
     providers = Providers(environment=current_environment())

@@ -4,7 +4,7 @@ import os
 
 
 def folder() -> str:
-    """In the cache folder, which is worked out here because platformdirs is slow to import."""
+    """Return the daemon's folder in the cache, without platformdirs, which is slow to import."""
     cache = os.environ.get("LACKPY_CACHE_DIR")
     if not cache:
         cache = os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "lackpy")
@@ -12,7 +12,7 @@ def folder() -> str:
 
 
 def socket_path() -> str:
-    """The folder is a link to one with a shorter name, where its own is too long for a socket."""
+    """Return the socket's path. If that would be too long, the folder links to a shorter one."""
     place = folder()
     if os.path.islink(place):
         place = os.readlink(place)

@@ -64,7 +64,7 @@ class ControlChannel:
         self._say(("retire", os.getpid()))
 
     def next_caller(self) -> Channel | None:
-        """None once there will be no more."""
+        """Wait for the next caller. Returns None once there will be no more."""
         try:
             _, files = self.channel.receive_with_files()
         except OSError:

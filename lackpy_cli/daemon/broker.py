@@ -78,7 +78,7 @@ class Broker:
         return not self._processes and time.monotonic() - self._used_at > self._idle_seconds
 
     def _is_reachable(self) -> bool:
-        """Once the cache folder is deleted, nobody could use this daemon or stop it."""
+        """Whether the socket still exists. Without it nobody could use this daemon or stop it."""
         try:
             return os.stat(self._path).st_ino == self._inode
         except OSError:

@@ -65,7 +65,7 @@ class Channel:
         self._socket.settimeout(seconds)
 
     def send(self, message: Any, files: Sequence[int] = ()) -> None:
-        """`message` is made of built-in values. The other end gets its own copy of each file."""
+        """Send a message of built-in values. The other end gets its own copy of each file."""
         data = marshal.dumps(message, _MARSHAL_VERSION)
         frame = len(data).to_bytes(_LENGTH_BYTES, "big") + data
         sent = socket.send_fds(self._socket, [frame], files) if files else 0
@@ -82,15 +82,18 @@ class Channel:
         return marshal.loads(self._read(length)), files
 
     def stop_sending(self) -> None:
-        """The other end reads what was sent, and then the end of the stream."""
+        """Close this direction. The other end still reads what was sent."""
         self._shut_down(socket.SHUT_WR)
 
     def hang_up(self) -> None:
-        """Unlike `close`, this also wakes a thread that is waiting to receive."""
+        """End the connection. Unlike `close`, this wakes a thread that is waiting to receive."""
         self._shut_down(socket.SHUT_RDWR)
 
     def peer_is_this_user(self) -> bool:
-        """Where the system does not say, the permissions of the socket's folder decide alone."""
+        """Check the peer's user.
+
+        Where the system cannot tell, the private folder is the only guard.
+        """
         if not hasattr(socket, "SO_PEERCRED"):
             return True
         credentials = self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
@@ -135,7 +138,7 @@ def connect() -> Channel:
 def reach(
     key: str, version: str, label: str, if_absent: str, start: Callable[[Channel], None]
 ) -> Channel | None:
-    """A connection to the background process that has this key, or None.
+    """Return a connection to the background process that has this key, or None.
 
     A process of another `version` is replaced. When the broker wants one started, `start` gets
     the connection that is to be its control channel.

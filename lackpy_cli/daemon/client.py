@@ -32,13 +32,13 @@ def hand_over() -> None:
 
 
 def _is_watched() -> bool:
-    """A debugger, a profiler or Python's own report on imports would miss a worker's work."""
+    """Whether a debugger, a profiler or `-X importtime` is on. It would miss a worker's work."""
     times_imports = "importtime" in sys._xoptions or os.environ.get("PYTHONPROFILEIMPORTTIME")
     return bool(times_imports or sys.flags.verbose or sys.gettrace() or sys.getprofile())
 
 
 def reach_fork_server(if_absent: str) -> Channel | None:
-    """One fork server serves the commands that agree in all that a worker cannot take over."""
+    """Connect to the fork server of the commands that have this interpreter, limits and session."""
     variables = handover.startup_variables()
     session = handover.terminal_session()
     key = [handover.process_identity(), sorted(variables.items()), session]

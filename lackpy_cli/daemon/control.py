@@ -19,7 +19,7 @@ MAX_SOCKET_PATH = 100  # macOS allows 103 bytes, and Linux 107.
 
 
 def status() -> dict[str, Any] | None:
-    """None if no daemon runs."""
+    """Return the broker's report, or None if no daemon runs."""
     try:
         with connect() as channel:
             channel.send({"do": "status"})
@@ -51,7 +51,10 @@ def start(idle_seconds: int) -> bool:
 
 
 def stop() -> list[str] | None:
-    """The processes that are still finishing a command's work; None if no daemon was running."""
+    """Stop the daemon.
+
+    Returns the processes that are still at work, or None if none was running.
+    """
     try:
         with connect() as channel:
             channel.set_timeout(STOP_SECONDS + ANSWER_SECONDS)
@@ -73,7 +76,7 @@ def _not_answering() -> LackpyError:
 
 
 def _start_broker(idle_seconds: int) -> bool:
-    """False if another command is starting one. The lock passes to the daemon for its life."""
+    """Start the broker, which inherits the lock. Returns False if another command holds that."""
     path = address.socket_path()
     lock = os.open(f"{path}.lock", os.O_RDWR | os.O_CREAT, 0o600)
     try:

@@ -129,7 +129,7 @@ class _ForkServer:
             return True  # An upgrade is under way.
 
     def _end_abandoned(self, ready: set[int]) -> None:
-        """A client that was killed takes its worker along, as if they were one process."""
+        """Kill the worker of each client that has hung up, as if the two were one process."""
         for worker, client in list(self._clients.items()):
             if client.fileno() in ready:
                 os.kill(worker, signal.SIGKILL)

@@ -35,13 +35,13 @@ def startup_variables() -> dict[str, str]:
 
 
 def python_command() -> list[str]:
-    """The interpreter and the options that it was given, such as the -E of pipx's launchers."""
+    """Return the interpreter and its options, such as the -E of pipx's launchers."""
     options = sys.orig_argv[1 : len(sys.orig_argv) - len(sys.argv)]
     return [sys.executable, *(option for option in options if option not in ("-m", "-c"))]
 
 
 def process_identity() -> list[Any]:
-    """What a process cannot take over from another, and so must share with it from the start.
+    """Return what a worker cannot take over, and so must share with its command from the start.
 
     A command in a sandbox or under a limit must not escape by handing its work to one outside.
     """
@@ -67,7 +67,10 @@ def _read(path: str) -> bytes:
 
 
 def terminal_session() -> int | None:
-    """The session of this process, if that has a terminal. Only its members can use /dev/tty."""
+    """Return the session of this process, if that has a terminal.
+
+    Only its members can use /dev/tty.
+    """
     try:
         os.close(os.open("/dev/tty", os.O_RDONLY | os.O_NONBLOCK))
     except OSError:
@@ -82,7 +85,7 @@ def umask() -> int:
 
 
 def process_state() -> tuple[dict[str, Any], list[int]]:
-    """A description for `forkserver._take_over`, and the open files that go with it.
+    """Return a description for the worker to take over, and the open files that go with it.
 
     The first file is the working directory, for the caller to close.
     """
@@ -100,7 +103,7 @@ def process_state() -> tuple[dict[str, Any], list[int]]:
 
 
 def _inherited_files() -> list[int]:
-    """More than the standard three: a shell passes `<(command)` as /dev/fd/63."""
+    """Return every inherited descriptor: a shell passes `<(command)` as /dev/fd/63."""
     found = []
     for number in sorted(map(int, os.listdir("/dev/fd"))):
         try:

@@ -108,7 +108,7 @@ class Host:
         self._object: Any = None
 
     def serve(self, channel: Channel) -> None:
-        """One call. When its command hangs up, for whatever reason, the call is cancelled."""
+        """Answer one call. When its command hangs up, for whatever reason, cancel the call."""
         with channel, suppress(OSError):
             channel.send("listening")
             request: HostRequest = pickle.loads(channel.receive())

@@ -54,7 +54,7 @@ class ObjectProxy:
         return partial(self._call, method)
 
     def close(self) -> None:
-        """The daemon closes its own object, once that is idle."""
+        """Close the local object, if one was made. The daemon closes its own once that is idle."""
         if "_local" in vars(self) and hasattr(self._local, "close"):
             self._local.close()
 
@@ -146,7 +146,7 @@ class ProviderProxy(BaseProvider):
     def _describe_host(
         self, spec: ToolSpec | SourceSpec, source: SourceSpec | None, names: list[str]
     ) -> HostClient:
-        """A host serves one folder's source, or its declared tools, with one set of variables."""
+        """Describe the host for one folder's source, or for its declared tools."""
         setup = HostSetup.of(partial(_HostedProvider, self._load), current_environment())
         counted = setup.variables.keys() - INCIDENTAL_VARIABLES.difference(names)
         folder = (source or spec).folder
@@ -171,7 +171,7 @@ class ProviderProxy(BaseProvider):
         return HostClient(f"{label} in {folder}", repr(identity), repr(version), setup)
 
     def _plugin_digest(self) -> str:
-        """A plugin may be installed from a folder in which someone is editing it."""
+        """Return a digest of a plugin's code, since someone may be editing it."""
         module = sys.modules.get(self._local.resolve.__module__)
         file = getattr(module, "__file__", None)
         if file is None or file.startswith(handover.PACKAGE + os.sep):
@@ -189,7 +189,7 @@ class ProviderProxy(BaseProvider):
 
 
 def _file_marks(paths: Iterable[os.PathLike[str]]) -> list[int]:
-    """A renewed certificate must not be hidden behind a connection that used the old one."""
+    """Return the files' change times, so that a renewed certificate gets a new connection."""
     return [os.stat(path).st_ctime_ns for path in paths if os.path.isfile(path)]
 
 
@@ -215,7 +215,7 @@ class _HostedProvider:
         self._provider.close()
 
     def _drop_servers_with_old_secrets(self) -> None:
-        """A server takes its secrets once, as it starts, but a password manager's may change."""
+        """Stop the servers if a secret has changed: they read theirs only as they start."""
         if not self._provider.keeps_state:
             return
         environment = current_environment()

@@ -125,7 +125,7 @@ def _pin(entry: dict[str, Any], key: str, lengths: str, origin: str) -> str:
 
 
 def _inside(folder: Path, path: Path) -> Path:
-    """A pin covers what was fetched, so a fetched manifest may include nothing outside that."""
+    """Return the path, or refuse it if it leads out of `folder`, which is all that a pin covers."""
     if not path.resolve().is_relative_to(folder.resolve()):
         raise UsageError("this path leads out of what is pinned", "include it by its own pin")
     return Path(os.path.normpath(path))

@@ -51,7 +51,7 @@ class ParsedManifest:
         return yamltext.split_lines(self.text)
 
     def section(self, key: str) -> Any:
-        """What is under a top-level key, which may be absent or empty."""
+        """Return what is under a top-level key, which may be absent or empty."""
         return self.data.get(key) or {}
 
     def locate(self, path: KeyPath) -> Position:
@@ -92,7 +92,7 @@ class Place(NamedTuple):
         return Origin(str(self.manifest.path), self.manifest.locate(self.path).key.line)
 
     def written_at(self, path: KeyPath) -> KeyPath:
-        """Where a setting is written: a provider's may come from the file's `defaults`."""
+        """Return where a setting is written: a provider's may come from the file's `defaults`."""
         if path[:1] == ("provider_config",) and path[1:] and not self.has(path):
             inherited = ("defaults", self.provider, *path[1:])
             if self.manifest.locate(inherited).exists:

@@ -42,7 +42,7 @@ class Declared(Generic[Spec]):
     """The unknown keys of its `provider_config`, and the keys that they were taken for."""
 
     def value(self, path: KeyPath) -> Any:
-        """A setting as it applies, which is after `defaults`."""
+        """Return a setting as it applies, which is after `defaults`."""
         found: Any = vars(self.spec)
         for key in path:
             found = found[key]
@@ -173,7 +173,7 @@ class _Reader:
     def _entry(
         self, manifest: ParsedManifest, kind: str, index: int, entry: dict[str, Any]
     ) -> tuple[dict[str, Any], Place, list[KeyPath], set[str]]:
-        """A tool or source with its `provider_config` merged and checked, and its own faults."""
+        """Return a tool or source with its `provider_config` merged and checked, and its faults."""
         name, provider = entry.get("name", ""), entry.get("provider", "")
         place = Place(manifest, (f"{kind}s", index), f'{kind} "{name}"', provider)
         faults = [path[2:] for path in self._faults[manifest] if path[:2] == place.path]
@@ -196,7 +196,7 @@ class _Reader:
 
 
 def _refuse_takeovers(reading: Reading) -> None:
-    """An included manifest may add names, but not decide what this project's names mean."""
+    """Report an included manifest that would change what one of this project's names means."""
     for source in reading.sources:
         if source.place.manifest.included and source.spec.on_collision == "replace":
             message = f"{source.place.label} is included, so it may not replace other tools"
@@ -243,7 +243,7 @@ def _check_types(manifest: ParsedManifest, records: Records) -> None:
 
 
 def _graded_as_a_read(entry: dict[str, Any]) -> dict[str, Any]:
-    """`safe` says that a request only reads, so it needs no grade beside it."""
+    """Give a request that is marked `safe` the grade of a read, unless it has a grade."""
     if entry.keys() & {"grade_w", "effects_ceiling"}:
         return entry
     return entry | {"grade_w": 1, "effects_ceiling": 0}

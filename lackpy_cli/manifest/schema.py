@@ -14,7 +14,7 @@ KINDS = ("tool", "source")
 
 
 def bundled_parts() -> dict[str, Path]:
-    """Each provider's schemas, by names such as `rest.tool` and `mcp.source`."""
+    """Return each provider's schemas, by names such as `rest.tool` and `mcp.source`."""
     return {path.stem: path for path in sorted((FOLDER / "providers").glob("*.json"))}
 
 
@@ -44,7 +44,7 @@ class ProviderSchemas:
         return self._checkers.get(name)
 
     def tool_defaults(self, provider: str) -> dict[str, Any]:
-        """The tool's own keys for which this provider has other defaults, such as `grade_w`."""
+        """Return this provider's own defaults for a tool's keys, such as `grade_w`."""
         defaults: dict[str, Any] = self._schema(f"{provider}.tool").get("x-tool-defaults", {})
         return defaults
 
@@ -66,7 +66,7 @@ def config_schema(name: str, parts: dict[str, Path]) -> dict[str, Any]:
 
 
 def editor_schema(parts: dict[str, Path]) -> dict[str, Any]:
-    """One schema for editors, which see a file before its `defaults` are merged in."""
+    """Return one schema for editors, which see a file before its `defaults` are merged in."""
     definitions = _definitions(parts, parts)
     defaults = {}
     for name in parts:
@@ -94,7 +94,7 @@ def editor_schema(parts: dict[str, Path]) -> dict[str, Any]:
 
 
 def _partial(name: str, schema: dict[str, Any]) -> dict[str, Any]:
-    """A provider's settings, none of them required and each removable with null."""
+    """Return a provider's settings, none of them required and each removable with null."""
     properties = {
         key: {"anyOf": [{"$ref": f"#/$defs/{name}/properties/{key}"}, {"type": "null"}]}
         for key in schema.get("properties", ())

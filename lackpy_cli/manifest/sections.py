@@ -86,7 +86,7 @@ class AccessSection:
                     self._places[section, name] = place
 
     def place_of(self, path: KeyPath) -> tuple[Place, KeyPath]:
-        """For a path within `settings`: the part of a file that holds it, and the rest of it."""
+        """Split a path within `settings` into the part of a file that holds it, and the rest."""
         for length in (2, 1):
             if place := self._places.get(path[:length]):
                 return place, path[length:]

@@ -119,7 +119,7 @@ def _report_value(error: "ValidationError", subject: str, place: Place, path: Ke
 
 
 def _subject(value: Any, path: KeyPath, place: Place, at: KeyPath) -> str:
-    """What to call the thing at `path`, such as `"enum" of argument "state"`."""
+    """Return what to call the thing at `path`, such as `"enum" of argument "state"`."""
     owner, steps = place.label, list(path)
     while len(steps) > 1 and steps[0] in _NOUNS and isinstance(steps[1], int):
         value = value[steps[0]][steps[1]]

@@ -79,7 +79,7 @@ class _AppendOnlyFile:
         return os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o600)
 
     def _follow_rotation(self) -> None:
-        """Once the file is renamed or deleted, lines go to a new one of the same name."""
+        """Open the file anew if it was renamed or deleted."""
         with suppress(FileNotFoundError):
             if os.path.samestat(os.stat(self._path), self._opened):
                 return
@@ -118,7 +118,7 @@ class Audit:
                 self._append(_line(subject, began, outcome_of(failure), seconds))
 
     def note_denial(self, plan: Plan) -> None:
-        """The changes of a plan that is refused never take the chain."""
+        """Write a line for each change of a refused plan, since those never enter the chain."""
         now, parent = datetime.datetime.now(datetime.UTC), current_call().tool_call
         for call in plan:
             subject = _Subject(os.urandom(8).hex(), parent and parent.id, call.tool, call.args)
@@ -168,7 +168,7 @@ def is_rehearsal() -> bool:
 
 
 def outcome_of(error: BaseException | None) -> str:
-    """How a call ended, in one word."""
+    """Return how a call ended, in one word."""
     # A rehearsal stops a saved program on purpose, by something that is not an Exception.
     if error is None or (is_rehearsal() and not isinstance(error, Exception)):
         return "ok"
@@ -202,7 +202,7 @@ def _line(call: _Subject, began: datetime.datetime, outcome: str, seconds: float
 
 
 def _without_passwords(value: Any) -> Any:
-    """A caller's own credential is no secret of ours, but it must not be kept on our disk."""
+    """Mask the arguments that are named like credentials: a caller's own is not kept either."""
     if isinstance(value, list):
         return [_without_passwords(item) for item in value]
     if not isinstance(value, dict):

@@ -44,7 +44,7 @@ class Telemetry:
         )
 
     def trace_of(self, *carriers: Mapping[str, Any] | None) -> dict[str, str]:
-        """The headers for a request's `CallContext`, from the first carrier with a valid trace."""
+        """Return the headers for a `CallContext`, from the first carrier with a valid trace."""
         headers: dict[str, str] = {}
         for carrier in filter(None, carriers):
             texts = {key: carrier[key] for key in _W3C.fields if isinstance(carrier.get(key), str)}
@@ -88,7 +88,7 @@ class Telemetry:
 
 
 def _exporters(signal: str) -> Iterator[Any]:
-    """Those that the variables name, among the ones that installed packages register."""
+    """Yield the installed exporters that the variables name."""
     variables, upper = current_environment().variables, signal.upper()
 
     def otlp_setting(name: str) -> str | None:

@@ -171,7 +171,7 @@ class FileProvider(BaseProvider):
         return True
 
     def _confined(self, path: str, *, writing: bool = False) -> Path:
-        """The real file behind `path`, if it is within the current directory."""
+        """Return the real file behind `path`, if it is within the current directory."""
         root = current_call().directory
         real = Path(os.path.realpath(root / path))
         if not real.is_relative_to(root):
@@ -192,7 +192,7 @@ def _function_name(spec: ToolSpec) -> str:
 
 
 def _matches(folder: Path, parts: tuple[str, ...]) -> Iterator[Path]:
-    """As a shell globs: `**` enters neither hidden folders nor links, which may loop."""
+    """Yield the paths that match, as in a shell: `**` enters neither hidden folders nor links."""
     if not parts:
         yield folder
     elif parts[0] != "**":

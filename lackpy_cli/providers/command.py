@@ -124,7 +124,7 @@ def _argv(spec: ToolSpec, templates: list[Any], args: Args) -> list[str]:
 
 
 def _filled_entries(spec: ToolSpec, templates: list[Any], args: Args) -> Iterator[tuple[Any, Any]]:
-    """Each template that stays in the argv, with its value. A list among them is a group."""
+    """Yield each template that stays in the argv, with its value. A list among them is a group."""
     for entry in templates:
         if not isinstance(entry, list):
             yield entry, fill(entry, spec.arg_names, args)
@@ -198,7 +198,7 @@ def _run(spec: ToolSpec, args: Args) -> bytes:
 
 
 def _collect(child: Child, output: bytearray, limit: int) -> None:
-    """Until the output closes, or falls quiet after the exit: a daemon may hold it open."""
+    """Read until the output closes, or falls quiet after the exit: a daemon may hold it open."""
     while True:
         exited = not child.running  # Asked first, so that no last write is missed.
         if is_readable(child.stdout, QUIET_SECONDS):
@@ -215,7 +215,7 @@ def _collect(child: Child, output: bytearray, limit: int) -> None:
 
 
 def _hand_back(spec: ToolSpec, output: bytes) -> None:
-    """What a command printed before its timeout. `lackpy call` prints all; others get the end."""
+    """Pass on what a command printed before its timeout: all to `lackpy call`, else the end."""
     call = current_call()
     if call.settings.get("shows_partial_output"):
         call.keep_native("partial_output", output)

@@ -48,7 +48,7 @@ class Connections(Generic[Connection]):
         self._close(list(self._open))
 
     def _close(self, keys: list[_Key]) -> None:
-        """Side by side, since each server may take a second to stop."""
+        """Close these connections side by side, since each server may take a second to stop."""
         closing = []
         for key in keys:
             if connection := self._open.pop(key, None):

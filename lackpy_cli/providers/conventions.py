@@ -20,7 +20,7 @@ _NAMES_A_CREDENTIAL = {
 
 
 def origin_of(config: dict[str, Any]) -> str:
-    """Where requests go, as it is written: variables are not read."""
+    """Return the origin that requests go to, as it is written: variables are not read."""
     for key in _ADDRESSES:
         if isinstance(config.get(key), str) and (origin := _ORIGIN.match(config[key])):
             return origin[0].lower()
@@ -28,7 +28,7 @@ def origin_of(config: dict[str, Any]) -> str:
 
 
 def credentials_in(config: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
-    """The path and the template of each."""
+    """Yield the path and the template of each credential in the settings."""
     for section, is_credential in _NAMES_A_CREDENTIAL.items():
         if not isinstance(config.get(section), dict):
             continue

@@ -13,7 +13,7 @@ _EXACT_LENGTH = 16
 
 
 def parse_json(text: str | bytes) -> Any:
-    """A decimal that no float holds stays text, with a warning. Raises ValueError."""
+    """Parse JSON. A decimal that no float holds stays text, with a warning. Raises ValueError."""
     kept_as_text: list[str] = []
 
     def number(written: str) -> float | str:

@@ -23,7 +23,7 @@ def installed() -> Loaders:
 
 
 def _load(point: Any) -> Provider:
-    """An entry point names a provider, or a class or function that makes one."""
+    """Load an entry point, which names a provider, or a class or function that makes one."""
     found = point.load()
     provider: Provider = (
         found() if isinstance(found, type) or not hasattr(found, "resolve") else found
@@ -32,7 +32,7 @@ def _load(point: Any) -> Provider:
 
 
 def schema_parts() -> dict[str, Path]:
-    """`NAME.tool.json` and `NAME.source.json` beside each plugin's module. Imports none."""
+    """Find `NAME.tool.json` and `NAME.source.json` beside each plugin's module. Imports none."""
     parts = {}
     for name, point in _entry_points().items():
         top, *inner = point.module.split(".")

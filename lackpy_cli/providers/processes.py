@@ -112,7 +112,7 @@ class Launch:
         return cls.of(source, [to_text(item) for item in fill(argv)], cwd)
 
     def executable(self) -> str:
-        """The program's file. Raises ToolError if it could not be started."""
+        """Return the program's file. Raises ToolError if it could not be started."""
         if not self.cwd.is_dir():
             raise ToolError(f"the folder to run in, {self.cwd}, does not exist")
         # lackpy's own PATH finds the program even when the program is not to see that PATH.
@@ -122,7 +122,7 @@ class Launch:
         raise ToolError(f'"{self.argv[0]}" is not an executable', "install it, or check PATH")
 
     def variables(self) -> dict[str, str]:
-        """The program's whole environment."""
+        """Return the program's whole environment."""
         environment = current_environment()
         names = self.inherit_env or []
         if names is True:
@@ -190,7 +190,7 @@ class Child:
         return self.process.poll() is None
 
     def send(self, data: bytes, *, last: bool = False) -> None:
-        """A child that has stopped reading shows that by its exit, not here."""
+        """Write to its stdin. A failure is ignored, since the child's exit will tell the cause."""
         with self._writing, suppress(OSError, ValueError):
             try:
                 self._stdin.write(data)
@@ -204,7 +204,7 @@ class Child:
         self._stderr_reader.wait(GRACE_SECONDS)
 
     def exit_report(self) -> str:
-        """How it ended, with the end of its stderr."""
+        """Return how it ended, with the end of its stderr."""
         self._wait(GRACE_SECONDS)
         self.drain_stderr()
         code = self.process.returncode

@@ -38,7 +38,7 @@ _BEFORE_A_FOLDER = ("cd", "pushd", "-C", "--directory", "--prefix")
 
 
 def filled_texts(templates: Any) -> list[str]:
-    """The strings of a setting, filled in unless that would read a profile's secret."""
+    """Return the strings of a setting, filled in unless that would read a profile's secret."""
     variables_now = current_environment().variables
     listed = set(variables_now)
     texts = []
@@ -54,7 +54,7 @@ def filled_texts(templates: Any) -> list[str]:
 
 
 def files_named(argv: Any, folders: Iterable[Path]) -> set[Path]:
-    """The real paths that the templates in `argv` name, starting from any of `folders`."""
+    """Return the real paths that the templates in `argv` name, starting from any of `folders`."""
     words = [word for text in filled_texts(argv) for word in _words(text, MAX_QUOTING)]
     pairs = list(pairwise(["", *words]))
     starts = set(folders)
@@ -82,14 +82,14 @@ def files_named(argv: Any, folders: Iterable[Path]) -> set[Path]:
 
 
 def files_of_server(source: ToolSpec | SourceSpec, cwd: str | None) -> set[Path]:
-    """Those named by a source's `command` and `args`. `cwd` is the template of its folder."""
+    """Return the paths that a source's `command` and `args` name. `cwd` is a template."""
     config = source.provider_config
     folders = [source.folder / text for text in filled_texts(cwd)]
     return files_named([config.get("command"), config.get("args")], [*folders, source.folder])
 
 
 def _words(text: str, depth: int) -> Iterator[str]:
-    """The text itself, which may be a path with spaces, and its words as a shell splits them."""
+    """Yield the text itself, which may be a path with spaces, and its words as a shell has them."""
     yield text
     lexer = shlex.shlex(text, posix=True, punctuation_chars="();<>|&`=")
     lexer.whitespace_split = True
@@ -115,7 +115,7 @@ def _files(start: Path, word: str) -> Iterator[Path]:
 
 
 def _module_files(start: Path, module: str) -> Iterator[Path]:
-    """A Python module or package, and the files that would be imported in its place."""
+    """Yield a Python module's or package's files, and those that would be imported in its place."""
     top = module.partition(".")[0].rstrip(",")
     if top.isidentifier():
         yield from (start / f"{top}.py", start / top)

@@ -97,7 +97,7 @@ def _other_files(skill: Path) -> Iterator[str]:
 
 
 def _read(path: Path) -> tuple[dict[str, Any], str]:
-    """The front matter's fields, and the text after it."""
+    """Return the front matter's fields, and the text after it."""
     from lackpy_cli.text import yamltext
 
     text = yamltext.decode(path.read_bytes()).replace("\r\n", "\n")
@@ -112,7 +112,7 @@ def _read(path: Path) -> tuple[dict[str, Any], str]:
 
 
 def _as_plain_lines(front_matter: str) -> dict[str, str]:
-    """`description: Use when: ...` is not YAML, but agents accept it, so people write it."""
+    """Read front matter line by line. Agents accept `description: Use when: ...`; YAML does not."""
     fields = {}
     for key, value in _FIELD.findall(front_matter):
         # Another line may be what broke the YAML, while this one has a block marker or quotes.

@@ -26,7 +26,7 @@ def require_name(text: str) -> str:
 
 
 def to_name(text: str, *, keywords: bool = False) -> str:
-    """The nearest valid name. Arguments, unlike tools, may be `keywords`."""
+    """Return the nearest valid name. Arguments, unlike tools, may be `keywords`."""
     name = re.sub(r"\W", "_", text, flags=re.ASCII) if not text.isidentifier() else text
     if not name or name[0].isdigit():
         name = f"_{name}"
@@ -36,7 +36,10 @@ def to_name(text: str, *, keywords: bool = False) -> str:
 
 
 def unique_names(texts: Sequence[str], *, keywords: bool = False) -> list[str]:
-    """A valid name for each text. Clashes get a tag made from the text, not from its position."""
+    """Return a valid name for each text.
+
+    Clashes get a tag made from the text, not from its position.
+    """
     names = [to_name(text, keywords=keywords) for text in texts]
     shared = Counter(names)
     repeats: Counter[str] = Counter()
@@ -68,7 +71,7 @@ def may_have_prefix(name_or_glob: str, prefix: str) -> bool:
 
 
 def to_pattern(text: str) -> str:
-    """A pattern over original names (`auth.*`) as one over the names made from them."""
+    """Turn a pattern over original names (`auth.*`) into one over the names made from them."""
     if not is_glob(text):
         return to_name(text)
     # A [class] is kept whole; any other character that no name can hold becomes _.

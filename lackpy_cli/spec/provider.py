@@ -74,15 +74,15 @@ class BaseProvider:
         return True
 
     def resolve(self, spec: ToolSpec, /) -> Callable[..., Any]:
-        """The tool as a function of its checked arguments. It may be async."""
+        """Return the tool as a function of its checked arguments. It may be async."""
         raise NotImplementedError
 
     def preview(self, spec: ToolSpec, args: dict[str, Any], /) -> Any:
-        """What `--dry-run` prints. None stands for the tool's name and arguments."""
+        """Return what `--dry-run` prints. None stands for the tool's name and arguments."""
         return None
 
     def file_arguments(self, spec: ToolSpec, /) -> Collection[str]:
-        """The arguments that carry a file. The shell reads `@PATH` for them."""
+        """Return the arguments that carry a file. The shell reads `@PATH` for them."""
         return ()
 
     def takes_bytes(self, spec: ToolSpec, name: str, /) -> bool:
@@ -90,7 +90,10 @@ class BaseProvider:
         return False
 
     def overwrites(self, spec: ToolSpec, args: dict[str, Any], /) -> Iterable[Path]:
-        """The files that this call replaces. A plan is refused once one of them is edited."""
+        """Return the files that this call replaces.
+
+        A plan is refused once one of them is edited.
+        """
         return ()
 
     def pages(self, spec: ToolSpec, /) -> bool:
@@ -102,33 +105,33 @@ class BaseProvider:
         return False
 
     def check(self, spec: Any, /) -> Iterable[Finding]:
-        """Mistakes in a tool or a source that show without an import or a connection."""
+        """Return mistakes in a tool or a source that show without an import or a connection."""
         return ()
 
     def verify(self, spec: ToolSpec, /) -> Iterable[Finding]:
-        """Mistakes in a tool that only an import or a connection shows."""
+        """Return mistakes in a tool that only an import or a connection shows."""
         return ()
 
     def verify_source(self, source: SourceSpec, /) -> Iterable[Finding]:
         return ()
 
     def discover(self, source: SourceSpec, /) -> Iterable[ToolSpec | str]:
-        """A source's tools under their own names, and a text for each thing that was skipped."""
+        """Yield a source's tools under their own names, and a text for each thing skipped."""
         raise ToolError(f'"{self.name}" discovers no tools', "declare it under `tools`")
 
     def fingerprint(self, source: SourceSpec, /) -> Fingerprint:
-        """What the source's tools depend on. A provider may define `stamp` in its place."""
+        """Return what the source's tools depend on. A provider may define `stamp` in its place."""
         return self.stamp(source)
 
     def stamp(self, source: SourceSpec, /) -> Fingerprint:
         return Fingerprint("")
 
     def configured(self, spec: ToolSpec, /) -> ToolSpec:
-        """A discovered tool as its source's settings make it, once overrides are applied."""
+        """Return a discovered tool as its source's settings make it, once overrides are applied."""
         return spec
 
     def resources(self, source: SourceSpec, /) -> list[dict[str, Any]]:
-        """Like the four members after it, this gives JSON in the shapes of the MCP protocol."""
+        """List a source's resources. This and the four methods after it give MCP's JSON shapes."""
         return []
 
     def resource_templates(self, source: SourceSpec, /) -> list[dict[str, Any]]:
@@ -146,7 +149,10 @@ class BaseProvider:
         raise ToolError(f'the source "{source.name}" has no prompts')
 
     def named_paths(self, spec: ToolSpec | SourceSpec, /) -> Iterable[Path]:
-        """The files and folders that a declaration runs or trusts. An agent may not write them."""
+        """Return the files and folders that a declaration runs or trusts.
+
+        An agent may not write them.
+        """
         return ()
 
     def runs_file(self, spec: ToolSpec | SourceSpec, file: Path, /) -> bool:
@@ -154,11 +160,11 @@ class BaseProvider:
         return any(is_within(file, path) for path in self.named_paths(spec))
 
     def program(self, spec: ToolSpec, /) -> SavedProgram | None:
-        """For a tool that is a program over other tools: its code and its kit."""
+        """Return the code and the kit of a tool that is a program over other tools."""
         return None
 
     def grade(self, spec: ToolSpec, /) -> Grade:
-        """The real grade, which for a tool that calls others may be above the declared one."""
+        """Return the real grade, which is above the declared one if it calls riskier tools."""
         return spec.grade
 
     def delegates(self, spec: ToolSpec, /) -> bool:

@@ -14,7 +14,7 @@ _NULL_IS_SENT, _NULL_WITHHOLDS = "body", "env"
 
 
 def read_settings(record: type[Record], config: Mapping[str, Any]) -> Record:
-    """`config` as an instance of the dataclass `record`. Templates in it stay unfilled.
+    """Return `config` as an instance of the dataclass `record`. Templates in it stay unfilled.
 
     A key that is absent or null takes the field's default. The field `in_` reads the key `in`.
     Types are not checked, and other keys are ignored: the provider's JSON Schema has done that.
@@ -31,7 +31,7 @@ def read_settings(record: type[Record], config: Mapping[str, Any]) -> Record:
 
 
 def _read_value(kind: Any, value: Any) -> Any:
-    """A mapping becomes a record where `kind` is `R`, `R | other` or `dict[str, R]`."""
+    """Turn a mapping into a record where `kind` is `R`, `R | other` or `dict[str, R]`."""
     if not isinstance(value, Mapping):
         return value
     for option in get_args(kind) if isinstance(kind, UnionType) else (kind,):
@@ -43,7 +43,7 @@ def _read_value(kind: Any, value: Any) -> Any:
 
 
 def merge_settings(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    """A deep merge, in which null removes a setting."""
+    """Merge `over` into `base`, deeply. Null removes a setting."""
     merged = _merge(base, over, inside_body=False)
     variables = [settings.get(_NULL_WITHHOLDS) for settings in (base, over)]
     if isinstance(merged.get(_NULL_WITHHOLDS), dict):

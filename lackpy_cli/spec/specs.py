@@ -123,7 +123,7 @@ class SourceSpec:
         return repr((self.name, self.provider, self.folder, config))
 
     def overrides_of(self, name: str) -> list[dict[str, Any]]:
-        """Those that match a tool's original name, in the order in which they apply."""
+        """Return the overrides that match a tool's original name, in order."""
         return [
             override
             for pattern, override in self.overrides.items()
@@ -131,7 +131,7 @@ class SourceSpec:
         ]
 
     def for_tool(self, name: str) -> "SourceSpec":
-        """The source with the `provider_config` that its overrides give one tool."""
+        """Return the source with the `provider_config` that its overrides give one tool."""
         config = self.provider_config
         for override in self.overrides_of(name):
             if override.get("provider_config"):
@@ -212,7 +212,7 @@ class ToolSpec:
         return replace(self, args=[arg for arg in self.args if arg.name not in names])
 
     def to_listing(self) -> dict[str, Any]:
-        """What callers may see: no configuration, so no secret."""
+        """Return what callers may see: no configuration, so no secret."""
         return {
             "name": self.name,
             "provider": self.provider,

@@ -29,7 +29,7 @@ class SpecTable(Mapping[str, ToolSpec]):
         return [json.dumps(spec.to_record()) for spec in self.values()]
 
     def encode(self) -> bytes:
-        """A line that gives the names and size of each block, and then the blocks.
+        """Return a line that gives the names and size of each block, and then the blocks.
 
         A large table is compressed, since each command must read and verify all of it.
         """

@@ -80,7 +80,7 @@ def allows_null(text: str) -> bool:
 
 
 def records_used(expressions: Iterable[str], records: Records) -> dict[str, dict[str, str]]:
-    """The records that these type expressions name, directly or through a field."""
+    """Return the records that these type expressions name, directly or through a field."""
     used: dict[str, dict[str, str]] = {}
     pending = list(expressions)
     for expression in pending:
@@ -129,7 +129,7 @@ def _union_schema(options: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def json_kinds(schema: Mapping[str, Any]) -> set[str]:
-    """The JSON types that a schema names; empty when it allows any."""
+    """Return the JSON types that a schema names; empty when it allows any."""
     if declared := schema.get("type"):
         return {declared} if isinstance(declared, str) else set(declared)
     options = [json_kinds(option) for option in schema.get("anyOf", ())]

@@ -68,7 +68,7 @@ def _shared(schema: str) -> Checker:
 
 
 def _most_specific(error: "ValidationError") -> Iterator["ValidationError"]:
-    """For a choice of shapes, the errors of the only shape that has the value's type."""
+    """Yield an error's causes, if it is a choice of shapes and only one has the value's type."""
     by_option: dict[Any, list[ValidationError]] = {}
     for cause in error.context or ():
         by_option.setdefault(cause.relative_schema_path[0], []).append(cause)
@@ -123,7 +123,7 @@ def _quoting_hint(value: Any, kinds: list[str]) -> str:
 
 
 def _kinds_wanted(error: "ValidationError") -> list[str]:
-    """The JSON types that would do, if the value's type is all that is wrong."""
+    """Return the JSON types that would do, if the value's type is all that is wrong."""
     kinds: list[str] = []
     for cause in error.context or [error]:
         if cause.validator != "type" or (cause is not error and cause.relative_path):

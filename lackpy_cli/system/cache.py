@@ -47,7 +47,7 @@ def build() -> str:
 
 
 def build_on_disk() -> str:
-    """What `build` would be for a process that started now."""
+    """Return what `build` would be for a process that started now."""
     marks = []
     folders = [str(_PACKAGE)]
     while folders:

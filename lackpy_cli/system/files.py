@@ -12,7 +12,7 @@ MAX_DOCUMENT_BYTES = 32 * 2**20
 
 @contextmanager
 def _staged(path: Path, data: bytes, mode: int) -> Iterator[Path]:
-    """A complete copy beside `path`, with the owner and mode of the file that it will replace."""
+    """Write a copy beside `path`, with the owner and mode of the file that it will replace."""
     path.parent.mkdir(parents=True, exist_ok=True)
     staged = path.with_name(f".lackpy-{os.urandom(6).hex()}.tmp")
     try:
@@ -69,7 +69,7 @@ def rewrite_files(contents: Mapping[Path, bytes]) -> None:
 
 @contextmanager
 def folder_locked(folder: Path) -> Iterator[None]:
-    """A lock for files that are replaced, and so cannot hold one themselves.
+    """Lock a folder, for files that are replaced and so cannot hold a lock themselves.
 
     It waits for other processes that lock the folder. A missing one, or one on NFS, stays unlocked.
     """
@@ -85,7 +85,7 @@ def folder_locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def held_exclusively(path: Path) -> Iterator[BinaryIO]:
-    """The file, created if need be, for reading and appending.
+    """Open and lock the file, created if need be, for reading and appending.
 
     Raises BlockingIOError while another process holds it.
     """

@@ -58,7 +58,7 @@ class _Watchdog:
             self._publish()
 
     def reset_after_fork(self) -> None:
-        """A fork must not end its parent's children, nor keep their watchdog's pipe open."""
+        """Forget the parent's children, which a fork must not end, and close the shell's pipe."""
         if self._shell and self._shell.stdin:
             self._shell.stdin.close()
         self._lock = threading.Lock()
@@ -112,7 +112,7 @@ def forget(pid: int) -> None:
 
 @contextmanager
 def ending_with_us(pid: int | None) -> Iterator[None]:
-    """`end_with_us` for a block, and for a process that a library has started."""
+    """Apply `end_with_us` for a block, to a process that a library has started."""
     if pid is None:
         yield
         return

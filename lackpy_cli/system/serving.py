@@ -61,7 +61,7 @@ class Workers:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
 
     def wait(self) -> tuple[int, int]:
-        """The number and the exit status of the next worker to end."""
+        """Wait for the next worker to end, and return its number and exit status."""
         while True:
             pid, status = os.wait()
             if pid in self._numbers:  # As a container's first process, it also gets the orphans.
@@ -96,6 +96,6 @@ class Workers:
             os._exit(status)  # The rest of the stack is the parent's to unwind.
 
     def _end_with_parent(self) -> None:
-        """A parent that was killed takes its workers along, as if they were one process."""
+        """Kill this worker once its parent has gone, as if the two were one process."""
         os.read(self._parent_pipe[0], 1)
         os.kill(os.getpid(), signal.SIGKILL)

@@ -21,7 +21,7 @@ class StopSignals:
         _handle_with(self._interrupt)
 
     def limit_exit_to(self, seconds: int) -> None:
-        """From now on a signal lets cleaning up go on, but only for so long."""
+        """Have a further signal let cleaning up go on, but only for so long."""
         _handle_with(lambda number, frame: signal.alarm(seconds))
 
     def _interrupt(self, number: int, frame: FrameType | None) -> None:
@@ -39,10 +39,10 @@ def _handle_with(handler: Callable[[int, FrameType | None], object]) -> None:
 
 
 def discard_typed_ahead(descriptor: int) -> None:
-    """What was typed before a question was shown is no answer to it."""
+    """Drop pending input: what was typed before a question was shown is no answer to it."""
     termios.tcflush(descriptor, termios.TCIFLUSH)
 
 
 def read_line(descriptor: int) -> str:
-    """A terminal gives one line for each read, so nothing is left over in a buffer of ours."""
+    """Read one line straight from a terminal, so that no input is left in a buffer."""
     return os.read(descriptor, 4096).decode(errors="replace")

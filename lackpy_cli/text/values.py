@@ -30,7 +30,7 @@ class EncodedJson:
 
 
 def to_result(value: Any) -> Any:
-    """JSON values; a result that is bytes as a whole stays bytes."""
+    """Convert to JSON values, except that a result which is bytes as a whole stays bytes."""
     return bytes(value) if isinstance(value, bytes | bytearray) else to_json(value)
 
 
@@ -68,7 +68,7 @@ def to_json(value: Any) -> Any:
 
 
 def _exact(number: Any) -> int | float | str:
-    """A JSON number where one holds every digit of a decimal, else its text."""
+    """Return a JSON number where one holds every digit of a decimal, else its text."""
     text = str(number)
     if text.removeprefix("-").isdigit():
         return int(text)
@@ -82,7 +82,7 @@ def dumps(value: Any, indent: int | None = None) -> str:
 
 
 def json_pieces(value: Any, depth: int = 0) -> Iterator[str]:
-    """The text of `dumps(value)` in pieces, so that a large result is never in memory twice."""
+    """Yield the text of `dumps(value)` in pieces, so that a large result is not in memory twice."""
     if isinstance(value, list) and len(value) > BATCH_ITEMS:
         opening = "["
         for start in range(0, len(value), BATCH_ITEMS):
@@ -101,7 +101,7 @@ def json_pieces(value: Any, depth: int = 0) -> Iterator[str]:
 
 
 def to_text(value: Any) -> str:
-    """A string as it is, anything else as JSON."""
+    """Return a string as it is, and anything else as JSON."""
     return value if isinstance(value, str) else dumps(value)
 
 

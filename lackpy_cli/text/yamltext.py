@@ -72,7 +72,7 @@ def decode(data: bytes) -> str:
 
 
 def load(text: str) -> Any:
-    """The first document of JSON or YAML text that is not a manifest."""
+    """Return the first document of JSON or YAML text that is not a manifest."""
     if text.lstrip().startswith("{"):
         try:
             return json.loads(text)
@@ -235,7 +235,7 @@ def _span(event: Any) -> Span:
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines as YAML counts them, with their ends."""
+    """Split text into lines as YAML counts them, with their ends."""
     return re.split(r"(?<=[\n\x85\u2028\u2029])|(?<=\r)(?!\n)", text)
 
 

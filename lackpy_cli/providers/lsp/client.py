@@ -61,11 +61,11 @@ class Activity:
         self._last_busy = self.started
 
     def start(self) -> None:
-        """The server is initialized, and may now begin."""
+        """Note that the server is initialized, and may now begin its work."""
         self.started = self._last_busy = time.monotonic()
 
     def announce(self, token: str | int) -> None:
-        """Its `begin` may come well after this."""
+        """Note a stage of work, whose `begin` may come well after this."""
         self._running[token] = "at work"
         self.stages_begun += 1
 
@@ -144,7 +144,7 @@ class Client:
         return reply.get("result")
 
     def wait_until(self, ready: Callable[[], object]) -> None:
-        """`ready` may also turn true with time, so it is polled between messages."""
+        """Block until `ready()`. It may turn true with time alone, so it is also polled."""
         call = current_call()
         with call.on_cancel(self._wake), self._news:
             while not ready():

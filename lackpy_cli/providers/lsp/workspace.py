@@ -113,7 +113,7 @@ class LspWorkspace:
         version = self._versions[file]
 
         def current() -> list[Record]:
-            """Not those of an older text, which were on their way when the file changed."""
+            """Return the diagnostics of the present text, without late ones about an older text."""
             return [
                 news for news in self._published(file) if news.get("version") in (None, version)
             ]

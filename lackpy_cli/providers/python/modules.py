@@ -63,7 +63,7 @@ class _Folder:
                     self.change_times[file] = changed
 
     def forget_if_edited(self) -> None:
-        """All the modules go together, since each may hold objects of another."""
+        """Unload all the folder's modules if any was edited: each may hold objects of another."""
         if all(_change_time(file) == then for file, then in self.change_times.items()):
             return
         for name, module in self.modules.items():
@@ -81,7 +81,7 @@ def _change_time(file: str) -> int | None:
 
 
 def import_beside(path: Path, name: str) -> ModuleType:
-    """The module, imported anew if it or another from that folder has been edited."""
+    """Return the module, imported anew if it or another from that folder has been edited."""
     here = str(path)
     with _lock:
         folder = _folders.get(here) or _folders.setdefault(here, _Folder(here))
@@ -112,7 +112,7 @@ def import_beside(path: Path, name: str) -> ModuleType:
 
 
 def edits_seen(path: Path) -> int:
-    """How often the folder's modules have been found edited. Imports nothing."""
+    """Return how often the folder's modules have been found edited. Imports nothing."""
     with _lock:
         if (folder := _folders.get(str(path))) is None:
             return 0

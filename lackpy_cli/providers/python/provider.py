@@ -96,7 +96,7 @@ class PythonProvider(BaseProvider):
             yield from ((spec.folder / name).resolve() for name in (f"{top}.py", top))
 
     def runs_file(self, spec: ToolSpec | SourceSpec, file: Path) -> bool:
-        """Beside the module itself, any that it could import."""
+        """Whether the file is the module itself, or one that it could import."""
         packages = [path for path in self.named_paths(spec) if path.suffix != ".py"]
         is_named = any(is_same_file(file, path) for path in self.named_paths(spec))
         return is_named or could_import(spec.folder.resolve(), file, packages)
@@ -157,12 +157,12 @@ def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
 
 
 def _module_name(text: str) -> str:
-    """People write a module as a path, too."""
+    """Return a module's dotted name. People also write it as a path."""
     return text.removesuffix(".py").replace("/", ".")
 
 
 def _read_secrets_named_in(spec: ToolSpec | SourceSpec) -> None:
-    """A profile's secret is read on demand, and a module demands it by holding its name."""
+    """Read the profile's secrets whose names appear in the module, so that it finds them set."""
     if current_environment().profile:
         path = spec.folder / _module_name(fill(_settings(spec).module)).replace(".", "/")
         for file in (path.with_suffix(".py"), path / "__init__.py"):
