@@ -45,7 +45,7 @@ def commands(url, issuer):
     role = {"when": {"groups": "staff"}, "kit": ["echo"], "rate": "1000000/minute"}
     access = {"oidc": {"issuer": issuer, "audience": "lackpy"}, "roles": {"staff": role}}
     write_manifest("team.yaml", tools=[echo_tool(url)], access=access)
-    serve = ["serve", "--http", "PORT"]
+    serve = ["serve", "--http", "PORT", "--allow-anonymous"]  # As the peers do.
     quiet = "--disable-version-check"
     return {
         "lackpy": [LACKPY, *serve],
@@ -77,7 +77,7 @@ def compare(url, options):
 
 def listing_bytes(*flags):
     argv = [LACKPY, "--manifest", "large.yaml", "serve", "--http", "PORT", "--allow-changes"]
-    with serving([*argv, *flags], echoes=False) as (_, port, _):
+    with serving([*argv, "--allow-anonymous", *flags], echoes=False) as (_, port, _):
         client, size, page = Client(port), 0, {}
         while page == {} or "nextCursor" in page:
             page = client.ask("tools/list", {"cursor": page["nextCursor"]} if page else {})

@@ -25,7 +25,8 @@ def keep_editing(url, finished):
 
 
 def main():
-    with staged() as url, serving([LACKPY, "serve", "--http", "PORT"]) as (server, port, _):
+    argv = [LACKPY, "serve", "--http", "PORT", "--allow-anonymous"]
+    with staged() as url, serving(argv) as (server, port, _):
         finished, process = threading.Event(), psutil.Process(server.pid)
         editor = threading.Thread(target=keep_editing, args=(url, finished), daemon=True)
         editor.start()
