@@ -25,8 +25,8 @@ SERVERS = ROOT / "tests" / "servers"
 LACKPY = [sys.executable, "-m", "lackpy_cli"]
 SECRET = "hunter2/+ zQ9"
 
-markers_in_force = set()
-"""Those of the test that is running. conftest.py keeps it up to date."""
+markers_in_force = {"external"}
+"""Those of the test that is running, which conftest.py sets. A script needs none."""
 
 
 def require_marker(name):
