@@ -25,10 +25,14 @@ DOCUMENT = {
     "paths": {
         "/auth.revoke": {"get": operation("auth_revoke")},
         "/notes": {"get": operation("list_notes"), "delete": operation("read_and_drop")},
+        "/views.open": {"get": operation("views_open")},
+        "/session/logout": {"get": operation("getSession")},
+        "/notes/open": {"get": operation("list_open_notes")},
         "/notes/filter": {"post": operation("read_notes")},
         "/notes/new": {"post": operation("get_or_create_note")},
     },
 }
+GETS = ["list_notes", "list_open_notes"]
 
 
 @pytest.fixture
@@ -76,9 +80,9 @@ def test_from_a_servers_address_to_a_first_call(project, api):
     [
         (Choices(), []),
         (Choices(confirm=lambda question: False), []),
-        (Choices(trust_hints=True), ["list_notes"]),
-        (Choices(confirm=lambda question: "GET" in question), ["list_notes"]),
-        (Choices(confirm=lambda question: True), ["list_notes", "read_notes"]),
+        (Choices(trust_hints=True), GETS),
+        (Choices(confirm=lambda question: "GET" in question), GETS),
+        (Choices(confirm=lambda question: True), [*GETS, "read_notes"]),
         (Choices(reads=["read_*"]), ["read_notes"]),
     ],
 )
@@ -97,9 +101,24 @@ def test_a_password_becomes_a_variable(project, api, caplog):
 
 @pytest.mark.external
 def test_postgresql(project, postgres):
-    said = project.run("add", "shop", postgres.replace("tester@", "tester:p#ss/w0rd@")).out
+    said = project.run("add", "shop", postgres.replace("tester@", "tester:p#ss/w0rd@x@")).out
     assert "w0rd" not in said + str(added(project)) and "Set SHOP_PASSWORD" in said
-    project.run(*shlex.split(said.splitlines()[-1])[1:], env={"SHOP_PASSWORD": "p#ss/w0rd"})
+    project.run(*shlex.split(said.splitlines()[-1])[1:], env={"SHOP_PASSWORD": "p#ss/w0rd@x"})
+    project.run("add", "again", postgres, "--env", "OURS", env={"OURS": "a-password"})
+    assert "tester:${OURS}@" in added(project)["sources"][1]["provider_config"]["url"]
+
+
+def test_a_csv_file(project):
+    project.write("Sales.CSV", "region,total\nnorth,3\n")
+    add(project.service(), "sales", ["Sales.CSV"], Choices())
+    assert project.call("query", sql="SELECT total FROM Sales") == [{"total": 3}]
+
+
+def test_an_mcp_endpoint_is_found_below_a_servers_address(project, web):
+    web.answer = lambda request: Answer(status=401 if request.path == "/mcp" else 404)
+    add(project.service(), "notes", [web.url], Choices())
+    assert added(project)["sources"][0]["provider_config"]["url"] == f"{web.url}/mcp"
+    assert {seen.method for seen in web.seen} == {"GET"}
 
 
 def test_a_later_source_has_a_prefix_and_paths_start_from_the_manifest(project, monkeypatch):
@@ -152,6 +171,7 @@ def test_a_manifest_is_shown_and_pinned(project, web, caplog):
         ("a", ["absent.db"], "nothing was added"),
         ("a", ["no-such-program", "--flag"], "nothing was added"),
         ("a", ["other.json"], "neither an OpenAPI document nor a manifest"),
+        ("a", [str(SERVERS)], "neither an OpenAPI document nor a manifest"),
         ("a", ["WEB"], "no OpenAPI document at a usual path"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from support import optional, source, tool
 
 from lackpy_cli.authoring.skill import skill_text
@@ -50,11 +51,12 @@ def test_the_skill_can_be_mounted_and_names_the_kit(project):
     assert project.names() == ["lackpy"]
 
 
-def test_the_skill_is_short_however_large_the_catalog():
-    sources = [SourceSpec(f"source: number {n}", "mcp") for n in range(50)]
-    glossary = {f"term {n}": "its meaning" for n in range(500)}
+@pytest.mark.parametrize("word", ["term", "注文を探す"])
+def test_the_skill_is_short_however_large_the_catalog(word):
+    sources = [SourceSpec(f"{word}: number {n}", "mcp") for n in range(50)]
+    glossary = {f"{word} {n}": "its meaning" for n in range(500)}
     for used in (sources[:1], sources):
-        specs = [ToolSpec(f"get_kind{n}_{n}", "mcp", source=s) for s in used for n in range(200)]
+        specs = [ToolSpec(f"get_{word}{n}_{n}", "mcp", source=s) for s in used for n in range(200)]
         text = skill_text(specs, glossary, [])
-        assert len(text) < 2400  # Such text has more than 2.5 characters to a token.
+        assert len(text.encode()) < 2400  # Such text has more than 2.5 bytes to a token.
         assert yamltext.load(text.split("---\n")[1])["name"] == "lackpy"

@@ -46,7 +46,7 @@ def test_a_secret_is_moved_from_wherever_it_is(project):
         {"env": {"GITHUB_PAT": SECRET, "PGPASSWORD": SECRET}},
         {"env": {"DATABASE": f"postgres://me:{SECRET}@localhost/db"}},
         {"env": {"HEADERS": json.dumps({"Authorization": f"Bearer {SECRET}"})}},
-        {"env": {"PLAIN": f"ghp_{TOKEN}"}},
+        {"env": {"PLAIN": f"ghp_{TOKEN}", "CONNECTION": f"Server=db;Pwd={SECRET}"}},
         {"args": [f"postgres://me:{SECRET}@localhost/db"]},
         {"args": ["--api-key", SECRET, f"--token={SECRET}", "-e", f"API_TOKEN={SECRET}"]},
         {"args": ["--header", f"Authorization: Bearer {SECRET}", "--header", f"X-Key:{SECRET}"]},
@@ -189,7 +189,7 @@ def test_files_of_zed_and_mcporter(project):
     project.write("zed.json", json.dumps({"theme": "One", "context_servers": zed}))
     done = project.run("import", "mcp", "zed.json")
     assert [each["command"] for each in configs(done).values()] == [["x", "a"], ["y", "b"]]
-    assert configs(done)["old"]["env"] == {"A": "${HOME}"} and "value of A is taken" in done.err
+    assert configs(done)["old"]["env"] == {"A": "${HOME}"} and "$HOME is taken" in done.err
     assert '"extension" is left out' in done.err and SECRET not in done.err
 
     servers = {
@@ -212,3 +212,20 @@ def test_a_file_that_cannot_be_imported(project, text, said):
     if text:
         project.write("c.json", text)
     assert said in project.run("import", "mcp", "c.json", code=2).err
+
+
+def test_a_variables_name_is_never_saved_as_a_secret(project):
+    args = [
+        "--token",
+        "$PAT",
+        "--api-key=$KEY",
+        "--header",
+        "Authorization: Bearer $PAT",
+        "echo $X",
+    ]
+    servers = {"a": {"command": "x", "args": args}, "b": {"url": "$URL", "bearerToken": "$env:B"}}
+    a, b = configs(imported(project, servers, "--secrets-to", "s.env")).values()
+    braced = ["--token", "${PAT}", "--api-key=${KEY}", "--header", "Authorization: Bearer ${PAT}"]
+    assert a["command"] == ["x", *braced, "echo $X"]
+    assert (b["url"], b["headers"]) == ("${URL}", {"Authorization": "Bearer ${B}"})
+    assert not (project.folder / "s.env").exists()

@@ -36,13 +36,20 @@ Entry = dict[str, Any]
 MAX_NAMED = 12
 _READING = "get list read search find fetch count check describe show query filter lookup is has"
 _CHANGING = (
-    "add approve archive cancel clear close create deactivate delete destroy disable drop edit "
-    "enable execute flush invite join kick kill leave logout mark merge move publish purge reboot "
-    "refresh regenerate remove rename renew reset restart revoke rotate send set shutdown signout "
-    "start stop subscribe terminate toggle trigger uninstall unsubscribe update upload"
+    "accept activate add approve assign authorize cancel clear close confirm connect create "
+    "deactivate delete destroy disable disconnect drop edit enable execute flush generate join "
+    "kick kill leave logout move pause publish purge reboot refresh regenerate reject remove "
+    "rename renew rerun reset restart restore resume revoke rotate send set shutdown signout start "
+    "stop submit subscribe terminate toggle trigger uninstall unlock unsubscribe update"
 )
+_ALSO_NOUNS = (
+    "archive ban complete completed exchange grant install invite lock login mark merge open push "
+    "register retry sync upload"
+)
+"""In a path, as in /issues/open, these say nothing."""
 # Verbs only shape what is proposed and pointed out. No grade is lowered without the user's word.
-_CHANGES = dict.fromkeys(_READING.split(), False) | dict.fromkeys(_CHANGING.split(), True)
+_PATH_VERBS = dict.fromkeys(_READING.split(), False) | dict.fromkeys(_CHANGING.split(), True)
+_NAME_VERBS = _PATH_VERBS | dict.fromkeys(_ALSO_NOUNS.split(), True)
 _GOOD_FIRST_CALLS = ("version", "health", "ping", "list", "me", "current")
 _SCHEMES = ("bearer", "authorization", "header", "basic", "query", "cookie")
 """The kinds of credential, the likeliest to be wanted first."""
@@ -71,6 +78,8 @@ def add(service: LackpyService, name: str, words: Sequence[str], choices: Choice
     path = _manifest_to_edit(service.manifests)
     targets = Targets(name, path.parent, choices.variables)
     target = targets.read(words)
+    if choices.base_url and not (isinstance(target, SourceTarget) and target.document):
+        raise UsageError("--base-url is for an OpenAPI document", "leave it out")
     if isinstance(target, ManifestTarget):
         return _add_include(service, path, target, choices)
     return _NewSource(service, path, name, targets, target, choices).add()
@@ -134,16 +143,12 @@ def _add_include(
 
 
 def _effects(each: Declared[Any]) -> str:
-    """Say what a tool or source runs or contacts, and which variables it takes along."""
+    """Show what a tool or source runs or contacts, and which variables it takes along."""
     spec = each.spec
     overrides = list(spec.overrides.values()) if isinstance(spec, SourceSpec) else []
-    configs = [spec.provider_config, *(each.get("provider_config", {}) for each in overrides)]
-    keys = ("argv", "command", "args", "module", "code", "url", "document", "base_url", "query")
-    facts = [f"{key} {dumps(config[key])}" for config in configs for key in keys if key in config]
-    for auth in (config.get("auth") or {} for config in configs):
-        facts += [f"{key} {dumps(auth[key])}" for key in ("token_url", "issuer") if key in auth]
-    sent = templates.variables([configs, overrides, getattr(spec, "fixed", {})])
-    if sent:
+    configs = [spec.provider_config, *(each.get("provider_config") for each in overrides)]
+    facts = [dumps(config) for config in configs if config]
+    if sent := templates.variables([configs, overrides, getattr(spec, "fixed", {})]):
         facts.append(f"is sent {', '.join(dict.fromkeys(sent))}")
     if spec.provider in ("command", "python") or spec.provider_config.get("inherit_env"):
         facts.append("can read your other variables")
@@ -210,7 +215,10 @@ class _NewSource:
                 tools = source.specs()
             except SourceError as error:
                 reason = explain(source.cause or error)
-                raise SourceError(f"nothing was added: {reason}") from error
+                hint = ""
+                if "password" in reason and "${" not in dumps(self._config):
+                    hint = "name the variable that holds the password with --env"
+                raise SourceError(f"nothing was added: {reason}", hint) from error
         if not tools:
             raise SourceError("nothing was added: it has no tools")
         return tools
@@ -377,19 +385,19 @@ def _words(text: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text)]
 
 
-def _verbs(text: str) -> Iterator[bool]:
+def _verbs(text: str, changes: dict[str, bool] = _NAME_VERBS) -> Iterator[bool]:
     """Yield whether each leading verb changes things: the first, and any after "and" or "or"."""
     found, previous = False, ""
     for word in _words(text):
-        if word in _CHANGES and (not found or previous in ("and", "or")):
+        if word in changes and (not found or previous in ("and", "or")):
             found = True
-            yield _CHANGES[word]
+            yield changes[word]
         previous = word
 
 
 def _seems_to_change(tool: ToolSpec) -> bool:
     last_step = tool.provider_config.get("path", "").rstrip("/").rpartition("/")[2]
-    return any(_verbs(tool.name)) or ("{" not in last_step and any(_verbs(last_step)))
+    return any(_verbs(tool.name)) or ("{" not in last_step and any(_verbs(last_step, _PATH_VERBS)))
 
 
 def _is_post_that_reads(tool: ToolSpec) -> bool:

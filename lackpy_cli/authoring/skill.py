@@ -9,7 +9,7 @@ from lackpy_cli.service import LackpyService
 from lackpy_cli.spec.specs import ToolSpec
 from lackpy_cli.text.values import dumps
 
-# With these limits the whole text stays under 1,000 tokens, however large the catalog.
+# In bytes. With these limits the whole text stays under 1,000 tokens, however large the catalog.
 MAX_CATALOG = 420
 MAX_GLOSSARY = 200
 MAX_DESCRIBED = 80
@@ -77,7 +77,7 @@ def skill_text(
             groups.setdefault(spec.source.name if spec.source else "", []).append(spec)
     groups = groups or {"": list(specs)}
     subjects = [spec.name for spec in groups.get("", ())]
-    named = one_line(", ".join([*filter(None, groups), *subjects]), MAX_DESCRIBED)
+    named = _fitted(", ".join([*filter(None, groups), *subjects]), MAX_DESCRIBED)
     return _TEXT.format(
         description=dumps(f"Use to look up or change anything in: {named}"),
         catalog=_catalog(groups),
@@ -99,12 +99,12 @@ def _catalog(groups: Mapping[str, list[ToolSpec]]) -> str:
     lines = []
     for source, specs in list(groups.items())[: MAX_CATALOG // room]:
         names = ", ".join(spec.name for spec in specs)
-        if len(names) > room:
+        if len(names.encode()) > room:
             words = Counter(word for spec in specs for word in split_words(spec.name))
             names = "names have " + ", ".join(word for word, _ in words.most_common(40) if word[2:])
         changing = sum(not spec.read_only for spec in specs)
         line = f"{source or 'declared'}, {len(specs)} tools ({changing} change things): {names}"
-        lines.append(f"- {one_line(line, room)}\n")
+        lines.append(f"- {_fitted(line, room)}\n")
     if left_out := len(groups) - len(lines):
         lines.append(f"- and {left_out} more sources\n")
     return "".join(lines)
@@ -113,6 +113,11 @@ def _catalog(groups: Mapping[str, list[ToolSpec]]) -> str:
 def _glossary(glossary: Mapping[str, str]) -> str:
     """A meaning that is cut short would mislead, so a long glossary is only pointed to."""
     terms = " ".join("; ".join(f"{term}: {text}" for term, text in glossary.items()).split())
-    if len(terms) > MAX_GLOSSARY:
-        terms = f"see `glossary` in the manifests for {one_line(', '.join(glossary), 150)}"
+    if len(terms.encode()) > MAX_GLOSSARY:
+        terms = f"see `glossary` in the manifests for {_fitted(', '.join(glossary), 150)}"
     return f"\nThis team's terms: {terms}\n"
+
+
+def _fitted(text: str, size: int) -> str:
+    """Cut a text by its bytes, since a letter that takes several also takes more tokens."""
+    return one_line(text, len(text.encode()[:size].decode(errors="ignore")) or size)

@@ -15,13 +15,14 @@ from urllib.parse import unquote
 from httpx import BasicAuth
 
 from lackpy_cli import http
+from lackpy_cli.authoring.importing.variables import Variables
 from lackpy_cli.call.context import CallContext
 from lackpy_cli.call.secrets import remember
 from lackpy_cli.call.templates import escape, fill
 from lackpy_cli.errors import LackpyError, UsageError
-from lackpy_cli.manifest.finding import ManifestFile
+from lackpy_cli.manifest.finding import ManifestFile, paths_within, read_files
 from lackpy_cli.manifest.parsed import parse_manifest
-from lackpy_cli.providers.mcp.importing.variables import Variables
+from lackpy_cli.providers.sql.address import DATA_SUFFIXES
 from lackpy_cli.system.files import MAX_DOCUMENT_BYTES
 from lackpy_cli.text import yamltext
 
@@ -46,10 +47,13 @@ DOCUMENT_PATHS = (
 )
 """Where the common frameworks serve their OpenAPI document."""
 
-_DATABASE_FILES = {".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb"}
+_DATABASE_FILES = {
+    "sqlite": (".db", ".sqlite", ".sqlite3"),
+    "duckdb": (".duckdb", *DATA_SUFFIXES),
+}
 _DATABASE_FILE_URL = re.compile(r"((?:sqlite|duckdb)(?:\+\w+)?:///)(?!:memory:)([^?]+)(.*)")
 # Not a URL parser: people leave `#`, `/` and `?` unescaped in a database's password.
-_PASSWORD = re.compile(r"([\w+]+://[^:/@]*:)(.+)(@[^@]*)")
+_PASSWORD = re.compile(r"(?P<user>[\w+]+://[^:/@]*)(?::(?P<password>.+))?(?P<host>@[^@]*)")
 _FORMS = (
     "give an OpenAPI document's file or address, a server's http(s) address, a database URL, "
     "a manifest, or `--` and an MCP server's command"
@@ -79,6 +83,19 @@ class _Page(NamedTuple):
     headers: http.Headers
     data: bytes
 
+    @property
+    def is_stream(self) -> bool:
+        return "text/event-stream" in self.headers.get("content-type", "")
+
+    @property
+    def offers_login(self) -> bool:
+        return "resource_metadata" in self.headers.get("www-authenticate", "")
+
+    @property
+    def is_like_mcp(self) -> bool:
+        """Whether this is what an MCP server says to a plain GET."""
+        return self.is_stream or self.offers_login or self.status in (400, 405, 406)
+
 
 class Targets:
     """Reads one target. Secrets that are written in it become variables, kept in `secrets`."""
@@ -100,8 +117,9 @@ class Targets:
             return self._address(text)
         if re.match(r"[\w+]+://", fill(text)):
             return self._database(text)
-        if path.suffix in _DATABASE_FILES:
-            return self._database(f"{_DATABASE_FILES[path.suffix]}:///{text}")
+        for scheme, suffixes in _DATABASE_FILES.items():
+            if text.lower().endswith(suffixes):
+                return self._database(f"{scheme}:///{text}")
         if path.suffix not in (".json", ".yaml", ".yml") and shutil.which(text):
             return self._command(words)
         if os.path.exists(path):
@@ -134,7 +152,7 @@ class Targets:
         file = ManifestFile(path, path.parent)
         if document := _document_in(file.data):
             return SourceTarget("openapi", {"document": escape(self.relative(path))}, document)
-        if path.is_dir() or parse_manifest(file):
+        if any(map(parse_manifest, read_files(paths_within(path)) if path.is_dir() else [file])):
             return ManifestTarget(path)
         raise UsageError(f"{path.name} is neither an OpenAPI document nor a manifest", _FORMS)
 
@@ -143,9 +161,9 @@ class Targets:
             path = Path(file[2]).expanduser()
             place = file[2] if path.is_absolute() or "${" in url else self.relative(path)
             return SourceTarget("sql", {"url": f"{file[1]}{place}{file[3]}"})
-        if parts := _PASSWORD.fullmatch(url):
-            password = self._hide(parts[2].replace("@", "%40"), "password")
-            url = f"{parts[1]}{password}{parts[3]}"
+        if (parts := _PASSWORD.fullmatch(url)) and (parts["password"] or self._passed):
+            password = self._hide(parts["password"] or self.credential("password"), "password")
+            url = f"{parts['user']}:{password}{parts['host']}"
         return SourceTarget("sql", {"url": self._variables.text(self._name, url)})
 
     def _command(self, words: Sequence[str]) -> SourceTarget:
@@ -176,16 +194,19 @@ class Targets:
                     "an include's address is sent no credential", "include it by `git`"
                 )
             return ManifestTarget(url, page.data)
-        is_stream = "text/event-stream" in page.headers.get("content-type", "")
-        if is_stream or re.search(r"/(mcp|sse)/?$", http.parse_url(url).path):
+        if page.is_stream or re.search(r"/(mcp|sse)/?$", http.parse_url(url).path):
             return self._mcp(written, page, config)
         if found := self._usual_document(url, config):
             address = escape(found[0]).replace(url.rstrip("/"), written.rstrip("/"), 1)
             server = http.origin(http.parse_url(url))
             return SourceTarget("openapi", {"document": address} | config, found[1], server)
-        # What an MCP server says to a plain GET. Nothing is posted to any other address.
-        if page.status in (400, 405, 406) or "resource_metadata" in _challenge(page):
+        # Nothing is posted to an address that does not look like an MCP server's.
+        if page.is_like_mcp:
             return self._mcp(written, page, config)
+        for path in () if "?" in url else ("/mcp", "/sse"):
+            below = self._get(url.rstrip("/") + path, config)
+            if below.is_like_mcp or (below.status, page.status) == (401, 404):
+                return self._mcp(written.rstrip("/") + path, below, config)
         message = f"{written} (HTTP {page.status}) has no OpenAPI document at a usual path"
         if page.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             raise UsageError(message, "if it needs a token, name its variable with --env")
@@ -212,9 +233,9 @@ class Targets:
     def _mcp(self, url: str, page: _Page, config: dict[str, Any]) -> SourceTarget:
         if config or page.status != HTTPStatus.UNAUTHORIZED:
             return SourceTarget("mcp", {"url": url} | config)
-        auth = {"type": "bearer", "token": self.variable("token")}
-        if "resource_metadata" in _challenge(page):
-            auth = {"type": "login"}
+        auth = {"type": "login"}
+        if not page.offers_login:
+            auth = {"type": "bearer", "token": self.variable("token")}
         return SourceTarget("mcp", {"url": url, "auth": auth}, locked=True)
 
     def _get(self, url: str, config: dict[str, Any]) -> _Page:
@@ -230,17 +251,14 @@ class Targets:
             CallContext(PROBE_SECONDS).active(),
             http.stream(request, MAX_DOCUMENT_BYTES, auth=basic) as reply,
         ):
-            is_stream = "text/event-stream" in reply.headers.get("content-type", "")
-            data = b"".join(reply.iter_raw()) if reply.is_success and not is_stream else b""
-            return _Page(reply.status_code, reply.headers, data)
+            page = _Page(reply.status_code, reply.headers, b"")
+            if reply.is_success and not page.is_stream:
+                return page._replace(data=b"".join(reply.iter_raw()))
+            return page
 
 
 def _paths(document: dict[str, Any]) -> list[str]:
     return list(document.get("paths") or ())
-
-
-def _challenge(page: _Page) -> str:
-    return str(page.headers.get("www-authenticate", ""))
 
 
 def _usual_addresses(url: str) -> Iterator[str]:

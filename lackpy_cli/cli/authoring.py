@@ -49,7 +49,9 @@ def add(
     ] = None,
     env: Annotated[
         list[str] | None,
-        typer.Option(metavar="VARIABLE", help="An API's credential, or one that a command needs."),
+        typer.Option(
+            metavar="VARIABLE", help="Holds a token or password, or is passed to a command."
+        ),
     ] = None,
     prefix: Annotated[
         str | None, typer.Option(metavar="P", help="Name the tools P_NAME; '' for no prefix.")

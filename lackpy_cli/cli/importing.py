@@ -39,7 +39,7 @@ def openapi(
     ] = False,
 ) -> None:
     """Print an editable manifest of rest tools that sends what the mounted document would."""
-    from lackpy_cli.authoring.importer import manifest_from_openapi
+    from lackpy_cli.authoring.importing.openapi import manifest_from_openapi
 
     manifest_paths(ctx)
     wanted, unwanted = split_members(include or ["*"]), split_members(exclude or ())
@@ -64,19 +64,19 @@ def mcp(
     ] = None,
 ) -> None:
     """Print a manifest that mounts a client's MCP servers. Their secrets become variables."""
-    from lackpy_cli.providers.mcp.importing.manifest import import_servers
+    from lackpy_cli.authoring.importing.clients import import_servers
 
     manifest_paths(ctx)
-    imported = import_servers(file)
-    moved = ", ".join(imported.secrets)
+    manifest, variables = import_servers(file)
+    moved = ", ".join(variables.moved)
     if moved and secrets_to:
-        _write_secrets(secrets_to, imported.secrets)
+        _write_secrets(secrets_to, variables.moved)
         note(f"wrote {moved} to {secrets_to}; use it with --env-file")
     elif moved:
         note(f"set {moved} to the secrets in {file}, or run this again with --secrets-to .env")
-    if imported.asked:
-        note(f"set {', '.join(sorted(imported.asked))} to what the client would have asked for")
-    write(imported.manifest)
+    if variables.asked:
+        note(f"set {', '.join(sorted(variables.asked))} to what the client would have asked for")
+    write(manifest)
 
 
 def _write_secrets(path: Path, secrets: dict[str, str]) -> None:

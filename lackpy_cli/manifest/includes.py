@@ -56,7 +56,7 @@ def with_includes(own: Sequence[ManifestFile], *, fetch: bool) -> list[ManifestF
     return list(found.values())
 
 
-def download(url: str) -> bytes:
+def _download(url: str) -> bytes:
     """Fetch a manifest. No credential is sent."""
     from lackpy_cli import http
 
@@ -146,7 +146,7 @@ def _fetched(url: str, sha256: str, fetch: bool) -> Path:
             return path
     if not fetch:
         raise UsageError(f"{url} has not been fetched yet")
-    data = download(url)
+    data = _download(url)
     if (actual := hashlib.sha256(data).hexdigest()) != sha256:
         message = f"the sha256 of {url} is {actual}, which does not match its pin"
         raise UsageError(message, "if the new content is what you want, pin that")

@@ -16,7 +16,6 @@ from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.catalog.tool import Tool
 from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.jsonschemas import SchemaReader
-from lackpy_cli.providers.mcp.provider import McpProvider
 from lackpy_cli.providers.mcp.results import WARNINGS_KEY
 from lackpy_cli.providers.mcp.tools import branches_of
 from lackpy_cli.spec.names import MAX_NAME
@@ -81,9 +80,7 @@ def _without_accents(name: str) -> str:
 
 def _entry(name: str, tool: Tool) -> dict[str, Any]:
     spec = tool.spec
-    metadata: dict[str, Any] = {}
-    if spec.provider == McpProvider.name and isinstance(tool.binding.provider, McpProvider):
-        metadata = tool.binding.provider.metadata(tool.binding.spec)
+    metadata = tool.binding.provider.metadata(tool.binding.spec) if spec.source else {}
     if output_schema := metadata.pop("outputSchema", None):
         metadata |= _output_schema(output_schema)
     graded = {"destructiveHint": spec.grade.d > 1, "openWorldHint": spec.grade.w > 0}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import partial
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import mcp_types as types
@@ -15,7 +16,6 @@ from lackpy_cli.call.secrets import excerpt
 from lackpy_cli.call.threads import Task
 from lackpy_cli.catalog.tool import Tool
 from lackpy_cli.errors import LackpyError, ToolError
-from lackpy_cli.providers.mcp.provider import McpProvider
 from lackpy_cli.providers.mcp.results import WARNINGS_KEY
 from lackpy_cli.server.log import NotOffered
 from lackpy_cli.server.own import PROVIDER
@@ -56,22 +56,21 @@ class _Owned(NamedTuple):
 
 
 def instructions(view: View) -> str:
-    """What the servers that the caller has tools of say about using them."""
-    tools: dict[str, list[Tool]] = {}
-    for tool in view.tools.values():
-        if tool.spec.provider == McpProvider.name and tool.spec.source:
-            tools.setdefault(tool.spec.source.name, []).append(tool)
+    """Return what the servers that the caller has tools of say about using them."""
     sections = []
-    for name, its_tools in tools.items():
-        provider, source = its_tools[0].binding.provider, its_tools[0].spec.source
-        if source and isinstance(provider, McpProvider) and provider.instructions(source):
+    for _, group in groupby(sorted(view.tools.values(), key=_source_name), _source_name):
+        tools = list(group)
+        source = tools[0].spec.source
+        if source and (text := tools[0].binding.provider.instructions(source)):
             # A server writes as if it were the only one, and under its own names for its tools.
-            which = f"named {source.prefix}_*"
-            if not source.prefix:
-                which = shorten(", ".join(tool.spec.name for tool in its_tools), 200)
-            heading = f'About the tools of "{name}" ({which}):'
-            sections.append(f"{heading}\n{provider.instructions(source)}")
+            names = shorten(", ".join(tool.spec.name for tool in tools), 200)
+            which = f"named {source.prefix}_*" if source.prefix else names
+            sections.append(f'About the tools of "{source.name}" ({which}):\n{text}')
     return "\n\n".join(sections)
+
+
+def _source_name(tool: Tool) -> str:
+    return tool.spec.source.name if tool.spec.source else ""
 
 
 class Proxy:

@@ -130,6 +130,14 @@ class BaseProvider:
         """Return a discovered tool as its source's settings make it, once overrides are applied."""
         return spec
 
+    def instructions(self, source: SourceSpec, /) -> str:
+        """What a source says about using its tools, which a server passes on."""
+        return ""
+
+    def metadata(self, spec: ToolSpec, /) -> dict[str, Any]:
+        """More members for a discovered tool's entry in MCP's `tools/list`, such as `title`."""
+        return {}
+
     def resources(self, source: SourceSpec, /) -> list[dict[str, Any]]:
         """List a source's resources. This and the four methods after it give MCP's JSON shapes."""
         return []

@@ -23,11 +23,11 @@ _FORMS = (
     "write sqlite:///FILE, duckdb:///FILE, postgresql://USER@HOST/NAME, mysql://USER@HOST/NAME "
     "or mariadb://USER@HOST/NAME"
 )
-# Not urlsplit: people leave `#`, `/` and `?` unescaped in a password, and `#` in a file's name.
+# Not urlsplit: people leave `#`, `/`, `?` and `@` unescaped in a password, and `#` in a path.
 # A driver after the scheme (postgresql+psycopg2) is SQLAlchemy's spelling, and is ignored.
 _URL = re.compile(
     r"""(?P<scheme>\w+)(?:\+\w+)?://
-    (?:(?P<user>[^:/]*)(?::(?P<password>[^@]*))?@)?
+    (?:(?P<user>[^:/]*)(?::(?P<password>[^@]*(?:@[^@/?]*)*))?@)?
     (?:\[(?P<ipv6>[^/?]+)\]|(?P<host>[^/:?]*))(?::(?P<port>[0-9]*))?
     (?:/(?P<database>[^?]*))?(?:\?(?P<options>.*))?""",
     re.VERBOSE,

@@ -57,7 +57,7 @@ def _operations(source: SourceSpec) -> list[ToolSpec]:
     try:
         found = list(OpenApiProvider().discover(source))
     except (LackpyError, OSError) as error:
-        raise UsageError(explain(error)) from None
+        raise UsageError(explain(error)) from error
     specs = []
     for each in found:
         if isinstance(each, str):

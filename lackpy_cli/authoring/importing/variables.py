@@ -5,12 +5,21 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from lackpy_cli.call.secrets import URL_PASSWORD, is_credential_header, is_secret_variable
+from lackpy_cli.text.credentials import (
+    ISSUED_TOKEN,
+    URL_PASSWORD,
+    is_credential_field,
+    is_credential_header,
+    is_secret_variable,
+    secrets_in_variable,
+)
 
 _PLACEHOLDER = re.compile(r"\$\{([^{}]+)\}")
 _OWN_SPELLING = re.compile(r"([A-Za-z_]\w*)(:-.*)?", re.ASCII)
 # Wider than what lackpy masks: moving a harmless value costs little, and a manifest is committed.
-_ALSO_SECRET = re.compile(r"(?<![a-z])(pat|pass|pwd|auth|dsn|jwt|sig|cookie)(?![a-z])", re.I)
+_ALSO_SECRET = re.compile(
+    r"(?<![a-z])(pat|pass|pwd|auth|dsn|jwt|sig|cookie|credentials?)(?![a-z])", re.I
+)
 _NAMED_VALUE = re.compile(r"""(?P<name>[\w.-]+)(?:=|":\s*")(?P<value>[^\s&;"']+)""")
 _HEADER = re.compile(r"(?P<name>[\w-]+):\s*(?!//)(?P<value>.+)")
 _AFTER_SCHEME = re.compile(r"(?:Bearer|Basic|Token)\s+(?P<value>[\w.~+/=-]+)", re.IGNORECASE)
@@ -40,28 +49,32 @@ class Variables:
 
     def env(self, server: str, name: str, value: str) -> str:
         """A secret moves whole, to a variable of the name by which the server knows it."""
-        is_secret = is_secret_setting(name) or any(_secrets_in(value))
+        is_secret = (
+            _is_secret_setting(name)
+            or any(secrets_in_variable(name, value))
+            or any(_secrets_in(value))
+        )
         if is_secret and value and not _PLACEHOLDER.search(value):
             return self._move(value, name, f"{server}_{name}")
         return self.text(server, value)
 
     def header(self, server: str, name: str, value: str) -> str:
-        is_secret = is_credential_header(name) or is_secret_setting(name)
+        is_secret = is_credential_header(name) or _is_secret_setting(name)
         if is_secret and not _AFTER_SCHEME.fullmatch(value):
-            return self.secret(server, name, value)
+            return self._secret(server, name, value)
         return self.text(server, value)
 
     def argv(self, server: str, items: list[str]) -> list[str]:
         templates = []
         for previous, item in zip(["", *items], items, strict=False):
             after_option = re.fullmatch(r"--?[\w-]+", previous) and not item.startswith("-")
-            if after_option and is_secret_setting(previous):
-                templates.append(self.secret(server, previous, item))
+            if after_option and _is_secret_setting(previous):
+                templates.append(self._secret(server, previous, item))
             else:
                 templates.append(self.text(server, item))
         return templates
 
-    def secret(self, server: str, label: str, value: str) -> str:
+    def _secret(self, server: str, label: str, value: str) -> str:
         if not value or _PLACEHOLDER.search(value):
             return self.text(server, value)
         return self._move(value, _secret_name(server, label))
@@ -99,10 +112,8 @@ class Variables:
         return f"${{{name}}}"
 
 
-def is_secret_setting(name: str) -> bool:
-    return (
-        is_secret_variable(name) or bool(_ALSO_SECRET.search(name)) or "credential" in name.lower()
-    )
+def _is_secret_setting(name: str) -> bool:
+    return is_secret_variable(name) or bool(_ALSO_SECRET.search(name)) or is_credential_field(name)
 
 
 def _secrets_in(text: str) -> Iterator[Span]:
@@ -119,11 +130,13 @@ def _candidates(text: str) -> Iterator[Span]:
     for found in _AFTER_SCHEME.finditer(text):
         yield *found.span("value"), "token"
     for found in _NAMED_VALUE.finditer(text):
-        if is_secret_setting(found["name"]):
+        if _is_secret_setting(found["name"]):
             yield *found.span("value"), found["name"]
     header = _HEADER.fullmatch(text)  # As `mcp-remote --header` takes it.
     if header and is_credential_header(header["name"]) and not _AFTER_SCHEME.search(text):
         yield *header.span("value"), header["name"]
+    for found in ISSUED_TOKEN.finditer(text):
+        yield *found.span(), "token"
     for found in _WORD.finditer(text):
         if _looks_like_a_token(found[0]):
             yield *found.span(), "token"
