@@ -154,6 +154,7 @@ def test_without_paginate_a_page_is_called_a_page(rest, answer, warned):
         {"name": "main", "checks": None},
         {"state": "ok", "total_count": 1, "statuses": [1]},
         {"id": 1, "a": [1], "b": [2]},
+        {"file": {"id": 1}, "comments": [1], "response_metadata": {"next_cursor": ""}},
         "text",
     ],
     ids=str,

@@ -138,6 +138,8 @@ def is_envelope(reply: Any, path: Path, *, is_paged: bool) -> bool:
     for name, value in list(holder.items()):
         if isinstance(value, dict) and describes_reply(name):  # Such as `response_metadata`.
             holder |= value
+        elif isinstance(value, dict) and has_identity(value):
+            return False  # The reply is about that thing, and the list is a part of it.
     return any(
         _CONTINUATION.fullmatch(snake_case(name))
         or (snake_case(name) in _POSITION and type(value) is int)

@@ -200,12 +200,12 @@ def _normalize_bounds(schema: Schema) -> None:
             schema[flag] = schema.pop(bound, None)
     for key in BOUNDS.keys() & schema.keys():
         value = schema.pop(key)
-        if type(value) is float and value.is_integer():
-            value = int(value)
-        is_count = key.endswith(("Length", "Items"))
-        is_number = type(value) is int or (type(value) is float and math.isfinite(value))
-        if (type(value) is int and value >= 0) or (is_number and not is_count):
+        if type(value) not in (int, float) or not abs(value) < math.inf:
+            continue
+        if not key.endswith(("Length", "Items")):
             schema[key] = value
+        elif value >= 0:
+            schema[key] = int(value)
 
 
 def _merged(schema: Schema, part: Schema) -> Schema:
