@@ -88,7 +88,7 @@ A = [{"id": 1, "name": "a", "owner": {"name": "Wren"}}, {"id": 2, "name": "b", "
 @pytest.mark.parametrize(
     ("text", "right"),
     [
-        ("SELECT count(*) AS n FROM e WHERE x = 1 HAVING n = 0", [0]),
+        ("SELECT count(*) AS n FROM e WHERE x = 1 GROUP BY y HAVING n = 0", []),
         ("SELECT name, count(e.id) FROM a LEFT JOIN e ON a_id = a.id GROUP BY 1", ["a", 0, "b", 0]),
         ("SELECT (SELECT max(id) FROM e) FROM a", [None, None]),
         ("SELECT id FROM a WHERE NOT EXISTS (SELECT 1 FROM e WHERE e.a_id = a.id)", [1, 2]),

@@ -380,3 +380,21 @@ def test_a_damaged_csv_costs_only_itself(project):
 def test_whole_numbers_with_marks_for_thousands_stay_whole(project):
     rows, _ = read_csv(project, "n;price\n12.000;1,5\n7;2\n")
     assert repr(rows) == repr([{"n": 12000, "price": 1.5}, {"n": 7, "price": 2.0}])
+
+
+@pytest.mark.parametrize(
+    ("kind", "first", "query"),
+    [
+        ("TEXT", None, "SELECT count(*) FROM t WHERE v > 20"),
+        ("TEXT", "500", "SELECT max(v) FROM t"),
+        ("", 5, "SELECT count(*) FROM t WHERE v > 2000"),
+    ],
+)
+def test_numbers_held_as_text_are_found_past_the_first_rows(project, kind, first, query):
+    with closing(sqlite3.connect(project.folder / "t.db")) as database, database:
+        database.execute(f"CREATE TABLE t (id INTEGER PRIMARY KEY, v {kind})")
+        database.executemany("INSERT INTO t (v) VALUES (?)", [[first]] * 600 + [["1000"]])
+    project.mount(source("db", "sql", {"url": "sqlite:///t.db"}))
+    with pytest.raises(ToolError, match="numbers as text"):
+        project.call("query", sql=query)
+    assert project.call("query", sql="SELECT max(id) AS n FROM t WHERE id > 9") == [{"n": 601}]

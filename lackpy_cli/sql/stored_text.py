@@ -13,6 +13,8 @@ from lackpy_cli.sql.quoting import quote, tokens
 from lackpy_cli.sql.tables import Table
 
 SAMPLE_ROWS = 500
+MAX_LENGTH = 99
+"""A longer text or blob is no number, and need not be read."""
 _BY_SIZE = {"<", ">", "between", "order", "min", "max", "sum", "total", "avg", "+", "-", "/", "*"}
 
 
@@ -23,8 +25,13 @@ class Misreading(NamedTuple):
     """If not, the statement may have left out the rows in question."""
 
 
-def misread_texts(database: sqlite3.Connection, statement: str) -> Iterator[Misreading]:
-    """Judged by the first rows of each table that the statement names."""
+def misread_texts(
+    database: sqlite3.Connection, statement: str, *, may_scan: bool
+) -> Iterator[Misreading]:
+    """Judged by the first rows of each table that the statement names.
+
+    With `may_scan`, a column that those leave in doubt is read to its end.
+    """
     words = set(tokens(statement))
     tables = []
     if not words.isdisjoint(_BY_SIZE):
@@ -36,7 +43,8 @@ def misread_texts(database: sqlite3.Connection, statement: str) -> Iterator[Misr
         for column in table.columns
         for text in column.texts
     )
-    if not has_doubtful_text and words.isdisjoint(("strftime", "substr", "substring")):
+    longer = [table for table in tables if may_scan and len(table.records) == SAMPLE_ROWS]
+    if not (has_doubtful_text or longer or words & {"strftime", "substr", "substring"}):
         return
     # Only now, since the parser takes longer to load than most statements to run.
     from lackpy_cli.sql.numerals import NUMERAL, is_misread
@@ -46,21 +54,36 @@ def misread_texts(database: sqlite3.Connection, statement: str) -> Iterator[Misr
     if call := usage.text_function_against_number():
         yield Misreading(*text_against_number(call), is_certain=True)
     for column, uses in usage.uses().items():
+        is_number = bool(uses & {Use.MEASURED, Use.COMPUTED, Use.AVERAGED})
+        may_be_numbers = all(NUMERAL.fullmatch(text) or not text for text in column.texts)
+        for table in longer if may_be_numbers and (is_number or Use.SORTED in uses) else ():
+            if column in table.columns:
+                column.texts |= _texts_of_each_length(database, table.name, column.name)
         has_words = not all(map(NUMERAL.fullmatch, column.texts))
         if is_misread(column, uses):
             message = f"{column.name} holds numbers as text, which SQLite compares letter by letter"
             hint = f"write CAST({column.name} AS REAL), or AS TEXT if that is what you mean"
             yield Misreading(message, hint, is_certain=True)
-        elif has_words and uses & {Use.MEASURED, Use.COMPUTED, Use.AVERAGED}:
+        elif has_words and is_number:
             message = f"{column.name} is used as a number, and holds texts that are none"
             yield Misreading(message, "leave those rows out", is_certain=False)
+
+
+def _texts_of_each_length(database: sqlite3.Connection, table: str, column: str) -> set[str]:
+    """Numerals of one length sort as their numbers do, so the first and last of each will do."""
+    name = quote(column)
+    # All texts lie between the numbers and the blobs, a range that an index can find.
+    rows = database.execute(
+        f"SELECT min({name}), max({name}) FROM {quote(table)} WHERE {name} >= '' AND {name} < x''"
+        f" AND length({name}) <= {MAX_LENGTH} GROUP BY length({name})"
+    )
+    return {text for row in rows for text in row}
 
 
 def _sample(database: sqlite3.Connection, name: str, words: set[str]) -> Table:
     described = database.execute("SELECT name FROM pragma_table_info(?)", [name])
     columns = [column for (column,) in described if column.lower() in words]
-    # A long text or a blob is no number, and need not be read.
-    picks = [f"CASE WHEN length({c}) > 99 THEN '...' ELSE {c} END" for c in map(quote, columns)]
+    picks = [f"iif(length({c}) > {MAX_LENGTH}, '...', {c})" for c in map(quote, columns)]
     rows = database.execute(
         f"SELECT {', '.join(picks) or 1} FROM {quote(name)} LIMIT {SAMPLE_ROWS}"
     )

@@ -138,8 +138,9 @@ class SqliteConnection(Connection):
 
     def _check_numbers(self, text: str) -> None:
         """A manifest's author knows the data, and is warned. A caller's query is refused."""
-        for finding in misread_texts(self._database, text):
-            if finding.is_certain and self.mode is Mode.UNTRUSTED:
+        is_callers = self.mode is Mode.UNTRUSTED
+        for finding in misread_texts(self._database, text, may_scan=is_callers):
+            if finding.is_certain and is_callers:
                 raise ToolError(finding.message, finding.hint)
             warn(f"{finding.message}; {finding.hint}")
 
