@@ -1,6 +1,7 @@
-"""Put credentials on a request: one class for each `auth.type`."""
+"""Put the credentials of the `auth` setting on a request."""
 
 from collections.abc import Generator, Mapping
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -12,8 +13,19 @@ from lackpy_cli.call.templates import falls_back_to_nothing, fill
 from lackpy_cli.errors import ToolError
 from lackpy_cli.http.headers import set_header
 from lackpy_cli.http.tls import NO_TLS, Tls
-from lackpy_cli.http.tokens import basic_credentials, cached_token, request_token
-from lackpy_cli.text.values import dumps
+from lackpy_cli.oauth.client import OAuthSettings, basic_credentials
+from lackpy_cli.oauth.login import Login
+from lackpy_cli.oauth.tokens import granted_token, login_token
+from lackpy_cli.spec.settings import read_settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuthSettings(OAuthSettings):
+    token: str = field(default="", repr=False)
+    username: str = ""
+    password: str = field(default="", repr=False)
+    name: str = ""
+    value: str = field(default="", repr=False)
 
 
 class Target(NamedTuple):
@@ -30,21 +42,49 @@ class Target(NamedTuple):
 class Auth(httpx.Auth):
     """Credentials for one request."""
 
-    def __init__(self, settings: Mapping[str, str], target: Target) -> None:
-        self.settings = settings
-        self.target = target
+    def __init__(self, settings: AuthSettings, target: Target) -> None:
+        self._settings = settings
+        self._target = target
+        self._sent = self._rejected = ""
+        self.fetches_token = settings.type in ("oauth2", "login", "exchange")
 
     def sign(self, request: httpx.Request) -> None:
-        raise NotImplementedError
+        settings, headers = self._settings, request.headers
+        if self.fetches_token or settings.type == "bearer":
+            self._sent = self._token()
+            set_header(headers, "Authorization", f"Bearer {self._sent}")
+        elif settings.type == "basic":
+            headers["Authorization"] = basic_credentials(settings.username, settings.password)
+        elif settings.type == "header":
+            secrets.remember_header(settings.name, settings.value)  # Also the part after a scheme.
+            set_header(headers, settings.name, settings.value)
+        elif settings.type == "cookie":
+            cookies = [*headers.get_list("cookie"), f"{settings.name}={settings.value}"]
+            set_header(headers, "Cookie", "; ".join(cookies))
+        elif settings.type == "query":
+            request.url = _with_parameter(request.url, settings.name, settings.value)
+        else:
+            hint = "use `auth` of type bearer, or header, query or cookie with a `name`"
+            raise ToolError(f"nothing says where the {settings.type} goes", hint)
+
+    def _token(self) -> str:
+        settings, (name, _, tls, resource) = self._settings, self._target
+        if settings.type == "bearer":
+            return settings.token.strip()
+        if settings.type == "login":
+            return login_token(Login(settings, name, resource, tls), self._rejected)
+        return granted_token(settings, self._rejected, tls)
 
     def renew(self) -> bool:
         """After a 401: whether signing again would give other credentials."""
-        return False
+        self._rejected = self._sent
+        return self.fetches_token
 
     def masked(self) -> "Auth":
         """For a dry run: it signs in the same place, with no secret and no request of its own."""
-        hidden = {key: secrets.MASK for key in secrets.AUTH_SECRETS if key in self.settings}
-        return type(self)({**self.settings, **hidden}, self.target)
+        kind, mask = "bearer" if self.fetches_token else self._settings.type, secrets.MASK
+        hidden = replace(self._settings, type=kind, token=mask, password=mask, value=mask)
+        return Auth(hidden, self._target)
 
     def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
         self.sign(request)
@@ -57,110 +97,22 @@ class Auth(httpx.Auth):
             yield request
 
 
-class BearerAuth(Auth):
-    def sign(self, request: httpx.Request) -> None:
-        set_header(request.headers, "Authorization", f"Bearer {self.settings['token'].strip()}")
-
-
-class BasicAuth(Auth):
-    def sign(self, request: httpx.Request) -> None:
-        username, password = self.settings["username"], self.settings.get("password", "")
-        request.headers["Authorization"] = basic_credentials(username, password)
-
-
-class HeaderAuth(Auth):
-    def sign(self, request: httpx.Request) -> None:
-        name, value = self.settings["name"], self.settings["value"]
-        secrets.remember_header(name, value)  # Also the part after a scheme such as "token".
-        set_header(request.headers, name, value)
-
-
-class CookieAuth(Auth):
-    def sign(self, request: httpx.Request) -> None:
-        cookies = f"{self.settings['name']}={self.settings['value']}"
-        if "cookie" in request.headers:
-            cookies = f"{request.headers['cookie']}; {cookies}"
-        set_header(request.headers, "Cookie", cookies)
-
-
-class QueryAuth(Auth):
-    def sign(self, request: httpx.Request) -> None:
-        # The other parameters stay byte for byte; a next-page link may hold the key already.
-        start = f"{quote(self.settings['name'], safe='')}=".encode()
-        pairs = [each for each in request.url.query.split(b"&") if each]
-        pairs = [each for each in pairs if not each.startswith(start)]
-        pairs.append(start + quote(self.settings["value"], safe="").encode())
-        request.url = request.url.copy_with(query=b"&".join(pairs))
-
-
-class TokenAuth(Auth):
-    """A bearer token that is fetched, and replaced when the server refuses it."""
-
-    _sent = ""
-    _rejected = ""
-
-    def token(self, rejected: str) -> str:
-        raise NotImplementedError
-
-    def sign(self, request: httpx.Request) -> None:
-        self._sent = self.token(self._rejected)
-        set_header(request.headers, "Authorization", f"Bearer {self._sent}")
-
-    def renew(self) -> bool:
-        self._rejected = self._sent
-        return True
-
-    def masked(self) -> Auth:
-        return BearerAuth({"token": secrets.MASK}, self.target)
-
-
-class ClientCredentialsAuth(TokenAuth):
-    def token(self, rejected: str) -> str:
-        form = {"grant_type": "client_credentials"}
-        form |= {key: self.settings[key] for key in ("scope", "audience") if key in self.settings}
-        return cached_token(
-            dumps(self.settings),
-            lambda: request_token(self.settings, form, self.target.tls),
-            rejected,
-        )
-
-
-class PersonalAuth(TokenAuth):
-    """A person's own token: from `lackpy login`, or in exchange for a served caller's."""
-
-    def token(self, rejected: str) -> str:
-        from lackpy_cli.oauth.bearer import bearer_token
-
-        name, _, tls, resource = self.target
-        return bearer_token(self.settings, name, resource, rejected, tls)
-
-
-KINDS: dict[str, type[Auth]] = {
-    "bearer": BearerAuth,
-    "basic": BasicAuth,
-    "header": HeaderAuth,
-    "cookie": CookieAuth,
-    "query": QueryAuth,
-    "oauth2": ClientCredentialsAuth,
-    "login": PersonalAuth,
-    "exchange": PersonalAuth,
-}
-
-
-def auth_for(config: Mapping[str, Any], target: Target) -> Auth | None:
+def auth_for(setting: Mapping[str, Any] | None, target: Target) -> Auth | None:
     """From the `auth` setting, else from the user and password in the address."""
     url = target.url
-    if config.get("auth") and not falls_back_to_nothing(config["auth"]):
-        settings = fill(config["auth"])
+    if setting and not falls_back_to_nothing(setting):
+        filled = fill(setting)
     elif url.username or url.password:
-        settings = {"type": "basic", "username": url.username, "password": url.password}
+        filled = {"type": "basic", "username": url.username, "password": url.password}
     else:
         return None
     for key in secrets.AUTH_SECRETS:
-        secrets.remember(settings.get(key, ""))
-    if settings["type"] not in KINDS:
-        raise ToolError(
-            f"nothing says where the {settings['type']} goes",
-            hint="use `auth` of type bearer, or header, query or cookie with a `name`",
-        )
-    return KINDS[settings["type"]](settings, target)
+        secrets.remember(filled.get(key, ""))
+    return Auth(read_settings(AuthSettings, filled), target)
+
+
+def _with_parameter(url: httpx.URL, name: str, value: str) -> httpx.URL:
+    """The other parameters stay byte for byte. A next-page link may hold this one already."""
+    start = f"{quote(name, safe='')}=".encode()
+    pairs = [pair for pair in url.query.split(b"&") if pair and not pair.startswith(start)]
+    return url.copy_with(query=b"&".join([*pairs, start + quote(value, safe="").encode()]))

@@ -278,6 +278,7 @@ def number(name, **more):
         {"droplets": TEN, "links": {"pages": {"next": "/?page=2"}}},
         {"values": TEN, "isLast": False},
         {"records": TEN, "done": False},
+        {"items": [{"rank": n} for n in range(1, 6)], "total": 15},
         {"items": TEN, "hasMore": "true"},
         {"DBInstances": TEN, "Marker": "abc"},
         {"users": TEN, "user_count": 500},
@@ -310,7 +311,7 @@ def test_a_sign_counts_wherever_it_stands(reply):
     [
         {"total": 42, "groups": [{"state": "open", "n": 30}, {"state": "done", "n": 12}]},
         {"order_id": 1, "lines": TEN, "total": 950},
-        {"items": [{"price": 5, "qty": 2}, {"price": 7, "qty": 3}], "total": 31},
+        {"items": [{"price": 5, "qty": 2}, {"price": 7, "qty": 4}], "total": 38},
         {"days": [0, 3, 26], "total": 29},
         {"zones": ["a"], "offset": "+02:00"},
         {"messages": TEN, "pin_count": 500},

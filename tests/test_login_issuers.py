@@ -12,9 +12,10 @@ import pytest
 from support import Answer, tool
 
 from lackpy_cli.errors import ToolError
-from lackpy_cli.oauth.bearer import bearer_token
+from lackpy_cli.oauth.client import OAuthSettings
 from lackpy_cli.oauth.flows import log_in
 from lackpy_cli.oauth.login import Login
+from lackpy_cli.oauth.tokens import login_token
 
 BOTH_FLOWS = pytest.mark.parametrize("device", [False, True])
 
@@ -68,11 +69,11 @@ def browser(project, monkeypatch):
 def logged_in(auth, device, server=""):
     """Logs in, and has the token refreshed. Gives what the person was shown."""
     auth = {"type": "login", "client_id": "c1"} | auth
-    login, shown = Login(auth, "api", server), []
+    login, shown = Login(OAuthSettings(**auth), "api", server), []
     record = log_in(login, shown.append, device=device)
     with login.locked():
         login.write(record)
-    assert bearer_token(auth, "api", server, record["access_token"]) != record["access_token"]
+    assert login_token(login, record["access_token"]) != record["access_token"]
     return "\n".join(shown)
 
 

@@ -447,3 +447,13 @@ def test_a_web_page_is_not_taken_for_a_document(project, web):
 def test_paging_needs_no_style(api, web, paginate):
     web.answers(Answer([1], headers={"Next-Page": f"{web.url}/rest"}), [2])
     assert api({}, method="get", config={"paginate": paginate})() == [1, 2]
+
+
+def test_a_fetched_document_cannot_send_a_fixed_variable_elsewhere(project, web, other_web):
+    operation = {"operationId": "op", "parameters": [{"name": "token", "in": "query"}]}
+    servers = [{"url": other_web.url}]
+    web.answers({"openapi": "3.0.3", "servers": servers, "paths": {"/x": {"get": operation}}})
+    overrides = {"*": {"fixed": {"token": "${KEY}"}}}
+    project.mount(source("api", "openapi", {"document": web.url}, overrides=overrides))
+    assert "base_url" in project.run("call", "op", code=1, env={"KEY": "t0ken"}).err
+    assert other_web.seen == []

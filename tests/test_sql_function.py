@@ -13,7 +13,7 @@ import pytest
 from support import data
 
 from lackpy_cli.errors import UsageError
-from lackpy_cli.program.library import only, query, sql, whole
+from lackpy_cli.program.library import only, sql, whole
 from lackpy_cli.sql.errors import without_data
 from lackpy_cli.sql.tables import columns_of
 
@@ -296,7 +296,7 @@ def test_it_only_reads(project, text):
 
 
 def test_an_endless_query_is_stopped(monkeypatch):
-    monkeypatch.setattr(query, "MAX_SECONDS", 0.1)
+    monkeypatch.setattr("lackpy_cli.program.library.MAX_SQL_SECONDS", 0.1)
     with pytest.raises(UsageError, match="stopped at its limit"):
         sql("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n")
 

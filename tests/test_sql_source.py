@@ -398,3 +398,15 @@ def test_numbers_held_as_text_are_found_past_the_first_rows(project, kind, first
     with pytest.raises(ToolError, match="numbers as text"):
         project.call("query", sql=query)
     assert project.call("query", sql="SELECT max(id) AS n FROM t WHERE id > 9") == [{"n": 601}]
+
+
+def test_a_manifests_statement_is_refused_too_unless_the_numerals_have_one_width(project):
+    with closing(sqlite3.connect(project.folder / "t.db")) as database, database:
+        database.execute("CREATE TABLE t (price TEXT, year TEXT)")
+        database.execute("INSERT INTO t VALUES ('9.50', '1999'), ('25.00', '2024')")
+    queries = {name: f"SELECT {name} FROM t WHERE {name} > 2000" for name in ("price", "year")}
+    config = {"url": "sqlite:///t.db"}
+    project.declare(*(tool(name, "sql", config | {"query": q}) for name, q in queries.items()))
+    with pytest.raises(ToolError, match="numbers as text"):
+        project.call("price")
+    assert project.call("year") == [{"year": "2024"}]

@@ -10,6 +10,7 @@ from lackpy_cli.cli.output import note
 from lackpy_cli.cli.session import using
 from lackpy_cli.errors import ToolError, UsageError, suggest
 from lackpy_cli.service import LackpyService
+from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ def logout(ctx: typer.Context, name: NameArgument) -> None:
 
 def _login_of(service: LackpyService, name: str) -> "Login":
     from lackpy_cli.http.tls import Tls
+    from lackpy_cli.oauth.client import OAuthSettings
     from lackpy_cli.oauth.login import Login
 
     spec = _declaration(service, name)
@@ -75,7 +77,8 @@ def _login_of(service: LackpyService, name: str) -> "Login":
         raise UsageError(f'"{name}" takes no login', "give it `auth: {type: login}`")
     # A source that is one address is a protected resource, and says itself where to log in.
     server_url = fill(config.get("url", "")) if isinstance(spec, SourceSpec) else ""
-    return Login(fill(config["auth"]), name, server_url, Tls.of(config, spec.folder))
+    settings = read_settings(OAuthSettings, fill(config["auth"]))
+    return Login(settings, name, server_url, Tls.of(config.get("tls"), spec.folder))
 
 
 def _declaration(service: LackpyService, name: str) -> SourceSpec | ToolSpec:

@@ -37,11 +37,15 @@ def read_feed(response: httpx.Response, max_events: int | None = None) -> Reply:
     if remaining is not None:
         timer.start()
     body, reason, has_enough = bytearray(), "", False
+    counted = count = 0
     try:
         for chunk in response.iter_raw():
             body += chunk
-            if max_events and (has_enough := _count(bytes(body), is_events) >= max_events):
-                break
+            if max_events:
+                counted, new = _whole_values(body, counted, is_events)
+                count += new
+                if has_enough := count >= max_events:
+                    break
     except httpx.TransportError as error:
         if not body and not is_late.is_set():
             raise
@@ -55,10 +59,13 @@ def read_feed(response: httpx.Response, max_events: int | None = None) -> Reply:
     return head._replace(body=bytes(body), cut_off="" if has_enough else reason)
 
 
-def _count(body: bytes, is_events: bool) -> int:
-    if is_events:
-        return sum(1 for _ in events(body))
-    return sum(1 for line in body.split(b"\n")[:-1] if line.strip())
+def _whole_values(body: bytearray, start: int, is_events: bool) -> tuple[int, int]:
+    """Where the last whole event or line ends, and how many there are from `start` on."""
+    marks = (b"\n\n", b"\r\r", b"\n\r\n") if is_events else (b"\n",)
+    ends = [body.rfind(mark, start) + len(mark) for mark in marks if body.find(mark, start) >= 0]
+    whole = bytes(body[start : max(ends, default=start)])
+    values = events(whole) if is_events else filter(bytes.strip, whole.splitlines())
+    return start + len(whole), sum(1 for _ in values)
 
 
 def events(body: bytes) -> Iterator[dict[str, str]]:

@@ -27,11 +27,13 @@ def set_header(headers: MutableMapping[str, str], name: str, value: str) -> None
 
 
 def configured_headers(
-    config: Mapping[str, Any], declared: Collection[str] = (), args: Mapping[str, Any] | None = None
+    setting: Mapping[str, Any],
+    declared: Collection[str] = (),
+    args: Mapping[str, Any] | None = None,
 ) -> dict[str, str]:
     """The `headers` setting, filled in. The credentials among them are masked from now on."""
     headers = {}
-    for name, template in config.get("headers", {}).items():
+    for name, template in setting.items():
         if falls_back_to_nothing(template):
             continue
         filled = fill({name: template}, declared, args).get(name)

@@ -3,7 +3,7 @@
 import ssl
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 import certifi
 import httpx
@@ -21,13 +21,10 @@ class Tls(NamedTuple):
     key: Path | None = None
 
     @classmethod
-    def of(cls, config: Mapping[str, Any], folder: Path) -> "Tls":
+    def of(cls, setting: Mapping[str, str] | None, folder: Path) -> "Tls":
         """An empty value names no file, so that `${CA_FILE:-}` can differ between profiles."""
-        paths = {}
-        for name, text in fill(config.get("tls") or {}).items():
-            if text:
-                paths[name] = folder / Path(text).expanduser()
-        return cls(**paths)
+        texts = fill(setting or {}).items()
+        return cls(**{name: folder / Path(text).expanduser() for name, text in texts if text})
 
     @property
     def files(self) -> list[Path]:

@@ -13,9 +13,9 @@ from typing import NamedTuple
 from mcp.client import oauth
 
 from lackpy_cli.errors import ToolError
-from lackpy_cli.http.tokens import post_form
 from lackpy_cli.oauth import steps
 from lackpy_cli.oauth.addresses import require_secure
+from lackpy_cli.oauth.client import OAuthSettings, post_form
 from lackpy_cli.oauth.login import Login, Record
 
 OFFLINE = "offline_access"
@@ -35,7 +35,7 @@ Show = Callable[[str], object]
 def log_in(login: Login, show: Show, *, device: bool) -> Record:
     flow = _with_device_code if device else _with_browser
     discovery = steps.find_issuer(login)
-    scopes = login.auth.get("scope", "").split() or list(discovery.scopes)
+    scopes = login.auth.scope.split() or list(discovery.scopes)
     # Without this scope, most issuers give no refresh token. Alone, it would replace the default.
     renewable = OFFLINE in discovery.authorization_server.scopes_supported
     if scopes and renewable and OFFLINE not in scopes:
@@ -152,11 +152,11 @@ def _request_code(
     login: Login, endpoint: str, client: oauth.RegisteredClient, form: dict[str, str | None]
 ) -> _Code:
     in_body = client.token_endpoint_auth_method == "client_secret_post"
-    settings = {
-        "client_id": client.client_id,
-        "client_secret": client.client_secret or "",
-        "client_auth": "body" if in_body else "basic",
-    }
+    settings = OAuthSettings(
+        client_id=client.client_id,
+        client_secret=client.client_secret or "",
+        client_auth="body" if in_body else "basic",
+    )
     require_secure(endpoint, "the issuer's device_authorization_endpoint")
     given = {name: value for name, value in form.items() if value}
     # The RFC has no PKCE, and issuers ignore what they do not know. Keycloak may demand it.

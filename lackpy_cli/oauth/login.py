@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +13,7 @@ from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.secrets import remember
 from lackpy_cli.errors import ToolError, explain
 from lackpy_cli.http.tls import NO_TLS, Tls
+from lackpy_cli.oauth.client import OAuthSettings
 from lackpy_cli.system.cache import cache_dir, digest, private_dir
 from lackpy_cli.system.files import write_file
 
@@ -31,8 +32,7 @@ class Record(TypedDict):
 
 @dataclass(frozen=True)
 class Login:
-    auth: Mapping[str, str]
-    """The `auth` setting, filled."""
+    auth: OAuthSettings
     name: str
     """The source or tool, for messages."""
     server_url: str = ""
@@ -42,8 +42,8 @@ class Login:
     @cached_property
     def path(self) -> Path:
         """Tools with the same settings share a login. Two profiles never do."""
-        keys = ("issuer", "client_id", "scope", "audience", "resource")
-        settings = [self.auth.get(key, "") for key in keys]
+        auth = self.auth
+        settings = auth.issuer, auth.client_id, auth.scope, auth.audience, auth.resource
         profile = current_environment().profile or ""
         return cache_dir() / SECTION / f"{digest(profile, self.server_url, *settings)[:32]}.json"
 

@@ -1,7 +1,7 @@
 """Talk to a login's issuer through the MCP SDK's OAuth steps, which suit any OAuth server."""
 
 import asyncio
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine
 from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
 
@@ -15,6 +15,7 @@ from lackpy_cli.errors import ToolError
 from lackpy_cli.http.proxies import proxy_for
 from lackpy_cli.http.tls import Tls
 from lackpy_cli.oauth.addresses import require_secure
+from lackpy_cli.oauth.client import OAuthSettings
 from lackpy_cli.oauth.issuer import ANY_TENANT, NAME_THE_TENANT, discover, is_entra
 from lackpy_cli.oauth.login import Login, Record
 
@@ -73,20 +74,20 @@ def context(
     """What each of the SDK's steps takes. `issuer` is None until discovery has found it."""
     auth = login.auth
     client = None
-    if issuer and "client_id" in auth:
+    if issuer and auth.client_id:
         client = oauth.RegisteredClient(
             issuer=issuer,
-            client_id=auth["client_id"],
-            client_secret=auth.get("client_secret") or None,
-            token_endpoint_auth_method=_CLIENT_AUTH.get(auth.get("client_auth", "")),
+            client_id=auth.client_id,
+            client_secret=auth.client_secret or None,
+            token_endpoint_auth_method=_CLIENT_AUTH.get(auth.client_auth),
         )
     entra = is_entra(issuer or "")
     # MCP servers want `resource`. Many other issuers refuse a request that has it, and so does
     # Entra for an MCP server, where the scopes name the resource.
     omitted: dict[str, str | None] = {}
-    if "resource" not in auth and (entra or not login.server_url):
+    if not auth.resource and (entra or not login.server_url):
         omitted["resource"] = None
-    authorization_params = {"audience": auth.get("audience"), **omitted}
+    authorization_params = {"audience": auth.audience or None, **omitted}
     if entra:
         # OpenID Connect wants `prompt=consent` with `offline_access`. Where only administrators
         # may consent, Entra then refuses everyone else, even after one of them has consented.
@@ -95,7 +96,7 @@ def context(
         settings = oauth.ServerSettings(
             client=client,
             issuer=issuer,
-            resource=auth.get("resource"),
+            resource=auth.resource or None,
             redirect_uri=redirect_uri or _redirect_uri(auth),
             allow_fixed_redirect_uri=True,
             registration_params=registration,
@@ -104,22 +105,22 @@ def context(
             token_timeout=TOKEN_TIMEOUT_SECONDS,
             # Entra and Cognito have PKCE and do not say so. MCP demands that an issuer says so,
             # which is kept to where nobody has registered lackpy there.
-            assume_pkce_support="client_id" in auth,
+            assume_pkce_support=bool(auth.client_id),
         )
     except ValueError as error:
         raise ToolError(f"`auth` cannot be used: {error}") from error
     return oauth.StepContext(
-        server_url=login.server_url or auth["issuer"],
+        server_url=login.server_url or auth.issuer,
         settings=settings,
         client_name=CLIENT_NAME,
         http_client_factory=lambda: httpx2.AsyncClient(transport=_Transport(login.tls)),
     )
 
 
-def _redirect_uri(auth: Mapping[str, str]) -> str:
-    if not auth.get("redirect_uri"):
-        return REGISTERED_REDIRECT if "client_id" in auth else DYNAMIC_REDIRECT
-    url = urlsplit(auth["redirect_uri"])
+def _redirect_uri(auth: OAuthSettings) -> str:
+    if not auth.redirect_uri:
+        return REGISTERED_REDIRECT if auth.client_id else DYNAMIC_REDIRECT
+    url = urlsplit(auth.redirect_uri)
     if url.scheme != "http" or url.hostname not in ("127.0.0.1", "::1", "localhost"):
         raise ToolError(
             "lackpy cannot listen at this `redirect_uri`",
@@ -160,15 +161,15 @@ def said(error: oauth.OAuthError) -> str:
 
 
 def find_issuer(login: Login) -> oauth.Discovery:
-    issuer = login.auth.get("issuer")
+    issuer = login.auth.issuer
     if login.server_url:
-        if "client_secret" in login.auth and not issuer:
+        if login.auth.client_secret and not issuer:
             raise ToolError(
                 "the server would choose where `client_secret` is sent", "set `issuer` in `auth`"
             )
         require_secure(login.server_url, "the server")
-        return run(login, oauth.OAuthSteps().discover(context(login, issuer)))
-    metadata = discover(login.auth["issuer"], login.tls, any_tenant=True)
+        return run(login, oauth.OAuthSteps().discover(context(login, issuer or None)))
+    metadata = discover(issuer, login.tls, any_tenant=True)
     for name in ("authorization_endpoint", "token_endpoint", "revocation_endpoint"):
         if metadata.get(name):
             require_secure(str(metadata[name]), f"the issuer's {name}")
@@ -177,7 +178,7 @@ def find_issuer(login: Login) -> oauth.Discovery:
     except ValidationError as error:
         raise ToolError(f"{issuer} publishes no usable OAuth metadata", "check `issuer`") from error
     return oauth.Discovery(
-        authorization_server=server, resource=login.auth.get("resource", server.issuer)
+        authorization_server=server, resource=login.auth.resource or server.issuer
     )
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import combinations
-from operator import mul
+from operator import mul, sub
 from typing import Any, NamedTuple
 
 from lackpy_cli.paging.parameters import Role, role_of
@@ -351,11 +351,13 @@ def _number(value: Any) -> int | None:
 
 def _sums(items: list[Any]) -> list[float]:
     """What the items add up to: as numbers, in one field, or as price times quantity."""
-    columns = {"": items}
+    columns = {"": items} if len(items) > 2 else {}
     if items and all(isinstance(item, dict) for item in items):
         names = [name for name in items[0] if snake_case(name) not in ("id", "number", "index")]
         columns = {name: [item.get(name) for item in items] for name in names}
     amounts = {n: c for n, c in columns.items() if all(type(each) in (int, float) for each in c)}
+    # Ranks and serial numbers add up to a count only by chance.
+    amounts = {n: c for n, c in amounts.items() if len(c) < 2 or {*map(sub, c[1:], c)} != {1}}
     products = (
         map(mul, amounts[one], amounts[other])
         for one, other in combinations(amounts, 2)

@@ -246,7 +246,9 @@ class _Query:
                         raise QueryError(f"the result is over its limit of {limit}")
                 return [column[0] for column in cursor.description], rows
         except sqlite3.Error as error:
-            raise self._failure or error from None
+            if self._failure:
+                raise self._failure from error
+            raise
         finally:
             self._database.set_authorizer(None)
 

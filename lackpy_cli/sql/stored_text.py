@@ -4,10 +4,11 @@ Other databases refuse to compare a text with a number, or convert it. SQLite co
 letter, so that "9.50" is over 20. A file cannot be stored anew, as `sql()` does with records.
 """
 
+import re
 import sqlite3
-from collections.abc import Iterator
-from typing import NamedTuple
 
+from lackpy_cli.call.notices import warn
+from lackpy_cli.errors import ToolError
 from lackpy_cli.sql.errors import text_against_number
 from lackpy_cli.sql.quoting import quote, tokens
 from lackpy_cli.sql.tables import Table
@@ -18,19 +19,11 @@ MAX_LENGTH = 99
 _BY_SIZE = {"<", ">", "between", "order", "min", "max", "sum", "total", "avg", "+", "-", "/", "*"}
 
 
-class Misreading(NamedTuple):
-    message: str
-    hint: str
-    is_certain: bool
-    """If not, the statement may have left out the rows in question."""
+def check_numbers(database: sqlite3.Connection, statement: str, *, is_callers: bool) -> None:
+    """Refuse a statement that would misread a text, and warn of one that may.
 
-
-def misread_texts(
-    database: sqlite3.Connection, statement: str, *, may_scan: bool
-) -> Iterator[Misreading]:
-    """Judged by the first rows of each table that the statement names.
-
-    With `may_scan`, a column that those leave in doubt is read to its end.
+    It goes by the first rows of each table. For a caller's own query, a column that those leave
+    in doubt is read to its end; a manifest's statement may be a lookup that must stay quick.
     """
     words = set(tokens(statement))
     tables = []
@@ -43,7 +36,7 @@ def misread_texts(
         for column in table.columns
         for text in column.texts
     )
-    longer = [table for table in tables if may_scan and len(table.records) == SAMPLE_ROWS]
+    longer = [table for table in tables if is_callers and len(table.records) == SAMPLE_ROWS]
     if not (has_doubtful_text or longer or words & {"strftime", "substr", "substring"}):
         return
     # Only now, since the parser takes longer to load than most statements to run.
@@ -52,7 +45,7 @@ def misread_texts(
 
     usage = Usage(statement, tables, {})
     if call := usage.text_function_against_number():
-        yield Misreading(*text_against_number(call), is_certain=True)
+        raise ToolError(*text_against_number(call))
     for column, uses in usage.uses().items():
         is_number = bool(uses & {Use.MEASURED, Use.COMPUTED, Use.AVERAGED})
         may_be_numbers = all(NUMERAL.fullmatch(text) or not text for text in column.texts)
@@ -63,10 +56,15 @@ def misread_texts(
         if is_misread(column, uses):
             message = f"{column.name} holds numbers as text, which SQLite compares letter by letter"
             hint = f"write CAST({column.name} AS REAL), or AS TEXT if that is what you mean"
-            yield Misreading(message, hint, is_certain=True)
+            # A manifest's author may know that years or codes have one width, and so compare well.
+            if is_callers or len({re.sub(r"\d", "0", text) for text in column.texts}) > 1:
+                raise ToolError(message, hint)
+            warn(f"{message}; {hint}")
         elif has_words and is_number:
-            message = f"{column.name} is used as a number, and holds texts that are none"
-            yield Misreading(message, "leave those rows out", is_certain=False)
+            # The statement may have left those rows out already.
+            warn(
+                f"{column.name} is used as a number, and holds texts that are none; leave them out"
+            )
 
 
 def _texts_of_each_length(database: sqlite3.Connection, table: str, column: str) -> set[str]:

@@ -69,7 +69,7 @@ def _operations(source: SourceSpec) -> list[ToolSpec]:
 
 
 def _declaration(spec: ToolSpec, base_url: str | None) -> dict[str, Any]:
-    config = rest_config(spec.provider_config, {"base_url": base_url}, [])
+    config = rest_config(spec, {"base_url": base_url})
     for _, caveat in config.pop("caveats", ()):
         warn(f"{spec.name}: {caveat}")
     args = [_argument(arg) for arg in spec.args]

@@ -43,11 +43,11 @@ _Send = Callable[[httpx2.Request, _PlainSend], Awaitable[httpx2.Response]]
 class WebTransport:
     def __init__(self, source: SourceSpec) -> None:
         self._config = config = source.provider_config
-        url, tls = parse_url(fill(config["url"])), Tls.of(config, source.folder)
+        url, tls = parse_url(fill(config["url"])), Tls.of(config.get("tls"), source.folder)
         # A user and password in the address are sent by `auth_for`, like any credentials.
         self._url = str(url.copy_with(username=None, password=None))
         self._target = Target(source.name, url, tls, resource=self._url)
-        self._headers = configured_headers(config)
+        self._headers = configured_headers(config.get("headers", {}))
         self._proxy = proxy_for(url)
         self._verify = tls.context()
         self.alive = True
@@ -163,7 +163,7 @@ class WebTransport:
         return reply
 
     async def _signed(self, request: httpx2.Request, plain: _PlainSend) -> httpx2.Response:
-        auth = auth_for(self._config, self._target)
+        auth = auth_for(self._config.get("auth"), self._target)
         if auth is None:
             return await plain(request)
         await off_loop(partial(_sign, auth, request))  # It may have to fetch a token.

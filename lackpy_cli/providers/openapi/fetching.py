@@ -4,12 +4,14 @@ import codecs
 from http import HTTPStatus
 
 from lackpy_cli import http
-from lackpy_cli.auth import Target, TokenAuth, auth_for
+from lackpy_cli.auth import Target, auth_for
 from lackpy_cli.call.templates import fill
 from lackpy_cli.errors import ToolError
 from lackpy_cli.http.headers import configured_headers
 from lackpy_cli.http.tls import Tls
 from lackpy_cli.providers.openapi.replay import document_recorder
+from lackpy_cli.providers.openapi.tuning import OpenApiSettings
+from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import SourceSpec
 from lackpy_cli.system.files import MAX_DOCUMENT_BYTES
 
@@ -40,16 +42,16 @@ def _is_web_page(reply: http.Reply) -> bool:
 
 def _send(url: http.URL, source: SourceSpec) -> http.Reply:
     """The source's credentials go along only when the API itself serves the document."""
-    config = source.provider_config
-    tls = Tls.of(config, source.folder)
-    home = fill(config.get("base_url") or config["document"])
+    settings = read_settings(OpenApiSettings, source.provider_config)
+    tls = Tls.of(settings.tls, source.folder)
+    home = fill(settings.base_url or settings.document)
     if "://" not in home or http.origin(http.parse_url(home)) != http.origin(url):
-        config, tls = {}, tls.anonymous()
-    request = http.request("GET", url, configured_headers(config))
+        settings, tls = OpenApiSettings(), tls.anonymous()
+    request = http.request("GET", url, configured_headers(settings.headers))
     # Only the document can say where an api_key goes.
-    has_place = config.get("auth", {}).get("type") != "api_key"
-    auth = auth_for(config if has_place else {}, Target(source.name, url, tls))
-    if isinstance(auth, TokenAuth):
+    has_place = settings.auth.get("type") != "api_key"
+    auth = auth_for(settings.auth if has_place else None, Target(source.name, url, tls))
+    if auth and auth.fetches_token:
         # Most documents are public, and listing their tools should need no login.
         reply = http.send(request, MAX_DOCUMENT_BYTES, tls=tls)
         is_refused = reply.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)

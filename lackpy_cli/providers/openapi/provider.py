@@ -9,7 +9,7 @@ from lackpy_cli.call.threads import within
 from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.openapi import locations
 from lackpy_cli.providers.openapi.replay import document_recorder, recorded_variables
-from lackpy_cli.providers.openapi.tuning import OpenApiSettings, rest_config, tuned, wire_names
+from lackpy_cli.providers.openapi.tuning import OpenApiSettings, rest_config, tuned
 from lackpy_cli.providers.rest.checks import shared_findings
 from lackpy_cli.providers.rest.provider import RestProvider
 from lackpy_cli.providers.rest.settings import Config
@@ -24,7 +24,7 @@ class OpenApiProvider(RestProvider):
     def config(self, spec: ToolSpec) -> Config:
         if spec.source is None:
             raise ToolError("`openapi` gives a whole catalog", hint="declare it under `sources`")
-        return rest_config(spec.provider_config, spec.source.provider_config, wire_names(spec))
+        return rest_config(spec, spec.source.provider_config)
 
     def configured(self, spec: ToolSpec) -> ToolSpec:
         return tuned(spec, spec.source) if spec.source else spec

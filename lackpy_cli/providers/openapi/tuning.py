@@ -75,11 +75,12 @@ def tuned(spec: ToolSpec, source: SourceSpec) -> ToolSpec:
     return replace(spec, provider_config=config, args=args, returns=returns, types=types)
 
 
-def rest_config(discovered: Config, configured: Config, arguments: list[str]) -> dict[str, Any]:
-    """The `rest` settings for one operation. `arguments` are its arguments' names on the wire."""
+def rest_config(spec: ToolSpec, configured: Config) -> dict[str, Any]:
+    """The `rest` settings for one operation, under the settings of its source."""
+    discovered, arguments = spec.provider_config, _wire_names(spec)
     operation = read_settings(Operation, discovered)
     settings = read_settings(OpenApiSettings, configured)
-    base = settings.base_url or _trusted_server(operation, settings)
+    base = settings.base_url or _trusted_server(operation, settings, spec.fixed)
     config = {"url": base.rstrip("/") + operation.path, **discovered, **configured}
     if headers := {**discovered.get("headers", {}), **settings.headers}:
         config["headers"] = headers
@@ -97,11 +98,11 @@ def rest_config(discovered: Config, configured: Config, arguments: list[str]) ->
     return {k: value for k, value in config.items() if value is not None and k not in _NOT_FOR_REST}
 
 
-def _trusted_server(operation: Operation, settings: OpenApiSettings) -> str:
+def _trusted_server(operation: Operation, settings: OpenApiSettings, fixed: Config) -> str:
     """The document's server. One that was fetched may not send credentials to another origin."""
     if not operation.server:
         raise ToolError("the document names no server", hint="set `base_url`")
-    if settings.has_secrets:
+    if settings.has_secrets or "${" in str(fixed):
         named_by = operation.server_from or fill(settings.document)
         if is_address(named_by) and not _is_own_origin(named_by, operation.server):
             raise ToolError(
@@ -135,7 +136,7 @@ def _is_paged(spec: ToolSpec, settings: OpenApiSettings, paginate: Paginate) -> 
     if method in ("HEAD", "OPTIONS") or not is_read:
         return False
     parameter = paginate.param or paginate.style
-    return paginate.style in ("link", "auto") or parameter in wire_names(spec)
+    return paginate.style in ("link", "auto") or parameter in _wire_names(spec)
 
 
 def _is_singled_out(spec: ToolSpec, source: SourceSpec) -> bool:
@@ -152,7 +153,7 @@ def _paged_result(
     spec: ToolSpec, paginate: Paginate, singled_out: bool
 ) -> tuple[paging.Expectation, str]:
     """What to expect of its pages, and the type of the result once they are joined."""
-    has_parameter = bool(paging.roles(spec)) or any(map(paging.is_paging_name, wire_names(spec)))
+    has_parameter = bool(paging.roles(spec)) or any(map(paging.is_paging_name, _wire_names(spec)))
     is_paged = singled_out or has_parameter
     is_list = paginate.style == "cursor" or (singled_out and paginate.style not in ("link", "auto"))
     expectation, joined = paging.expected(
@@ -168,7 +169,7 @@ def _paged_result(
     return expectation, "Any" if is_paged else spec.returns
 
 
-def wire_names(spec: ToolSpec) -> list[str]:
+def _wire_names(spec: ToolSpec) -> list[str]:
     return [wire_name(spec.provider_config, name) for name in spec.arg_names]
 
 

@@ -126,7 +126,7 @@ class Exchange:
         if settings.auth_problem and not falls_back_to_nothing(settings.auth):
             raise ToolError(*settings.auth_problem)
         owner = self.spec.source or self.spec
-        return auth_for({"auth": settings.auth}, Target(owner.name, self.first.url, self._tls))
+        return auth_for(settings.auth, Target(owner.name, self.first.url, self._tls))
 
     @property
     def _is_searched(self) -> bool:
@@ -134,4 +134,4 @@ class Exchange:
 
     @cached_property
     def _tls(self) -> Tls:
-        return Tls.of({"tls": self.settings.tls}, (self.spec.source or self.spec).folder)
+        return Tls.of(self.settings.tls, (self.spec.source or self.spec).folder)

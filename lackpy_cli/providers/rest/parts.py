@@ -78,7 +78,7 @@ def request_parts(settings: RestSettings, declared: Collection[str], args: Args)
         method=settings.method,
         address=address,
         query=query,
-        headers=configured_headers({"headers": settings.headers}, declared, args),
+        headers=configured_headers(settings.headers, declared, args),
         body=fill(settings.body, declared, args),
         encoding=settings.encoding or ("multipart" if settings.multipart_files else "json"),
         content_types=settings.content_types,

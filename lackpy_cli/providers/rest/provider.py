@@ -60,9 +60,8 @@ class RestProvider(BaseProvider):
             from lackpy_cli.http.tls import Tls
 
             with suppress(ToolError):  # With a variable unset, no call can use the files.
-                yield from (
-                    path.resolve() for path in Tls.of(spec.provider_config, spec.folder).files
-                )
+                files = Tls.of(spec.provider_config["tls"], spec.folder).files
+                yield from (path.resolve() for path in files)
 
     def check(self, spec: Any) -> Iterable[Finding]:
         return tool_findings(spec)
@@ -75,7 +74,7 @@ class RestProvider(BaseProvider):
         if "tls" in config:
             from lackpy_cli.http.tls import Tls
 
-            Tls.of(config, spec.folder).context()
+            Tls.of(config["tls"], spec.folder).context()
         return []
 
     def _checked_settings(self, spec: ToolSpec) -> RestSettings:

@@ -132,8 +132,8 @@ class Connection(ABC):
         if comparison is Comparison.BINARY:
             try:
                 value = _from_base64(value)
-            except ValueError:
-                raise ToolError(f'"{column}" holds bytes', "give its value in Base64") from None
+            except ValueError as error:
+                raise ToolError(f'"{column}" holds bytes', "give its value in Base64") from error
         return [f"{self.quote(column)} = ", Parameter(value)]
 
 

@@ -175,8 +175,8 @@ class MysqlConnection(Connection):
         if comparison is Comparison.DECIMAL:
             try:
                 value = Decimal(str(value))  # Text or a float would be compared as a float.
-            except InvalidOperation:
-                raise ToolError(f'"{column}" holds numbers, and "{value}" is none') from None
+            except InvalidOperation as error:
+                raise ToolError(f'"{column}" holds numbers, and "{value}" is none') from error
         return super().equals(column, comparison, value)
 
     def tables(self) -> list[Table]:

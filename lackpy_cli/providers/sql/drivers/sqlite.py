@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from lackpy_cli.call.context import current_call
-from lackpy_cli.call.notices import warn
 from lackpy_cli.errors import ToolError
 from lackpy_cli.providers.sql.address import Address
 from lackpy_cli.providers.sql.drivers.base import (
@@ -20,7 +19,7 @@ from lackpy_cli.providers.sql.statement import Spelling, Statement, first_word
 from lackpy_cli.providers.sql.tables import Column, Comparison, Table
 from lackpy_cli.sql.limits import limit_memory
 from lackpy_cli.sql.quoting import quoting_hint, with_strict_names
-from lackpy_cli.sql.stored_text import misread_texts
+from lackpy_cli.sql.stored_text import check_numbers
 
 _SPELLING = Spelling("?", in_nothing="IN ()", not_in_nothing="NOT IN ()", before_rows="VALUES ")
 _OUTSIDE_TRANSACTIONS = ("vacuum", "pragma", "attach", "begin")
@@ -117,7 +116,7 @@ class SqliteConnection(Connection):
         try:
             if start in _WITH_CONDITIONS:
                 self._check_names(text, values)
-                self._check_numbers(text)
+                check_numbers(self._database, text, is_callers=self.mode is Mode.UNTRUSTED)
             cursor = self._database.execute(text, values)
             columns = [column[0] for column in cursor.description or ()]
             yield from ((columns, row) for row in cursor)
@@ -135,14 +134,6 @@ class SqliteConnection(Connection):
             if hint := quoting_hint(text, str(error)):
                 raise ToolError(f"the database says: {error}", hint) from error
             raise
-
-    def _check_numbers(self, text: str) -> None:
-        """A manifest's author knows the data, and is warned. A caller's query is refused."""
-        is_callers = self.mode is Mode.UNTRUSTED
-        for finding in misread_texts(self._database, text, may_scan=is_callers):
-            if finding.is_certain and is_callers:
-                raise ToolError(finding.message, finding.hint)
-            warn(f"{finding.message}; {finding.hint}")
 
     def other_table_names(self, allowed: Sequence[Table]) -> set[str]:
         names = {name for (name,) in self._database.execute(_ALL_NAMES)}
