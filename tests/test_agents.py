@@ -58,5 +58,6 @@ def test_the_skill_is_short_however_large_the_catalog(word):
     for used in (sources[:1], sources):
         specs = [ToolSpec(f"get_{word}{n}_{n}", "mcp", source=s) for s in used for n in range(200)]
         text = skill_text(specs, glossary, [])
-        assert len(text.encode()) < 2400  # Such text has more than 2.5 bytes to a token.
+        assert len(text.encode()) < 2700  # Such text has more than 2.7 bytes to a token.
+        assert f"- {word} 0: its meaning\n" in text
         assert yamltext.load(text.split("---\n")[1])["name"] == "lackpy"

@@ -10,7 +10,8 @@ from issuer import issuer, running_issuer  # noqa: F401
 from support import Answer
 
 from lackpy_cli.access import oidc
-from lackpy_cli.access.identity import Authenticator, Unidentified
+from lackpy_cli.access.identity import Authenticator
+from lackpy_cli.access.oidc import Unidentified
 from lackpy_cli.errors import LackpyError
 
 # ruff: noqa: F811

@@ -178,7 +178,7 @@ def test_when_takes_a_variable(gate, monkeypatch):
     roles = {"viewer": {"when": {"groups": "${GROUP:-}"}, "kit": ["list_prices"]}}
     assert gate.permit(roles, {"groups": [""]}).roles == []
     monkeypatch.setenv("GROUP", "staff")
-    assert gate.permit(roles).roles == ["viewer"]
+    assert list(gate.permit(roles).tools) == ["list_prices"]
 
 
 def test_a_glob_gives_no_file_tool(gate):

@@ -269,3 +269,26 @@ def test_an_argument_cannot_pose_as_part_of_the_question(project):
     message = asked["inputRequests"]["approval"]["params"]["message"]
     heading, _, change = message.split("\n")
     assert heading == "Allow this change?" and change.isprintable() and "dry run" in change
+
+
+def test_only_the_older_client_that_was_asked_can_answer_or_cancel(project, paid):
+    url = start(project, *ASK)
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {"elicitation": {}}}
+    hello["clientInfo"] = {"name": "test", "version": "1"}
+    asked, other = (
+        ACCEPT | {"Mcp-Session-Id": send(url, "initialize", hello).headers["mcp-session-id"]}
+        for _ in range(2)
+    )
+    request = {"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "pay_all"}}
+    with httpx.stream("POST", url, json=request, headers=asked, timeout=60) as reply:
+        messages = (json.loads(line[5:]) for line in reply.iter_lines() if line[:5] == "data:")
+        question = next(messages)["id"]
+        for headers, message in (
+            (other, {"id": question, "result": YES["approval"]}),
+            (other, {"method": "notifications/cancelled", "params": {"requestId": 2}}),
+            (asked, {"id": question, "error": {"code": 1, "message": "no dialog"}}),
+        ):
+            posted = httpx.post(url, json={"jsonrpc": "2.0", **message}, headers=headers)
+            assert posted.status_code == 202
+        assert "failed to ask its user (no dialog)" in text_of(next(messages)["result"])
+    assert paid() == []

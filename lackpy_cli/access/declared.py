@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from lackpy_cli.access.claims import malformed_reference
 from lackpy_cli.access.rates import Rate
+from lackpy_cli.call.notices import warn
 from lackpy_cli.catalog.kits import Kit, NamedKits, flatten, resolve_kit, split_members
 from lackpy_cli.catalog.tool import Tool
 from lackpy_cli.catalog.toolbox import Toolbox
@@ -51,6 +52,14 @@ class Role:
     rate: Rate | None
     grants: dict[str, Grant]
     """By the catalog's name for each tool."""
+
+
+def resolve_roles(access: Mapping[str, Any], toolbox: Toolbox, kits: NamedKits) -> list[Role]:
+    """Return the roles in their order, with a warning for each tool that is missing."""
+    return [
+        resolve_role(name, entry, toolbox, kits, lambda error: warn(str(error)))
+        for name, entry in access.get("roles", {}).items()
+    ]
 
 
 def resolve_role(

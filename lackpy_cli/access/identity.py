@@ -6,8 +6,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from lackpy_cli.access.claims import as_list
-from lackpy_cli.access.oidc import Issuers
-from lackpy_cli.access.oidc import Unidentified as Unidentified
+from lackpy_cli.access.oidc import Issuers, Unidentified
 from lackpy_cli.call.context import Caller
 from lackpy_cli.call.secrets import remember
 from lackpy_cli.call.templates import fill
@@ -17,15 +16,14 @@ WELL_KNOWN = "/.well-known/oauth-protected-resource"
 
 
 class Authenticator:
-    def __init__(self, access: Mapping[str, Any] | None) -> None:
+    def __init__(self, access: Mapping[str, Any]) -> None:
         self._oidc: dict[str, Any] = {}
         self._issuers: Issuers | None = None
         self._named: dict[bytes, Caller] = {}
         self.reload(access)
 
-    def reload(self, access: Mapping[str, Any] | None) -> None:
+    def reload(self, access: Mapping[str, Any]) -> None:
         """Take in the manifests' `access`. If it cannot be used, raise and change nothing."""
-        access = access or {}
         named = _named_callers(access.get("tokens", {}))
         oidc = fill(dict(access.get("oidc", {})))
         if not oidc:

@@ -20,8 +20,7 @@ class Rate(NamedTuple):
         calls, _, period = text.partition("/")
         return cls(int(calls), period.strip())
 
-    @property
-    def text(self) -> str:
+    def __str__(self) -> str:
         return f"{self.calls}/{self.period}"
 
 

@@ -5,8 +5,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from lackpy_cli.access.claims import satisfies
-from lackpy_cli.access.declared import CHANGES, Role, resolve_role
-from lackpy_cli.call.notices import warn
+from lackpy_cli.access.declared import CHANGES, Role, resolve_roles
 from lackpy_cli.catalog.kits import NamedKits
 from lackpy_cli.catalog.toolbox import Toolbox
 from lackpy_cli.text.values import dumps
@@ -53,15 +52,11 @@ def record(access: Mapping[str, Any], toolbox: Toolbox, kits: NamedKits) -> Reco
     """Globs are spelt out, so that a new tool which one matches shows. It holds no token."""
     oidc = access.get("oidc", {})
     tokens = access.get("tokens", {})
-    roles = []
-    for name, entry in access.get("roles", {}).items():
-        role = resolve_role(name, entry, toolbox, kits, lambda error: warn(str(error)))
-        roles.append(_role_record(role))
     return {
         "oidc": {key: oidc[key] for key in ("issuer", "audience") if key in oidc},
         "tokens": {name: entry.get("claims", {}) for name, entry in tokens.items()},
         # A list, because the first role that has a tool sets its rules.
-        "roles": roles,
+        "roles": [_role_record(role) for role in resolve_roles(access, toolbox, kits)],
     }
 
 
@@ -75,7 +70,7 @@ def _role_record(role: Role) -> Record:
         "name": role.name,
         "when": dict(role.when),
         "changes": role.changes,
-        "rate": role.rate.text if role.rate else None,
+        "rate": str(role.rate) if role.rate else None,
         "tools": tools,
     }
 

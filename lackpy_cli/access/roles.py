@@ -2,16 +2,15 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
 from lackpy_cli.access.claims import fill_claims, satisfies
-from lackpy_cli.access.declared import CHANGES, Changes, Role, catalog_name, resolve_role
+from lackpy_cli.access.declared import CHANGES, Changes, Role, catalog_name, resolve_roles
 from lackpy_cli.access.rates import RateLimiter
 from lackpy_cli.call.context import Caller
-from lackpy_cli.call.notices import warn
 from lackpy_cli.call.templates import fill
 from lackpy_cli.catalog.kits import Kit, NamedKits
 from lackpy_cli.catalog.tool import Proceed, Tool, ToolCall
@@ -23,12 +22,8 @@ MAX_PERMITS = 4096
 _ASK_OPERATOR = "ask this server's operator"
 
 
-def _warn(error: LackpyError) -> None:
-    warn(str(error))
-
-
 class Roles:
-    """A snapshot: make a new one when the manifests or the catalog change."""
+    """The roles at one moment: make a new one when the manifests or the catalog change."""
 
     def __init__(
         self,
@@ -39,21 +34,19 @@ class Roles:
         ceiling: Kit | None = None,
         changes: Changes = "allow",
         rates: RateLimiter | None = None,
-        missing: Callable[[LackpyError], object] = _warn,
     ) -> None:
         """No caller is offered more than `ceiling`, or may change more freely than `changes`.
 
-        `rates` should outlive the snapshot, so that a reload resets nobody's count.
+        `rates` should outlive this object, so that a reload resets nobody's count.
         """
-        entries = (access or {}).get("roles", {})
-        self.declared = [
-            resolve_role(name, entry, toolbox, kits, missing) for name, entry in entries.items()
-        ]
+        self.ceiling = ceiling
+        self.changes = changes
+        self.rates = rates
         with toolbox.providers.environment.active():
-            self._conditions = {role.name: fill(dict(role.when)) for role in self.declared}
-        self._ceiling = ceiling
-        self._changes = changes
-        self._rates = rates
+            self._roles = [
+                replace(role, when=fill(dict(role.when)))
+                for role in resolve_roles(access or {}, toolbox, kits)
+            ]
         self._cached_permit = lru_cache(MAX_PERMITS)(self._new_permit)
 
     def permit(self, caller: Caller) -> "Permit":
@@ -61,39 +54,28 @@ class Roles:
 
     def _new_permit(self, claims_json: str) -> "Permit":
         claims = json.loads(claims_json)
-        matching = []
-        for role in self.declared:
-            if satisfies(claims, self._conditions[role.name]):
-                matching.append(role)
-        return Permit(Caller(claims), matching, self._ceiling, self._changes, self._rates)
+        matching = [role for role in self._roles if satisfies(claims, role.when)]
+        return Permit(Caller(claims), matching, self)
 
 
 class Permit:
-    def __init__(
-        self,
-        caller: Caller,
-        roles: Sequence[Role],
-        ceiling: Kit | None,
-        changes: Changes,
-        rates: RateLimiter | None,
-    ) -> None:
-        self.roles = [role.name for role in roles]
+    """What one caller may do."""
+
+    def __init__(self, caller: Caller, roles: Sequence[Role], limits: Roles) -> None:
+        self.roles = roles
         self._caller = caller
-        self._matching = roles
-        self._ceiling = ceiling
-        self._changes = changes
-        self._rates = rates
+        self._limits = limits
 
     @cached_property
     def tools(self) -> Kit:
         """What the caller is offered, without the arguments that are fixed for them."""
         served: dict[str, list[str]] = {}
-        for name, tool in (self._ceiling or {}).items():
+        for name, tool in (self._limits.ceiling or {}).items():
             served.setdefault(catalog_name(tool), []).append(name)
         offered: Kit = {}
-        for role in self._matching:
+        for role in self.roles:
             for original, grant in role.grants.items():
-                if self._ceiling is not None and original not in served:
+                if self._limits.ceiling is not None and original not in served:
                     continue
                 if self.changes(grant.tool) == "deny":
                     continue
@@ -112,7 +94,7 @@ class Permit:
             return "deny"
         if tool.spec.read_only:
             return "allow"
-        return min(role.changes, self._changes, key=CHANGES.index)
+        return min(role.changes, self._limits.changes, key=CHANGES.index)
 
     def link(self, call: ToolCall, proceed: Proceed) -> Any:
         """Refuses what is not the caller's, and sets their fixed arguments. It asks nobody."""
@@ -152,10 +134,7 @@ class Permit:
     def _role_for(self, tool: Tool) -> Role | None:
         """The first matching role that has a tool sets all the rules for it."""
         name = catalog_name(tool)
-        for role in self._matching:
-            if name in role.grants:
-                return role
-        return None
+        return next((role for role in self.roles if name in role.grants), None)
 
     def _authorized(self, call: ToolCall) -> tuple[Role, ToolCall]:
         name = call.tool.spec.name
@@ -199,11 +178,11 @@ class Permit:
             return _with_fixed(tool, grant.fixed)
 
     def _count(self, role: Role) -> None:
-        if role.rate is None or self._rates is None:
+        if role.rate is None or self._limits.rates is None:
             return
-        if wait := self._rates.take((role.name, self._caller.subject), role.rate):
+        if wait := self._limits.rates.take((role.name, self._caller.subject), role.rate):
             raise AccessDenied(
-                f'denied: the role "{role.name}" has a rate limit of {role.rate.text}',
+                f'denied: the role "{role.name}" has a rate limit of {role.rate}',
                 f"try again in {math.ceil(wait)} s",
                 429,
             )

@@ -11,7 +11,7 @@ from lackpy_cli.text.values import dumps
 
 # In bytes. With these limits the whole text stays under 1,000 tokens, however large the catalog.
 MAX_CATALOG = 420
-MAX_GLOSSARY = 200
+MAX_GLOSSARY = 450
 MAX_DESCRIBED = 80
 
 _TEXT = """\
@@ -111,11 +111,18 @@ def _catalog(groups: Mapping[str, list[ToolSpec]]) -> str:
 
 
 def _glossary(glossary: Mapping[str, str]) -> str:
-    """A meaning that is cut short would mislead, so a long glossary is only pointed to."""
-    terms = " ".join("; ".join(f"{term}: {text}" for term, text in glossary.items()).split())
-    if len(terms.encode()) > MAX_GLOSSARY:
-        terms = f"see `glossary` in the manifests for {_fitted(', '.join(glossary), 150)}"
-    return f"\nThis team's terms: {terms}\n"
+    """A meaning that is cut short would mislead, so a term that does not fit is only named."""
+    lines, left_out, room = [], [], MAX_GLOSSARY
+    for term, meaning in glossary.items():
+        line = " ".join(f"- {term}: {meaning}".split())
+        if len(line.encode()) < room:
+            lines.append(line)
+            room -= len(line.encode()) + 1
+        else:
+            left_out.append(term)
+    if left_out:
+        lines.append(f"- see `glossary` in the manifests for {_fitted(', '.join(left_out), 80)}")
+    return "\n".join(["", "This team's terms:", *lines, ""])
 
 
 def _fitted(text: str, size: int) -> str:

@@ -1,14 +1,15 @@
 """`lackpy serve`."""
 
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated
 
 import typer
 
+from lackpy_cli.access.declared import CHANGES, Changes
 from lackpy_cli.catalog.discovery import Reuse
 from lackpy_cli.cli.session import KitOption, service_of
 from lackpy_cli.errors import UsageError
-from lackpy_cli.server.settings import MAX_RESULT_BYTES, Changes, Settings
+from lackpy_cli.server.settings import MAX_CALLS, MAX_RESULT_BYTES, Settings
 
 
 def serve(
@@ -49,7 +50,7 @@ def serve(
     ] = None,
     max_calls: Annotated[
         int, typer.Option(min=1, metavar="N", help="The most calls that run at once.")
-    ] = 64,
+    ] = MAX_CALLS,
     max_result: Annotated[
         int, typer.Option(min=1, metavar="BYTES", help="Cut a larger result, and say so.")
     ] = MAX_RESULT_BYTES,
@@ -72,9 +73,9 @@ def serve(
     changes = changes or ("allow" if allow_changes else "deny")
     # The global option can only hold a server back: offering changes takes a flag of its own.
     for rule in root.get("changes") or ():
-        if rule not in get_args(Changes):
+        if rule not in CHANGES:
             raise UsageError(f'--changes is deny, ask or allow, not "{rule}"')
-        changes = min(changes, rule, key=get_args(Changes).index)
+        changes = min(changes, rule, key=CHANGES.index)
     audit_file = audit or root.get("audit") or variables.get("LACKPY_AUDIT")
     with service.environment.active():
         settings = Settings(

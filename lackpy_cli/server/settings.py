@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
+from lackpy_cli.access.declared import Changes
 from lackpy_cli.call.secrets import remember
 from lackpy_cli.errors import UsageError
 
+MAX_CALLS = 64
 LOOPBACK = "127.0.0.1"
 MAX_RESULT_BYTES = 8 * 2**20
-
-Changes = Literal["deny", "ask", "allow"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +21,7 @@ class Settings:
     """The most that any caller may do with a tool that is not read-only."""
     allow_hosts: list[str] = field(default_factory=list)
     allow_origins: list[str] = field(default_factory=list)
-    max_calls: int = 64
+    max_calls: int = MAX_CALLS
     max_result: int = MAX_RESULT_BYTES
     workers: int = 1
     audit: Path | None = None

@@ -115,10 +115,7 @@ class View:
         """Whether a program of this caller's could come to a change that needs approval."""
         if self._settings.changes != "allow":
             return self._settings.changes == "ask"
-        if self.permit is None or self._snapshot.roles is None:
-            return False
-        theirs = [role for role in self._snapshot.roles.declared if role.name in self.permit.roles]
-        return any(role.changes == "ask" for role in theirs)
+        return bool(self.permit and any(role.changes == "ask" for role in self.permit.roles))
 
     def planned_tool(self, name: str) -> Tool | None:
         """A tool in a plan: one of the caller's, or one that a saved program of theirs calls."""
