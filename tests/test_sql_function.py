@@ -349,3 +349,22 @@ def test_a_functions_text_is_not_compared_with_a_number(condition, operand):
 def test_an_empty_list_does_not_hide_a_slip_in_double_quotes(condition):
     with pytest.raises(UsageError, match="no such column"):
         sql(f"SELECT a.id FROM a LEFT JOIN e ON e.a_id = a.id WHERE {condition}", a=A, e=[])
+
+
+@pytest.mark.parametrize(
+    ("query", "value", "said"),
+    [
+        ("SELECT sum(v) FROM t", {"amount": 5}, "v_FIELD"),
+        ("SELECT count(*) FROM t WHERE v > 3", [1], "used as a number"),
+        ("SELECT count(*) FROM t WHERE v = 'true'", True, "holds booleans"),
+        ("SELECT count(*) FROM t WHERE v = TRUE", "true", "holds text"),
+    ],
+)
+def test_a_value_of_another_kind_is_not_counted_as_zero(query, value, said):
+    with pytest.raises(UsageError, match=said):
+        sql(query, t=[{"v": value}])
+
+
+def test_a_lists_length_may_take_the_lists_name():
+    query = "SELECT 2 * v AS n FROM (SELECT json_array_length(v) AS v FROM t)"
+    assert sql(query, t=[{"v": [1, 2]}]) == [{"n": 4}]

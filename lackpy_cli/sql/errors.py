@@ -17,11 +17,3 @@ class QueryError(UsageError):
 def without_data(text: str) -> str:
     """An error's text without what it quotes of the records. A program passes on only the text."""
     return text.partition(_DATA_MARK)[0]
-
-
-def text_against_number(call: str) -> tuple[str, str]:
-    """The message and the hint for a call that gives text and is compared with a number."""
-    return (
-        f"{call} gives text, which SQLite takes for greater than any number",
-        "put the number in single quotes, or CAST the call AS INTEGER",
-    )

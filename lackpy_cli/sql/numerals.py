@@ -7,8 +7,8 @@ or sorts is therefore stored as numbers, and its texts are put back in the resul
 import re
 
 from lackpy_cli.sql.errors import QueryError
-from lackpy_cli.sql.tables import Column
-from lackpy_cli.sql.usage import Use
+from lackpy_cli.sql.tables import Column, stored
+from lackpy_cli.sql.usage import AS_NUMBER, Use
 from lackpy_cli.text.values import shorten
 
 _INTEGER = re.compile(r"\s*[+-]?\d+\s*", re.ASCII)
@@ -17,11 +17,19 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _AMOUNT_SIGNS = re.compile(r"[$€£¥₹%\s]|,(?=\d{3}(?!\d))")
 
 
-def store_as_numbers(column: Column, uses: set[Use]) -> set[str]:
+def prepare(column: Column, uses: set[Use]) -> set[str]:
     """Fill `column.numbers` if these uses call for it.
 
-    Returns the column's other texts, such as "N/A", if the query would take them for numbers.
+    Returns what else the query would take for numbers: texts such as "N/A", objects and lists.
     """
+    others = _store_as_numbers(column, uses) if column.texts else set()
+    is_number = uses & AS_NUMBER and Use.READ_AS_TEXT not in uses
+    if is_number and column.is_stored and column.types & {dict, list}:
+        others |= {stored(value) for value in column.values if isinstance(value, dict | list)}
+    return others
+
+
+def _store_as_numbers(column: Column, uses: set[Use]) -> set[str]:
     if not column.is_stored:
         if is_misread(column, uses):
             hint = "put CAST(... AS REAL) around it"
@@ -70,6 +78,8 @@ def check_spellings(column: Column) -> None:
 def not_numbers(column: Column, texts: set[str]) -> QueryError:
     message = f"{column.name} is used as a number, and the result depends on texts that are none"
     hint = f"leave those out with WHERE or nullif({column.name}, TEXT), or mend them with replace()"
+    if dict in column.types:
+        hint = f"a field of an object is a column of its own: {column.name}_FIELD"
     return QueryError(message, hint, _examples(list(texts)))
 
 

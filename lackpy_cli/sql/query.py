@@ -13,7 +13,7 @@ from lackpy_cli.call.context import current_call
 from lackpy_cli.call.notices import warn
 from lackpy_cli.errors import closest, did_you_mean
 from lackpy_cli.sql import numerals
-from lackpy_cli.sql.errors import QueryError, text_against_number
+from lackpy_cli.sql.errors import QueryError
 from lackpy_cli.sql.limits import MAX_BYTES, MAX_BYTES_TEXT, limit_memory, size_of
 from lackpy_cli.sql.quoting import (
     quote,
@@ -85,11 +85,11 @@ class _Query:
         doubtful = {
             column: texts
             for column, uses in usage.uses().items()
-            if column.texts and (texts := numerals.store_as_numbers(column, uses))
+            if (texts := numerals.prepare(column, uses))
         }
         self._compile(usage)
-        if call := usage.text_function_against_number():
-            raise QueryError(*text_against_number(call))
+        if mismatch := usage.mismatch():
+            raise QueryError(*mismatch)
         origins = self._origins()
         self._load(usage)
         started = time.monotonic()

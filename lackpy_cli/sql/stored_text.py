@@ -9,7 +9,6 @@ import sqlite3
 
 from lackpy_cli.call.notices import warn
 from lackpy_cli.errors import ToolError
-from lackpy_cli.sql.errors import text_against_number
 from lackpy_cli.sql.quoting import quote, tokens
 from lackpy_cli.sql.tables import Table
 
@@ -41,13 +40,13 @@ def check_numbers(database: sqlite3.Connection, statement: str, *, is_callers: b
         return
     # Only now, since the parser takes longer to load than most statements to run.
     from lackpy_cli.sql.numerals import NUMERAL, is_misread
-    from lackpy_cli.sql.usage import Usage, Use
+    from lackpy_cli.sql.usage import AS_NUMBER, Usage, Use
 
     usage = Usage(statement, tables, {})
-    if call := usage.text_function_against_number():
-        raise ToolError(*text_against_number(call))
+    if mismatch := usage.mismatch():
+        raise ToolError(*mismatch)
     for column, uses in usage.uses().items():
-        is_number = bool(uses & {Use.MEASURED, Use.COMPUTED, Use.AVERAGED})
+        is_number = bool(uses & AS_NUMBER)
         may_be_numbers = all(NUMERAL.fullmatch(text) or not text for text in column.texts)
         for table in longer if may_be_numbers and (is_number or Use.SORTED in uses) else ():
             if column in table.columns:

@@ -30,6 +30,10 @@ class Use(Enum):
     """In an expression that is compared with a text. SQLite converts neither side there."""
 
 
+AS_NUMBER = {Use.COMPUTED, Use.AVERAGED, Use.MEASURED}
+
+
+_FLAGS = {"true", "false"}
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg, exp.Sum, exp.Avg)
 _ROUNDING = (exp.Abs, exp.Round, exp.Floor, exp.Ceil, exp.Pow, exp.Sqrt)
 _EQUALITIES = (exp.EQ, exp.NEQ, exp.Is, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In)
@@ -84,15 +88,26 @@ class Usage:
                     uses[column].add(Use.MATCHED)
         return uses
 
-    def text_function_against_number(self) -> str | None:
-        """A call such as `strftime('%Y', day)` that is compared with a number: it equals none."""
+    def mismatch(self) -> tuple[str, str] | None:
+        """The message and the hint for a comparison whose sides SQLite never takes for equal."""
         for node in self._all(*_EQUALITIES, *_INEQUALITIES):
             operands = list(node.iter_expressions())
-            values = [each for operand in operands for each in self._values(operand, set())]
-            if any(self._literal(operand) in (int, float) for operand in operands):
-                for value in values:
-                    if isinstance(value, exp.TimeToStr | exp.Substring | exp.Date):
-                        return value.sql("sqlite")
+            has_number = any(self._literal(operand) in (int, float) for operand in operands)
+            has_flag = any(isinstance(operand, exp.Boolean) for operand in operands)
+            has_flag_text = any(each.is_string and each.name.lower() in _FLAGS for each in operands)
+            for value in (each for operand in operands for each in self._values(operand, set())):
+                if has_number and isinstance(value, exp.TimeToStr | exp.Substring | exp.Date):
+                    return (
+                        f"{value.sql('sqlite')} gives text, which SQLite takes for greater than "
+                        "any number",
+                        "put the number in single quotes, or CAST the call AS INTEGER",
+                    )
+                if not isinstance(value, Column):
+                    continue
+                if has_flag_text and value.types == {bool}:
+                    return f"{value.name} holds booleans", "write TRUE or FALSE, with no quotes"
+                if has_flag and value.types == {str} and {*map(str.lower, value.texts)} <= _FLAGS:
+                    return f"{value.name} holds text", "compare it with a text in single quotes"
         return None
 
     def subquery_keys(self) -> Iterator[tuple[Table, Column]]:

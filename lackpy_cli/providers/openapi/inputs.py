@@ -88,7 +88,7 @@ class Inputs:
         self._names[name] = where
         description = arg.description
         # Signs such as `<` or `~` carry meaning, unlike those that only join words.
-        if name != arg.name and (is_clash or re.search(r"[^A-Za-z0-9_\s.\[\]$@:/-]", arg.name)):
+        if name != arg.name and (is_clash or re.search(r"^-|[^A-Za-z0-9_\s.\[\]$@:/-]", arg.name)):
             description = f'{description} Sent as "{arg.name}".'.strip()
         self.args.append(replace(arg, name=name, description=description))
         if where not in self._implied_places():
