@@ -43,3 +43,7 @@ def test_a_person_is_asked_about_the_rest_of_a_partial_plan(apply):
     asked = []
     sent = apply("partial.json", approve_more=lambda plan: asked.append(plan) or True)
     assert sent == [{"title": "a"}, {"title": "True"}] and len(asked) == 1
+
+
+def test_a_plan_of_an_operation_that_has_gained_bounds_and_subtypes(apply):
+    assert apply("bounds.json") == [{"kind": "cat", "weight": 4}]

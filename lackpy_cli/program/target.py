@@ -79,7 +79,8 @@ class Target:
 
     def require_tools(self, kit: Kit, find_kit: FindKit) -> None:
         for name, tool in kit.items():
-            if _fingerprint(tool, find_kit) != self.tools.get(name):
+            forms = (_fingerprint(tool, find_kit, as_in_0_1=old) for old in (False, True))
+            if self.tools.get(name) not in forms:
                 raise differs(f"the tool {name}, or its address,")
 
     def require_scripts(self, kit: Kit, find_kit: FindKit) -> None:
@@ -130,15 +131,44 @@ def _reached(kit: Kit, find_kit: FindKit) -> Iterator[Tool]:
         yield from _reached(inner, find_kit) if inner else [tool]
 
 
-def _fingerprint(tool: Tool, find_kit: FindKit) -> str:
+def _fingerprint(tool: Tool, find_kit: FindKit, *, as_in_0_1: bool = False) -> str:
     """What a call would do. Stored plans hold it, so it must stay the same for the same tool."""
     spec, settings = tool.binding.spec, _settings(tool)
-    parts: list[Any] = [spec.to_listing(), mask(settings), list(_addresses(settings))]
+    listing = spec.to_listing()
+    if as_in_0_1 and spec.source:
+        listing["args"] = list(_arguments_in_0_1(listing["args"]))
+    parts: list[Any] = [listing, mask(settings), list(_addresses(settings))]
     inner = _inner_kit(tool, find_kit)
-    parts += [[name, _fingerprint(each, find_kit)] for name, each in inner.items()]
+    parts += [
+        [name, _fingerprint(each, find_kit, as_in_0_1=as_in_0_1)] for name, each in inner.items()
+    ]
     if "file" in spec.provider_config and (saved := tool.binding.provider.program(spec)):
         parts.append(saved.code)
     return digest(json.dumps(parts, sort_keys=True, default=str))[:16]
+
+
+def _arguments_in_0_1(arguments: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Discovered arguments as release 0.1 listed them: with few bounds, and no subtype's fields."""
+    for argument in _schema_in_0_1(arguments):
+        schema = argument.pop("schema", {})
+        if schema.get("items", {}).keys() <= {"type"}:
+            schema.pop("items", None)
+        yield argument | {"schema": schema} if schema else argument
+
+
+def _schema_in_0_1(node: Any) -> Any:
+    def was_listed(key: str, value: Any) -> bool:
+        if isinstance(value, dict):
+            return not str(value.get("description")).startswith("Only for ")
+        if key in ("minimum", "maximum"):
+            return type(value) is int and value >= 0
+        return key not in ("exclusiveMinimum", "exclusiveMaximum", "multipleOf")
+
+    if isinstance(node, dict):
+        return {key: _schema_in_0_1(each) for key, each in node.items() if was_listed(key, each)}
+    if isinstance(node, list):
+        return [_schema_in_0_1(each) for each in node if was_listed("", each)]
+    return node
 
 
 def _addresses(settings: Any) -> Iterator[str]:

@@ -36,3 +36,6 @@ sources:
   - name: shop
     provider: sql
     provider_config: {url: "sqlite:///shop.db"}
+  - name: zoo
+    provider: openapi
+    provider_config: {document: zoo.yaml, base_url: "http://${HOST}"}
