@@ -9,13 +9,12 @@ import re
 import httpx
 
 from lackpy_cli import verbose
-from lackpy_cli.call.secrets import MASK, is_secret_name
+from lackpy_cli.call.secrets import MASK
 from lackpy_cli.http.headers import masked_headers
 from lackpy_cli.paging import role_of
+from lackpy_cli.text.credentials import is_credential_field, is_secret_name
 
-_SECRET_TOO = re.compile(
-    r"(device_)?code(_verifier)?|\w*assertion|sig|.*signature|.*credential", re.I
-)
+_SECRET_TOO = re.compile(r"(device_)?code(_verifier)?|\w*assertion|.*signature", re.I)
 _PAIR = re.compile(r"(?:^|(?<=[?&#]))([\w.%-]+)=[^&\s>]*")
 _JSON_FIELD = re.compile(r'"([\w.-]+)"\s*:\s*"(?:[^"\\]|\\.)*"?')
 
@@ -50,4 +49,5 @@ def _hidden(text: str) -> str:
 
 
 def _is_secret(name: str) -> bool:
-    return (is_secret_name(name) and not role_of(name)) or bool(_SECRET_TOO.fullmatch(name))
+    is_named_so = is_secret_name(name) and not role_of(name)
+    return is_named_so or is_credential_field(name) or bool(_SECRET_TOO.fullmatch(name))
