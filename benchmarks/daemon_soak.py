@@ -81,7 +81,8 @@ class Project:
         replace(self.folder / "mine.py", PYTHON_TOOL.format(edit=edit))
         python = self._tool("python", "python", {"module": "mine", "function": "answer"})
         command = [LACKPY, "--manifest", "served.yaml", "serve"]
-        server = {"name": "s", "provider": "mcp", "provider_config": {"command": command}}
+        config = {"command": command, "env": {"SOAK_TOKEN": "${SOAK_TOKEN}"}}
+        server = {"name": "s", "provider": "mcp", "provider_config": config}
         manifest = self._manifest([python, self._rest_tool("rest", edit)], sources=[server])
         replace(self.folder / "lackpy.yaml", manifest)
         self.edit = edit

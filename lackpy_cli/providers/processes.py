@@ -34,7 +34,7 @@ SHOWN_OF_STDERR = 2000
 # folder, proxies and certificates. A server is often a third party's, so it inherits no more.
 HARMLESS_VARIABLES = (
     *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "VIRTUAL_ENV"),
-    *("XDG_*_HOME", "XDG_*_DIRS", "XDG_RUNTIME_DIR"),
+    *("XDG_*_HOME", "XDG_*_DIRS", "XDG_RUNTIME_DIR", "LACKPY_CACHE_DIR"),
     *("LANG", "LANGUAGE", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY"),
     *("LC_NUMERIC", "LC_TIME", "TZ", "TMPDIR", "TMP", "TEMP"),
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
