@@ -1,4 +1,5 @@
 import random
+import sys
 import threading
 import time
 
@@ -239,6 +240,8 @@ def test_kits_and_their_grades(project):
 def test_a_builtin_that_reads_starts_a_source_only_on_a_sign_of_its_name(project):
     project.write("lazy.py", "open('imported', 'w').close()\ndef f(): return 1\n")
     project.mount(source("m", "python", {"module": "lazy"}))
+    assert not project.run("call", "read_file", "--path", "lazy.py").err
+    project.mount(source("m", "mcp", {"command": [sys.executable, "lazy.py"]}))
     assert "has not been listed" in project.run("call", "read_file", "--path", "lazy.py").err
     assert not (project.folder / "imported").exists()
 

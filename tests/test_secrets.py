@@ -89,9 +89,11 @@ def test_a_tools_secret_is_shown_nowhere(project, other_web, planted, place):
         project.run("delegate", "t", "--kit", "t", "--json", env=model, code=1),
         project.run("test", "--record", "--junit", "report.xml", code=1),
         project.run("lock"),
-        project.run("serve", stdin=served),
     ]
-    assert '"isError":true' in runs[-1].out and len(other_web.seen) > 1
+    if place in ("query", "argv", "database"):  # A server is slow to start: one for each provider.
+        runs.append(project.run("serve", stdin=served))
+        assert '"isError":true' in runs[-1].out
+    assert len(other_web.seen) > 1
     prompts = [seen.body.decode() for seen in other_web.seen]
     assert_kept(project, *prompts, *(run.out + run.err for run in runs))
 

@@ -11,7 +11,7 @@ from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.templates import required_variables
 from lackpy_cli.call.threads import within
 from lackpy_cli.catalog.discovery import Reuse
-from lackpy_cli.errors import explain, suggest
+from lackpy_cli.errors import ToolError, explain, suggest
 from lackpy_cli.manifest.finding import FOLDER, MAIN_FILE, ManifestFile
 from lackpy_cli.manifest.parsed import ParsedManifest, Place
 from lackpy_cli.manifest.problems import ADVICE, Problem
@@ -158,13 +158,15 @@ def _static_findings(provider: BaseProvider, each: Declared[Any]) -> list[Findin
     unreliable: set[str] = set()
     try:
         findings.extend(provider.check(each.spec))
-    except KeyError:  # The provider counts on a setting that was set aside.
+    except (KeyError, ToolError):  # The provider counts on a setting that was set aside.
         if each.intact("provider_config"):
             raise
     if not each.intact("provider_config"):
         unreliable.add("unused-argument")  # That setting may be the one that uses it.
     if isinstance(each.spec, ToolSpec) and not _has_sound_argument_names(each):
         unreliable.update(("unknown-argument", "unused-argument"))
+    if each.misspelt:  # What the settings lack as a whole may be what the unknown key meant.
+        findings = [found for found in findings if found.path != ("provider_config",)]
     return [found for found in findings if found.code not in unreliable]
 
 

@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from enum import Enum
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -174,28 +173,28 @@ class Discovered(Source):
         return self._writer.source.get(name)
 
     def may_have(self, name: str) -> bool:
+        """Look for the name in its last listing, its declaration, and the scripts that it names."""
         if self._fingerprint or self._failure or self._reuse is Reuse.NONE:
             return True
         spec = self.spec
         with self._providers.environment.active():
-            last = CachedListing(spec).last()
-            if (last and name in last.specs) or self._is_named(name):
+            last, provider = CachedListing(spec).last(), self._providers.find(spec.provider)
+            paths = provider.named_paths(spec)
+            scripts = [_script(file) for path in paths for file in (path, *path.rglob("*.py"))]
+            declaration = [spec.provider_config, spec.include, spec.rename, list(spec.overrides)]
+            word = re.compile(rf"\b{name.replace('_', '.')}\b".encode())  # Also as `read-file`.
+            texts = [repr(declaration).encode(), *scripts]
+            if (last and name in last.specs) or any(map(word.search, texts)):
                 return True
-            if last is None and name not in self._assumed_absent:
+            # A module or a document shows all its names, but a server's script may not.
+            is_certain = last or (any(scripts) and not provider.keeps_state)
+            if not is_certain and name not in self._assumed_absent:
                 self._assumed_absent.add(name)
                 tell(
                     f'using the built-in {name}: the source "{spec.name}" has not been listed yet, '
                     "and `lackpy tools list` finds out whether it has its own"
                 )
         return False
-
-    def _is_named(self, name: str) -> bool:
-        """Whether the source's declaration, or a script that it names, holds this word."""
-        spec, word = self.spec, re.compile(rf"\b{re.escape(name)}\b".encode())
-        declaration = [spec.provider_config, spec.include, spec.rename, list(spec.overrides)]
-        paths = self._providers.find(spec.provider).named_paths(spec)
-        scripts = (file for path in paths for file in (path, *path.rglob("*.py")))
-        return any(map(word.search, chain([repr(declaration).encode()], map(_script, scripts))))
 
     def subscribe(self) -> Drain:
         drain = self._writer.source.subscribe()
