@@ -5,21 +5,40 @@ import os
 import sys
 import traceback
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import typer
 
-from lackpy_cli.call.environment import Environment
+from lackpy_cli.call.environment import Advance, Environment, Notices
 from lackpy_cli.call.secrets import mask
+from lackpy_cli.cli.approving import confirm
 from lackpy_cli.cli.commands import COMMANDS, application
 from lackpy_cli.cli.global_options import command_named, with_global_options_first
-from lackpy_cli.cli.output import ConsoleNotices, complain, note
+from lackpy_cli.cli.output import complain, note
 from lackpy_cli.daemon import warm
 from lackpy_cli.errors import ApprovalDenied, LackpyError, UnknownTool, UsageError, explain
 from lackpy_cli.system.terminal import StopSignals
 
 SECONDS_TO_EXIT = 10
+
+
+class ConsoleNotices(Notices):
+    def warn(self, message: str) -> None:
+        complain("warning", message)
+
+    def tell(self, message: str) -> None:
+        note(message)
+
+    def confirm(self, question: str) -> bool:
+        return confirm(question)
+
+    def working(self, label: str) -> AbstractContextManager[Advance]:  # type: ignore[override]
+        if not sys.stderr.isatty():
+            return super().working(label)
+        from lackpy_cli.cli import terminal
+
+        return terminal.progress(label)
 
 
 def command_tree(names: Iterable[str] = COMMANDS) -> Any:

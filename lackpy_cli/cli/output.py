@@ -2,10 +2,9 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from typing import Any
 
-from lackpy_cli.call.environment import Advance, Notices
 from lackpy_cli.call.secrets import mask
 from lackpy_cli.cli.escaping import escape_controls
 from lackpy_cli.text.values import EncodedJson, dumps, json_pieces
@@ -91,23 +90,3 @@ def complain(label: str, text: str) -> None:
             terminal.show_message(label, text)
         else:
             print(f"{label}: {text}" if label else text, file=sys.stderr, flush=True)
-
-
-class ConsoleNotices(Notices):
-    def warn(self, message: str) -> None:
-        complain("warning", message)
-
-    def tell(self, message: str) -> None:
-        note(message)
-
-    def confirm(self, question: str) -> bool:
-        from lackpy_cli.cli.approving import confirm
-
-        return confirm(question)
-
-    def working(self, label: str) -> AbstractContextManager[Advance]:  # type: ignore[override]
-        if not sys.stderr.isatty():
-            return super().working(label)
-        from lackpy_cli.cli import terminal
-
-        return terminal.progress(label)

@@ -33,7 +33,8 @@ def hand_over() -> None:
 
 def _is_watched() -> bool:
     """Whether a debugger, a profiler or `-X importtime` is on. It would miss a worker's work."""
-    times_imports = "importtime" in sys._xoptions or os.environ.get("PYTHONPROFILEIMPORTTIME")
+    options = " ".join(handover.python_command()[1:])
+    times_imports = "importtime" in options or os.environ.get("PYTHONPROFILEIMPORTTIME")
     return bool(times_imports or sys.flags.verbose or sys.gettrace() or sys.getprofile())
 
 
