@@ -5,7 +5,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import Answer, source, tool
+from serving import post, start
+from support import Answer, eventually, source, tool
 
 from lackpy_cli.authoring.rename import rename_tool
 from lackpy_cli.authoring.validate import validate_manifests
@@ -122,3 +123,23 @@ def test_a_named_project_loads_as_it_would_from_inside(project, caplog):
     assert "draft.yaml is not loaded" in caplog.text
     os.rename("../ops/lackpy.yaml", Path("../ops/manifests/a.yaml"))
     assert list(Manifests(["../ops"]).load().tools) == ["draft", "a"]
+
+
+def test_a_server_fetches_a_new_include_once_for_each_edit(project, web):
+    web.answers(Answer(SHARED))
+    project.declare(constant("own"))
+    url = start(project)
+    project.declare(include=[{"url": web.url, "sha256": "a" * 64}])
+    assert "does not match its pin" in eventually(lambda: url.lines("error"))[0]["message"]
+    project.declare(include=[{"url": web.url, "sha256": PIN}])
+    eventually(lambda: "result" in post(url, "shared").json())
+    assert len(web.seen) == 2
+
+
+def test_the_lock_shows_what_an_include_adds_to_a_role(project):
+    project.write("../o.yaml", SHARED)
+    project.declare(include=["../o.yaml"], access={"roles": {"all": {"kit": "*"}}})
+    project.run("lock")
+    project.write("../o.yaml", {"tools": [constant("shared"), constant("more")]})
+    said = project.run("lock", "--check", code=1).out
+    assert "gains more" in said and "ACCESS WIDENED" in said

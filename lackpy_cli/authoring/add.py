@@ -305,7 +305,7 @@ class _NewSource:
             name: self._overrides.get(name, {}) | {"grade_w": 3} for name in doubtful
         }
         if doubtful:
-            tell(f"These GET operations are named like changes, and count so: {_some(doubtful)}")
+            tell(f"These GETs are named like changes, and count so: {', '.join(doubtful)}")
         count = len(hinted) - len(doubtful)
         if self._choices.trust_hints or not count:
             return self._choices.trust_hints

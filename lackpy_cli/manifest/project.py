@@ -70,8 +70,8 @@ class Manifests:
         within = [path for chosen in self.chosen for path in paths_within(chosen)]
         return within or default_paths(self.root)
 
-    def files(self) -> list[ManifestFile]:
-        return with_includes(read_files(self.paths), fetch=self._fetch)
+    def files(self, *, fetch: bool = True) -> list[ManifestFile]:
+        return with_includes(read_files(self.paths), fetch=fetch and self._fetch)
 
     def digest(self, files: Sequence[ManifestFile] | None = None) -> str:
         parts = [str(path) for path in self.chosen]

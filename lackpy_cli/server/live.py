@@ -85,15 +85,20 @@ class LiveCatalog:
 
     def _reload(self) -> list[Discovered] | None:
         """The sources that were removed, or None if the manifests are as they were."""
-        if (digest := self._service.manifests.digest()) == self._digest:
+        if (digest := self._digest_on_disk()) == self._digest:
             return None
         self._stopped.wait(SETTLE_SECONDS)
-        if self._service.manifests.digest() != digest:
+        if self._digest_on_disk() != digest:
             return None
         self._digest = digest
         removed = self._service.reload()
         self._digest = self._service.project.digest
         return removed
+
+    def _digest_on_disk(self) -> str:
+        """It fetches nothing, so a remote include that fails is tried once for each edit."""
+        manifests = self._service.manifests
+        return manifests.digest(manifests.files(fetch=False))
 
     def _close_retired(self) -> None:
         idle = [source for source, calls in self._retired if not calls & self.in_flight]
