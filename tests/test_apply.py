@@ -423,6 +423,12 @@ def test_plan_overwrites_only_a_plan_and_leaves_no_older_one(project, shop):
     assert not os.path.exists("plan.json")
 
 
+def test_a_planned_call_fails_at_the_line_of_its_own_program(project, shop):
+    project.write("chore.py", "due()\npay([][0], 1)")
+    said = project.run("call", "--plan", "plan.json", "chore", code=1).err
+    assert "error: chore: line 2: IndexError" in said
+
+
 def test_the_arguments_of_a_run_are_part_of_its_plan(project, shop):
     flags = ["--arg", 'names=["x", 7]', "--arg", "suffix=007"]
     code = "[record(f'{name}{suffix}') for name in names]"

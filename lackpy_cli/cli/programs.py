@@ -12,7 +12,7 @@ import typer
 from lackpy_cli.call.notices import warn
 from lackpy_cli.catalog.tool import Tool
 from lackpy_cli.cli.approving import DRY_RUN, approver, has_terminal, plan_text
-from lackpy_cli.cli.output import note, print_json, print_result
+from lackpy_cli.cli.output import is_for_people, note, print_json, print_result
 from lackpy_cli.cli.session import JsonOption, KitOption, read_input, using
 from lackpy_cli.errors import LackpyError, UsageError, explain
 from lackpy_cli.service import LackpyService
@@ -212,7 +212,7 @@ def conclude(
         raise outcome.error
     if dry_run and outcome.plan:
         note(conceal(plan_text(DRY_RUN, outcome.plan, outcome.plan.partial)))
-    elif not as_json:
+    elif not (as_json or (outcome.plan and outcome.output is None and is_for_people(as_json))):
         print_result(outcome.output, as_json=False)
     if plan and not outcome.plan:
         note(f"wrote {plan}, which has no change to make")
@@ -222,7 +222,8 @@ def conclude(
 
 
 def _show_calls(outcome: "Outcome", conceal: Callable[[str], str]) -> None:
-    made = [step for step in outcome.steps if step.done]
+    # Among changes, a saved program's own line would read as one more of them.
+    made = [step for step in outcome.steps if step.done and not (step.delegates and outcome.plan)]
     for step in made[:MAX_SHOWN]:
         verb = {"done": "called", "failed": "failed"}.get(step.state, "tried")
         took = f"in {step.seconds * 1000:.0f} ms" if step.seconds else "in an earlier run"

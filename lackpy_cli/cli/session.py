@@ -47,7 +47,6 @@ def manifest_paths(ctx: Any) -> list[Path]:
     root = ctx.find_root()
     if "env_files_applied" not in root.meta:
         root.meta["env_files_applied"] = True
-        root.with_resource(_variables_restored())
         files = root.params.get("env_file") or ()
         apply_env_files((str(path), read_input(path)) for path in files)
         if root.params.get("verbose"):
@@ -91,21 +90,6 @@ def service_of(ctx: Any, reuse: Reuse = Reuse.ALL, project: Project | None = Non
         export_profile(root.obj.environment)
     service: LackpyService = root.obj
     return service
-
-
-@contextmanager
-def _variables_restored() -> Iterator[None]:
-    """Restore the variables afterwards, since one process may run several command lines."""
-    environment = current_environment()
-    variables, profile, exported = environment.variables, environment.profile, dict(os.environ)
-    try:
-        yield
-    finally:
-        environment.variables, environment.profile = variables, profile
-        if os.environ != exported:
-            for name in os.environ.keys() - exported.keys():
-                del os.environ[name]
-            os.environ.update(exported)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """One pass over a program, and over the saved programs that it calls, under some links."""
 
 import ast
+import re
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -38,6 +39,11 @@ class Program:
         name = tool.spec.name
         variable = "args" if name == "arguments" else "arguments"
         return cls(f"{name}(**{variable})", {name: tool}, {variable: dict(args)})
+
+    @property
+    def is_one_call(self) -> bool:
+        """Whether `calling` wrote it, so that its line number would mean nothing to the user."""
+        return re.fullmatch(r"\w+\(\*\*arg(ument)?s\)", self.code) is not None
 
     @cached_property
     def used(self) -> Kit:
@@ -118,6 +124,10 @@ class Execution:
             if host.no_more_changes:
                 return marker("a program's result")
             raise self.undecided(error) from error
+        except ProgramError as error:
+            if program.is_one_call:
+                error.reword(error.reason, error.hint)
+            raise
 
     def undecided(self, error: Undecided) -> BaseException:
         """What to raise where an unknown value decides which changes follow."""

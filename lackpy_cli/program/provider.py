@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lackpy_cli.call.notices import warn
 from lackpy_cli.call.templates import placeholders
 from lackpy_cli.catalog.kits import Kit, kit_grade, split_members
 from lackpy_cli.errors import LackpyError, ToolError, UsageError, suggest
@@ -89,19 +88,16 @@ class ProgramProvider(BaseProvider):
 
     def preview(self, spec: ToolSpec, args: dict[str, Any]) -> dict[str, Any]:
         """Its plan: the reads are made, and the changes are listed."""
-        from lackpy_cli.program.reads import ReadCache
-        from lackpy_cli.program.rehearsal import rehearse
+        from lackpy_cli.program.approval import Approver
+        from lackpy_cli.program.runner import run_program
 
         program = self._program(spec, args)
-        program.check()
-        rehearsal = rehearse(program, ReadCache())
-        for warning in rehearsal.warnings:
-            warn(warning)
-        if rehearsal.error:
-            raise rehearsal.error
+        outcome = run_program(program, Approver(), dry_run=True)
+        if outcome.error:
+            raise outcome.error
         return {
-            "plan": [str(call) for call in rehearsal.plan],
-            "partial": rehearsal.plan.partial,
+            "plan": [str(call) for call in outcome.plan or ()],
+            "partial": bool(outcome.plan and outcome.plan.partial),
             "code": program.code,
             "kit": list(program.kit),
             "args": args,
