@@ -80,7 +80,7 @@ class Target:
     def require_tools(self, kit: Kit, find_kit: FindKit) -> None:
         for name, tool in kit.items():
             forms = (_fingerprint(tool, find_kit, as_in_0_1=old) for old in (False, True))
-            if self.tools.get(name) not in forms:
+            if self.tools.get(name, "") not in forms:
                 raise differs(f"the tool {name}, or its address,")
 
     def require_scripts(self, kit: Kit, find_kit: FindKit) -> None:
