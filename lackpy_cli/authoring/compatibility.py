@@ -43,14 +43,14 @@ def _reply_changes(old: Entry, new: Entry) -> Iterator[Change]:
         if old["returns"] != new["returns"]:
             yield Change(renamed)
         return
-    replies = _Replies(old["types"], new["types"])
+    replies = _ReturnTypes(old["types"], new["types"])
     fits = replies.fits(parse_type(old["returns"]), parse_type(new["returns"]))
     if old["returns"] != new["returns"]:
         yield Change(renamed, _breaking_if(not fits))
     yield from replies.field_changes
 
 
-class _Replies:
+class _ReturnTypes:
     """Compares types by their fields, so that renaming a record breaks nothing."""
 
     def __init__(self, old: Records, new: Records) -> None:

@@ -1,17 +1,28 @@
 """Warnings about credentials: one written in the file, or one that would go to two origins."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lackpy_cli.call import secrets
 from lackpy_cli.call.templates import literal_text
 from lackpy_cli.manifest.parsed import ParsedManifest, Place
 from lackpy_cli.manifest.reading import Declared, Reading
-from lackpy_cli.providers.conventions import credentials_in, credentials_in_address, origin_of
 from lackpy_cli.spec.provider import KeyPath
 
 _FROM_A_VARIABLE = 'read it from the environment, as "${API_TOKEN}"'
 _FROM_A_STORE = "read it with {command: [...]}, {file: PATH} or {env: NAME}"
+# The settings in which providers keep addresses and credentials. Plugins use the same names.
+_ADDRESSES = ("url", "base_url", "document")
+_ORIGIN = re.compile(r"(?:\w+://)?(?:\$\{[^}]*\}|[^/?])*")
+_QUERY_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&]+)")
+_NAMES_A_CREDENTIAL = {
+    "headers": secrets.is_credential_header,
+    "params": secrets.is_credential_parameter,
+    "body": secrets.is_credential_parameter,
+    "env": secrets.is_secret_name,
+    "auth": secrets.AUTH_SECRETS.__contains__,
+}
 
 
 def check_credentials(reading: Reading) -> None:
@@ -27,7 +38,7 @@ def check_credentials(reading: Reading) -> None:
             continue
         if secrets.is_secret_name(name) and not _says_where(name):
             _check_literal(setting.template, place, (), _FROM_A_STORE)
-        for credential in credentials_in_address(setting.template):
+        for credential in _credentials_in_address(setting.template):
             _check_literal(credential, place, (), _FROM_A_STORE)
     for name, entry in (reading.access.settings or {}).get("tokens", {}).items():
         place, inside = reading.access.place_of(("tokens", name, "token"))
@@ -42,7 +53,7 @@ def _says_where(variable: str) -> bool:
 
 
 def _check_settings(config: dict[str, Any], place: Place, at: KeyPath) -> None:
-    for path, template in credentials_in(config):
+    for path, template in _credentials_in(config):
         _check_literal(template, place, (*at, *path), _FROM_A_VARIABLE)
 
 
@@ -60,11 +71,11 @@ def _check_shared(declarations: Sequence[Declared[Any]]) -> None:
     receivers: dict[tuple[ParsedManifest, KeyPath], dict[str, Place]] = {}
     for each in declarations:
         config, place = each.spec.provider_config, each.place
-        for path, _ in credentials_in(config):
+        for path, _ in _credentials_in(config):
             written = place.written_at(("provider_config", *path))
             if written[0] == "defaults":
                 by_origin = receivers.setdefault((place.manifest, written), {})
-                by_origin.setdefault(origin_of(config), place)
+                by_origin.setdefault(_origin_of(config), place)
     for (manifest, written), by_origin in receivers.items():
         if len(by_origin) > 1:
             first, second, *_ = by_origin
@@ -72,3 +83,31 @@ def _check_shared(declarations: Sequence[Declared[Any]]) -> None:
             message = f"this credential would go to both {first} and {second}"
             hint = f"move it to the tools that need it, or remove it with null in {label}"
             Place(manifest).report(written, "shared-credential", message, hint, key=True)
+
+
+def _origin_of(config: dict[str, Any]) -> str:
+    """Return the origin that requests go to, as it is written: variables are not read."""
+    for key in _ADDRESSES:
+        if isinstance(config.get(key), str) and (origin := _ORIGIN.match(config[key])):
+            return origin[0].lower()
+    return ""
+
+
+def _credentials_in(config: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
+    """Yield the path and the template of each credential in the settings."""
+    for section, is_credential in _NAMES_A_CREDENTIAL.items():
+        if not isinstance(config.get(section), dict):
+            continue
+        for name, value in config[section].items():
+            if is_credential(name) and type(value) in (str, int):
+                yield (section, name), str(value)
+    for key in _ADDRESSES:
+        for credential in _credentials_in_address(str(config.get(key, ""))):
+            yield (key,), credential
+
+
+def _credentials_in_address(address: str) -> Iterator[str]:
+    yield from secrets.URL_PASSWORD.findall(address)
+    for name, value in _QUERY_PARAMETER.findall(address):
+        if secrets.is_credential_parameter(name):
+            yield value

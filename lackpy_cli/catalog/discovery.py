@@ -67,13 +67,13 @@ class Reuse(Enum):
         return self is Reuse.ALL and fingerprint.keep_for > 0
 
 
-class Listing(NamedTuple):
+class SourceListing(NamedTuple):
     specs: SpecTable
     skipped: list[str]
     """A note on each thing that could not be made a tool."""
 
     @classmethod
-    def of(cls, discovered: Iterable[ToolSpec | str]) -> "Listing":
+    def of(cls, discovered: Iterable[ToolSpec | str]) -> "SourceListing":
         """Takes what a provider's `discover` gives, and makes each name valid and unique."""
         items = list(discovered)
         specs = [item for item in items if not isinstance(item, str)]
@@ -91,18 +91,18 @@ class CachedListing:
         subject = json.dumps([str(source.folder), source.name, current_environment().profile])
         self._entry = cache.Entry("sources", subject)
 
-    def last(self) -> Listing | None:
+    def last(self) -> SourceListing | None:
         """Return it however old it is: good for completing a name, but not for a call."""
         return _decoded(self._entry.read())
 
-    def read(self, fingerprint: Fingerprint) -> Listing | None:
+    def read(self, fingerprint: Fingerprint) -> SourceListing | None:
         """Return it if it is recent enough, and was made from the same settings and variables."""
         stored = self._entry.read(fingerprint.keep_for)
         if stored and stored.startswith(self._inputs(fingerprint)):
             return _decoded(stored)
         return None
 
-    def write(self, listing: Listing, fingerprint: Fingerprint) -> None:
+    def write(self, listing: SourceListing, fingerprint: Fingerprint) -> None:
         skipped = json.dumps(listing.skipped)
         data = b"\n".join([self._inputs(fingerprint), skipped.encode(), listing.specs.encode()])
         # One that is never reused has no age to renew, and is made anew by every command.
@@ -131,11 +131,11 @@ class CachedListing:
         return mask(text) != text or any(len(v) >= MIN_LENGTH and v in text for v in values)
 
 
-def _decoded(stored: bytes | None) -> Listing | None:
+def _decoded(stored: bytes | None) -> SourceListing | None:
     if not stored:
         return None
     _, skipped, table = stored.split(b"\n", 2)
-    return Listing(SpecTable.decode(table), json.loads(skipped))
+    return SourceListing(SpecTable.decode(table), json.loads(skipped))
 
 
 class Discovered(Source):
@@ -267,26 +267,26 @@ class Discovered(Source):
         specs.check()
         return specs
 
-    def _listing(self, provider: BaseProvider, fingerprint: Fingerprint) -> Listing:
+    def _listing(self, provider: BaseProvider, fingerprint: Fingerprint) -> SourceListing:
         cached = CachedListing(self.spec)
         # After the first, a new fingerprint may be a server's notice, which no cache knows of.
         reusable = self._fingerprint is None and self._reuse.allows(fingerprint)
         if reusable and (listing := cached.read(fingerprint)):
             return listing
-        listing = Listing.of(provider.discover(self.spec))
+        listing = SourceListing.of(provider.discover(self.spec))
         cached.write(listing, fingerprint)
         return listing
 
-    def _offline_listing(self, provider: BaseProvider) -> Listing:
+    def _offline_listing(self, provider: BaseProvider) -> SourceListing:
         if listing := CachedListing(self.spec).last():
             return listing
         if not provider.recordable:
-            return Listing.of([])
+            return SourceListing.of([])
         # Such a provider runs nothing, and a cancelled context sends no request. So this reads
         # a document on the disk, and fails for any other.
         with CallContext().active() as context:
             context.cancel()
-            return Listing.of(provider.discover(self.spec))
+            return SourceListing.of(provider.discover(self.spec))
 
     def _failed(self, error: BaseException) -> None:
         place = f" ({self.spec.origin})" if self.spec.origin else ""

@@ -101,7 +101,7 @@ class _AskedSecret(Secret):
         return self._identity
 
 
-class Host:
+class ObjectHost:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._environment: Environment | None = None
@@ -194,7 +194,7 @@ def _for_command(shared: Environment, setup: HostSetup, command: _Command) -> En
 def main() -> None:
     control = ControlChannel()
     control.announce()
-    host = Host()
+    host = ObjectHost()
     calls: list[Task[None]] = []
     while caller := control.next_caller():
         calls = [call for call in calls if not call.wait(0)]
