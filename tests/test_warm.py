@@ -94,6 +94,23 @@ def test_a_module_beside_any_script_counts(tmp_path, script):
     assert code_digest(named, tmp_path) != before
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("run.sh", "exec python ../lib/main.py"), ("s.py", "sys.path.append('../lib')"), ("s.js", "")],
+)
+def test_code_outside_the_manifests_folder_counts_if_named_or_in_the_repository(
+    tmp_path, name, text
+):
+    top = Project(tmp_path)
+    top.write("lib/main.py", "")
+    if not text:
+        (tmp_path / ".git").mkdir()
+    named = [top.write(f"home/{name}", text)]
+    before = code_digest(named, tmp_path / "home")
+    top.write("lib/helper.py", "")
+    assert code_digest(named, tmp_path / "home") != before
+
+
 def test_an_edit_to_a_plugin_replaces_its_host(project, daemon, monkeypatch):
     plugin = """
         from lackpy_cli import BaseProvider

@@ -42,8 +42,9 @@ def code_digest(named: Iterable[Path], home: Path, search_path: str = "") -> str
     scripts = [file for file in files if _is_own_code(file, home)]
     # Any other file may be a database, which the server itself writes.
     watched = [file for file in files if file.suffix in _CODE or os.access(file, os.X_OK)]
-    # A script's own folder is named apart, since it may be a hidden one, such as `.claude/`.
-    folders = {each for script in scripts for each in (script.parent, _project_of(script, home))}
+    folders: set[Path] = set()
+    for script in scripts:
+        folders.update(_folders_around(script, home), _folders_named_in(script, home))
     folders |= {home / entry for entry in search_path.split(os.pathsep) if entry}
     for libraries in _site_packages(files):
         watched.append(libraries)  # Installing or upgrading a package changes this folder.
@@ -70,18 +71,30 @@ def _is_own_code(file: Path, home: Path) -> bool:
 
 def _start_of(file: Path) -> str:
     with suppress(OSError), file.open(errors="replace") as text:
-        return text.read(1024)
+        return text.read(2**16)
     return ""
 
 
-def _project_of(script: Path, home: Path) -> Path:
-    """Return the root of a script's project: one in `bin/` or `src/` imports from there too."""
+def _folders_around(script: Path, home: Path) -> Iterator[Path]:
+    """Yield the folders that a script may import from: its own, its project and its repository."""
+    yield script.parent  # It may be a hidden one, such as `.claude/`, which a scan passes over.
     if script.is_relative_to(home):
-        return home
-    for folder in script.parents[:3]:
-        if any((folder / name).is_file() for name in _PROJECT_FILES):
-            return folder
-    return script.parent
+        yield home
+    for depth, folder in enumerate(script.parents):
+        # A repository that is the user's home folder is one of dotfiles.
+        is_repository = (folder / ".git").exists() and folder != Path.home()
+        if is_repository or (depth < 3 and any((folder / n).is_file() for n in _PROJECT_FILES)):
+            yield folder
+
+
+def _folders_named_in(script: Path, home: Path) -> Iterator[Path]:
+    """Yield the folders of code that a script names, as a wrapper or `sys.path.insert` does."""
+    for word in set(re.findall(r"(?:\.\.)?/[\w./-]+", _start_of(script))):
+        for path in {script.parent / word, home / word}:
+            if path.suffix in _CODE and os.path.isfile(path):
+                yield path.parent
+            elif word.startswith("..") and os.path.isdir(path):
+                yield path
 
 
 def _site_packages(files: list[Path]) -> Iterator[Path]:
