@@ -1,6 +1,5 @@
 """`lackpy call`: each tool is a subcommand, made when it is named."""
 
-import json
 import re
 import sys
 from collections.abc import Collection
@@ -21,7 +20,15 @@ from lackpy_cli.cli.escaping import escape_controls
 from lackpy_cli.cli.flags import ArgumentFlag, flag_name
 from lackpy_cli.cli.output import is_for_people, print_json, print_result, write
 from lackpy_cli.cli.selection import Selection
-from lackpy_cli.cli.session import PLAN_FILE, complete_tool, example, group, read_input, using
+from lackpy_cli.cli.session import (
+    PLAN_FILE,
+    complete_tool,
+    example,
+    group,
+    json_object,
+    read_input,
+    using,
+)
 from lackpy_cli.errors import (
     ArgumentError,
     LackpyError,
@@ -311,16 +318,9 @@ def _help_text(spec: ToolSpec) -> str:
 def _json_arguments(source: str | None) -> dict[str, Any]:
     if source is None:
         return {}
-    text = source
     if source == "-" or source.startswith("@"):
-        text = read_input(source.removeprefix("@"))
-    try:
-        args = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"--args is not JSON: {error}") from error
-    if not isinstance(args, dict):
-        raise UsageError('--args must be a JSON object, such as {"query": "bug"}')
-    return args
+        source = read_input(source.removeprefix("@"))
+    return json_object("--args", source, '{"query": "bug"}')
 
 
 app = group(

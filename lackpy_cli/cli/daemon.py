@@ -6,6 +6,7 @@ import typer
 
 from lackpy_cli.cli.output import note, print_json, write
 from lackpy_cli.cli.session import JsonOption, example, group
+from lackpy_cli.daemon import control
 
 app = group(
     "Make commands quick, and keep servers and the model warm between them.",
@@ -20,8 +21,6 @@ def start(
     ] = 3600,
 ) -> None:
     """Start the daemon. Commands then use it by themselves."""
-    from lackpy_cli.daemon import control
-
     if control.start(idle):
         note(f"started the daemon; it ends after {_duration(idle)} without a command")
     else:
@@ -31,8 +30,6 @@ def start(
 @app.command(epilog=example("lackpy daemon stop"))
 def stop() -> None:
     """Stop the daemon, and every server that it keeps warm."""
-    from lackpy_cli.daemon import control
-
     busy = control.stop()
     if busy is None:
         note("no daemon is running")
@@ -45,8 +42,6 @@ def stop() -> None:
 @app.command(epilog=example("lackpy daemon status || lackpy daemon start"))
 def status(as_json: JsonOption = False) -> None:
     """Show what the daemon keeps warm. Exits 1 if none is running."""
-    from lackpy_cli.daemon import control
-
     report = control.status()
     if as_json:
         print_json({"running": report is not None} | (report or {}))

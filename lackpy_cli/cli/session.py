@@ -1,5 +1,6 @@
 """What the commands share: the global options, the service, and common flags."""
 
+import json
 import os
 import sys
 from collections.abc import Iterator
@@ -122,6 +123,17 @@ def read_input(source: str | Path) -> str:
         raise UsageError(f"cannot read {explain(error)}") from error
     except UnicodeDecodeError as error:
         raise UsageError(f"{source} is not UTF-8", "save it as UTF-8") from error
+
+
+def json_object(option: str, text: str, example: str) -> dict[str, Any]:
+    hint = f"write it like '{example}'"
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{option} is not JSON: {error}", hint) from error
+    if not isinstance(value, dict):
+        raise UsageError(f"{option} must be a JSON object", hint)
+    return value
 
 
 def complete_tool(ctx: typer.Context, incomplete: str) -> list[str]:

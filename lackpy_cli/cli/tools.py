@@ -15,7 +15,15 @@ from lackpy_cli.catalog.kits import Kit, KitSource, kit_grade, split_members
 from lackpy_cli.catalog.search import rank
 from lackpy_cli.catalog.source import Source
 from lackpy_cli.cli.output import complain, is_for_people, note, print_json, print_table, write
-from lackpy_cli.cli.session import JsonOption, KitOption, complete_tool, example, group, using
+from lackpy_cli.cli.session import (
+    JsonOption,
+    KitOption,
+    complete_tool,
+    example,
+    group,
+    json_object,
+    using,
+)
 from lackpy_cli.errors import LackpyError, UnknownTool, UsageError, suggest
 from lackpy_cli.program.signatures import brief, definition, gist, python_name
 from lackpy_cli.service import LackpyService
@@ -89,7 +97,7 @@ def list_tools(
     with using(ctx) as service:
         source: Source = service.toolbox
         if claims is not None:
-            source = KitSource(_offered(service, _claims(claims), kit))
+            source = KitSource(_offered(service, claims, kit))
         elif kit:
             source = KitSource(service.kit(kit))
         if include or exclude:
@@ -109,18 +117,7 @@ def list_tools(
         note("There is no manifest here; `lackpy add NAME TARGET` or `lackpy init` writes one.")
 
 
-def _claims(text: str) -> dict[str, Any]:
-    hint = """write it like '{"sub": "ana", "groups": ["staff"]}'"""
-    try:
-        claims = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"--as is not JSON: {error}", hint) from error
-    if not isinstance(claims, dict):
-        raise UsageError("--as must be a JSON object", hint)
-    return claims
-
-
-def _offered(service: LackpyService, claims: dict[str, Any], kit: list[str] | None) -> Kit:
+def _offered(service: LackpyService, text: str, kit: list[str] | None) -> Kit:
     """The tools of this caller's roles, without the arguments that the roles fix."""
     from lackpy_cli.access.roles import Roles
 
@@ -129,7 +126,7 @@ def _offered(service: LackpyService, claims: dict[str, Any], kit: list[str] | No
         raise UsageError("--as needs roles", "declare them under `access` in a manifest")
     ceiling = service.kit(kit) if kit else None
     roles = Roles(project.access, service.toolbox, project.kits, ceiling=ceiling)
-    permit = roles.permit(Caller(claims))
+    permit = roles.permit(Caller(json_object("--as", text, '{"sub": "ana", "groups": ["staff"]}')))
     if not permit.roles:
         note("no role matches these claims")
     return permit.tools
