@@ -243,6 +243,15 @@ def test_a_commands_output_survives_its_timeout(project):
     assert done.out == "so far\n" and done.err.startswith("working\n") and "--timeout" in done.err
 
 
+@pytest.mark.parametrize(
+    "words", [["--password", "${A}", "{a}"], [["--password", "${A}"], "{a}"], ["--password", "{a}"]]
+)
+def test_verbose_masks_a_password_on_a_command_line(project, words):
+    project.declare(tool("t", "command", {"argv": ["true", *words]}, ["a"]))
+    said = project.run("--verbose", "call", "t", "--a", "plain", env={"A": "plain"}).err
+    assert "> true --password '***'" in said and "plain" not in said
+
+
 def test_a_plan_of_one_change_is_applied_later(project, web, api):
     api(optional("n", "int"), method="POST", grade=3)
     project.run("call", "--plan", "p.json", "t", "--n", "1")

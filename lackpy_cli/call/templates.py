@@ -79,7 +79,7 @@ def fill(
         filled = {key: fill(item, declared, args) for key, item in template.items()}
         return {key: item for key, item in filled.items() if item is not ABSENT}
     if isinstance(template, list):
-        _remember_credentials(pair for pair in pairwise(template) if _is_option(pair[0]))
+        remember_option_values(template)
         items = [fill(item, declared, args) for item in template]
         return [item for item in items if item is not ABSENT]
     if not isinstance(template, str):
@@ -93,6 +93,11 @@ def fill(
     return "".join(
         part if isinstance(part, str) else _text_of(args.get(part.name)) for part in parts
     )
+
+
+def remember_option_values(argv: list[Any]) -> None:
+    """Mask each variable that follows an option such as `--password`."""
+    _remember_credentials(pair for pair in pairwise(argv) if _is_option(pair[0]))
 
 
 def _is_option(item: Any) -> bool:

@@ -11,7 +11,7 @@ from lackpy_cli import verbose
 from lackpy_cli.call.context import current_call
 from lackpy_cli.call.notices import tell, warn
 from lackpy_cli.call.secrets import excerpt, mask
-from lackpy_cli.call.templates import Slot, fill, parse, placeholders
+from lackpy_cli.call.templates import Slot, fill, parse, placeholders, remember_option_values
 from lackpy_cli.call.threads import Task
 from lackpy_cli.errors import ArgumentError, ToolError, suggest
 from lackpy_cli.providers.jsontext import parse_json
@@ -125,6 +125,7 @@ def _argv(spec: ToolSpec, templates: list[Any], args: Args) -> list[str]:
 
 def _filled_entries(spec: ToolSpec, templates: list[Any], args: Args) -> Iterator[tuple[Any, Any]]:
     """Yield each template that stays in the argv, with its value. A list among them is a group."""
+    remember_option_values(templates)
     for entry in templates:
         if not isinstance(entry, list):
             yield entry, fill(entry, spec.arg_names, args)
@@ -132,6 +133,7 @@ def _filled_entries(spec: ToolSpec, templates: list[Any], args: Args) -> Iterato
         values = [args.get(name) for name in placeholders(entry) if name in spec.arg_names]
         if any(value is None or value is False or value == [] for value in values):
             continue
+        remember_option_values(entry)
         for template in entry:
             value = fill(template, spec.arg_names, args)
             # For a switch, the rest of its group is all that is added.

@@ -23,6 +23,7 @@ from lackpy_cli.spec.names import matches
 from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.system import processes
+from lackpy_cli.text.credentials import MASK, is_credential_field
 from lackpy_cli.text.values import to_text
 
 MAX_OUTPUT_BYTES = 64 * 2**20
@@ -111,6 +112,14 @@ class Launch:
         argv = read_settings(ServerSettings, source.provider_config).argv()
         return cls.of(source, [to_text(item) for item in fill(argv)], cwd)
 
+    def command_line(self) -> str:
+        """Return it masked word by word, since quoting could disguise a secret."""
+        words = mask(self.argv)
+        for index, option in enumerate(self.argv[:-1]):
+            if option.startswith("-") and "=" not in option and is_credential_field(option):
+                words[index + 1] = MASK
+        return shlex.join(words)
+
     def executable(self) -> str:
         """Return the program's file. Raises ToolError if it could not be started."""
         if not self.cwd.is_dir():
@@ -162,8 +171,7 @@ class Child:
         executable = launch.executable()
         if "PATH" not in variables:
             argv = [executable, *argv[1:]]
-        # Masked word by word, since quoting could disguise a secret.
-        verbose.sent(shlex.join(mask(launch.argv)))
+        verbose.sent(launch.command_line())
         try:
             self.process = subprocess.Popen(
                 argv,
