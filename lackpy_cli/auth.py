@@ -17,6 +17,7 @@ from lackpy_cli.oauth.client import OAuthSettings, basic_credentials
 from lackpy_cli.oauth.login import Login
 from lackpy_cli.oauth.tokens import granted_token, login_token
 from lackpy_cli.spec.settings import read_settings
+from lackpy_cli.text.credentials import AUTH_SECRETS, MASK
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +83,7 @@ class Auth(httpx.Auth):
 
     def masked(self) -> "Auth":
         """For a dry run: it signs in the same place, with no secret and no request of its own."""
-        kind, mask = "bearer" if self.fetches_token else self._settings.type, secrets.MASK
+        kind, mask = "bearer" if self.fetches_token else self._settings.type, MASK
         hidden = replace(self._settings, type=kind, token=mask, password=mask, value=mask)
         return Auth(hidden, self._target)
 
@@ -106,7 +107,7 @@ def auth_for(setting: Mapping[str, Any] | None, target: Target) -> Auth | None:
         filled = {"type": "basic", "username": url.username, "password": url.password}
     else:
         return None
-    for key in secrets.AUTH_SECRETS:
+    for key in AUTH_SECRETS:
         secrets.remember(filled.get(key, ""))
     return Auth(read_settings(AuthSettings, filled), target)
 

@@ -57,6 +57,14 @@ def test_an_address_is_fetched_once_and_must_match_its_pin(project, web):
     assert tools() == ["shared"]
 
 
+def test_a_warning_in_a_pinned_include_is_only_advice(project, web):
+    text = yamltext.dump({"tools": [constant("shared") | {"description": ""}]}).encode()
+    web.answers(Answer(text))
+    project.declare(include=[{"url": web.url, "sha256": hashlib.sha256(text).hexdigest()}])
+    assert project.problems("--strict") == []
+    assert "missing-description" in [code for _, code in project.problems("--advice")]
+
+
 def test_a_commit_is_read_offline_with_the_files_beside_it(project):
     project.write("../repo/conf/m.py", "def answer(): return 42")
     project.write("../repo/conf/f.yaml", {"sources": [source("m", "python", {"module": "m"})]})

@@ -9,6 +9,15 @@ from lackpy_cli.call.templates import literal_text
 from lackpy_cli.manifest.parsed import ParsedManifest, Place
 from lackpy_cli.manifest.reading import Declared, Reading
 from lackpy_cli.spec.provider import KeyPath
+from lackpy_cli.text.credentials import (
+    AUTH_SECRETS,
+    MIN_LENGTH,
+    SCHEMES,
+    URL_PASSWORD,
+    is_credential_header,
+    is_credential_parameter,
+    is_secret_name,
+)
 
 _FROM_A_VARIABLE = 'read it from the environment, as "${API_TOKEN}"'
 _FROM_A_STORE = "read it with {command: [...]}, {file: PATH} or {env: NAME}"
@@ -17,11 +26,11 @@ _ADDRESSES = ("url", "base_url", "document")
 _ORIGIN = re.compile(r"(?:\w+://)?(?:\$\{[^}]*\}|[^/?])*")
 _QUERY_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&]+)")
 _NAMES_A_CREDENTIAL = {
-    "headers": secrets.is_credential_header,
-    "params": secrets.is_credential_parameter,
-    "body": secrets.is_credential_parameter,
-    "env": secrets.is_secret_name,
-    "auth": secrets.AUTH_SECRETS.__contains__,
+    "headers": is_credential_header,
+    "params": is_credential_parameter,
+    "body": is_credential_parameter,
+    "env": is_secret_name,
+    "auth": AUTH_SECRETS.__contains__,
 }
 
 
@@ -36,7 +45,7 @@ def check_credentials(reading: Reading) -> None:
         setting = reading.profiles.settings[profile][name]
         if setting.kind != "text":
             continue
-        if secrets.is_secret_name(name) and not _says_where(name):
+        if is_secret_name(name) and not _says_where(name):
             _check_literal(setting.template, place, (), _FROM_A_STORE)
         for credential in _credentials_in_address(setting.template):
             _check_literal(credential, place, (), _FROM_A_STORE)
@@ -58,10 +67,10 @@ def _check_settings(config: dict[str, Any], place: Place, at: KeyPath) -> None:
 
 
 def _check_literal(
-    template: str, place: Place, path: KeyPath, hint: str, shortest: int = secrets.MIN_LENGTH
+    template: str, place: Place, path: KeyPath, hint: str, shortest: int = MIN_LENGTH
 ) -> None:
     words = literal_text(template, fallbacks=True).split()
-    literal = " ".join(word for word in words if word not in secrets.SCHEMES)
+    literal = " ".join(word for word in words if word not in SCHEMES)
     if len(literal) >= shortest:
         secrets.remember(literal)  # So that the warning does not print it.
         place.report(path, "literal-secret", "a credential is written in the file", hint)
@@ -107,7 +116,7 @@ def _credentials_in(config: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
 
 
 def _credentials_in_address(address: str) -> Iterator[str]:
-    yield from secrets.URL_PASSWORD.findall(address)
+    yield from URL_PASSWORD.findall(address)
     for name, value in _QUERY_PARAMETER.findall(address):
-        if secrets.is_credential_parameter(name):
+        if is_credential_parameter(name):
             yield value

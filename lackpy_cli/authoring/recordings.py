@@ -19,7 +19,7 @@ from lackpy_cli.errors import UsageError
 from lackpy_cli.providers.openapi.replay import document_recorder
 from lackpy_cli.spec.specs import SourceSpec
 from lackpy_cli.system.files import write_file
-from lackpy_cli.text.credentials import ISSUED_TOKEN
+from lackpy_cli.text.credentials import ISSUED_TOKEN, MASK
 from lackpy_cli.text.values import dumps
 
 FORMAT = 1
@@ -79,8 +79,8 @@ class Recording:
                 return key
         # Where the recording hides a value that is no secret now, any one value matches.
         for key in self._replies:
-            pattern = '[^&/?"]+'.join(map(re.escape, key.split(secrets.MASK, MAX_WILDCARDS)))
-            if secrets.MASK in key and re.fullmatch(pattern, masked):
+            pattern = '[^&/?"]+'.join(map(re.escape, key.split(MASK, MAX_WILDCARDS)))
+            if MASK in key and re.fullmatch(pattern, masked):
                 return key
         return None
 
@@ -110,7 +110,7 @@ class Recording:
             if value.rstrip("/") in sent or quote(value, safe="") in sent:
                 self._variables[name] = secrets.mask(value)
             elif not self._variables.get(name):
-                self._variables[name] = secrets.MASK
+                self._variables[name] = MASK
         stored = {"format_version": FORMAT, "variables": self._variables, "replies": self._replies}
         if self._documents:
             stored["documents"] = sorted(self._documents)
@@ -119,7 +119,7 @@ class Recording:
     def environment(self) -> AbstractContextManager[object]:
         """Put the recorded variables in force for a block, with a stand-in for each secret."""
         secrets.remember(STAND_IN)
-        recorded = {k: v.replace(secrets.MASK, STAND_IN) for k, v in self._variables.items()}
+        recorded = {k: v.replace(MASK, STAND_IN) for k, v in self._variables.items()}
         return current_environment().with_variables(recorded).active()
 
     def add_document(self, source: SourceSpec, request: http.Request, reply: http.Reply) -> None:
@@ -175,8 +175,8 @@ def _unmasked(request: http.Request) -> str:
 
 
 def _masked(request: str) -> str:
-    text = ISSUED_TOKEN.sub(secrets.MASK, secrets.mask(request))
-    return _CREDENTIAL_FIELD.sub(rf"\1{secrets.MASK}", text)
+    text = ISSUED_TOKEN.sub(MASK, secrets.mask(request))
+    return _CREDENTIAL_FIELD.sub(rf"\1{MASK}", text)
 
 
 def _kept_headers(reply: http.Reply) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Every problem of every manifest: those that stop it from loading, and those that do not."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from lackpy_cli.access.claims import names_a_claim
@@ -13,8 +14,9 @@ from lackpy_cli.call.threads import within
 from lackpy_cli.catalog.discovery import Reuse
 from lackpy_cli.errors import ToolError, explain, suggest
 from lackpy_cli.manifest.finding import FOLDER, MAIN_FILE, ManifestFile
+from lackpy_cli.manifest.includes import is_remote
 from lackpy_cli.manifest.parsed import ParsedManifest, Place
-from lackpy_cli.manifest.problems import ADVICE, Problem
+from lackpy_cli.manifest.problems import ADVICE, WARNING, Problem
 from lackpy_cli.manifest.project import Manifests, Project
 from lackpy_cli.manifest.reading import Declared, Reading, read_manifests
 from lackpy_cli.manifest.schema import bundled_parts
@@ -48,8 +50,13 @@ def validate_manifests(
     check_credentials(reading)
     if advice:
         _give_advice(reading)
-    problems = [problem for problem in reading.problems if advice or problem.code != ADVICE]
+    problems = [each for each in reading.problems if advice or not _is_advice(each)]
     return problems, len(reading.manifests)
+
+
+def _is_advice(problem: Problem) -> bool:
+    """Whether only `--advice` shows it. Whoever pins an include cannot mend its warnings."""
+    return problem.code == ADVICE or (problem.severity == WARNING and is_remote(Path(problem.file)))
 
 
 def _read(manifests: Manifests, bundled: set[str]) -> tuple[Reading, set[str]]:

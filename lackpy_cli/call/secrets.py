@@ -3,18 +3,13 @@
 from typing import Any
 
 from lackpy_cli.call.environment import current_environment
-from lackpy_cli.text.credentials import MASK as MASK
-from lackpy_cli.text.credentials import MIN_LENGTH as MIN_LENGTH
-from lackpy_cli.text.credentials import MIN_LENGTH_IF_UNUSED, secrets_in_variable
-from lackpy_cli.text.credentials import URL_PASSWORD as URL_PASSWORD
-from lackpy_cli.text.credentials import is_credential_header as is_credential_header
-from lackpy_cli.text.credentials import is_credential_parameter as is_credential_parameter
-from lackpy_cli.text.credentials import is_secret_name as is_secret_name
-from lackpy_cli.text.credentials import is_secret_variable as is_secret_variable
+from lackpy_cli.text.credentials import (
+    MIN_LENGTH_IF_UNUSED,
+    SCHEMES,
+    is_credential_header,
+    secrets_in_variable,
+)
 from lackpy_cli.text.values import shorten
-
-AUTH_SECRETS = ("token", "password", "value", "client_secret")
-SCHEMES = ("Bearer", "Basic", "Bot", "Token", "token")
 
 
 def remember(value: str) -> None:

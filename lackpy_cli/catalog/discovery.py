@@ -17,7 +17,7 @@ from lackpy_cli.call import templates
 from lackpy_cli.call.context import CallContext
 from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.notices import tell, warn
-from lackpy_cli.call.secrets import MIN_LENGTH, mask
+from lackpy_cli.call.secrets import mask
 from lackpy_cli.call.threads import Task
 from lackpy_cli.catalog.events import CatalogEvent, Drain
 from lackpy_cli.catalog.overrides import OverriddenSpecs
@@ -31,6 +31,7 @@ from lackpy_cli.spec.provider import BaseProvider, Fingerprint
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.spec.table import SpecTable
 from lackpy_cli.system import cache
+from lackpy_cli.text.credentials import MIN_LENGTH
 
 RETRY_SECONDS = 15
 MAX_SCRIPT_BYTES = 2**20

@@ -10,6 +10,7 @@ from lackpy_cli.call import secrets
 from lackpy_cli.call.templates import falls_back_to_nothing, fill, placeholders, variables
 from lackpy_cli.errors import ToolError
 from lackpy_cli.paging import is_paging_header
+from lackpy_cli.text.credentials import MASK, SCHEMES, is_credential_header
 from lackpy_cli.text.values import to_text
 
 # httpx's own parser of links splits inside an address or a quoted string.
@@ -42,7 +43,7 @@ def configured_headers(
         headers[name] = _header_text(filled)
         if set(placeholders(template)).isdisjoint(declared):
             secrets.remember_header(name, headers[name])
-        elif secrets.is_credential_header(name):
+        elif is_credential_header(name):
             # What a caller gives is no secret: masking it would garble everyone's messages.
             for variable in variables(template):
                 secrets.remember(fill(f"${{{variable}:-}}"))
@@ -63,9 +64,9 @@ def masked_headers(headers: httpx.Headers) -> Iterator[tuple[str, str]]:
     for raw_name, raw_value in headers.raw:
         name, value = raw_name.decode(errors="replace"), raw_value.decode(errors="replace")
         is_paging = is_paging_header(name)  # Such as `Next-Page-Token`.
-        if secrets.is_credential_header(name) and not is_paging:
+        if is_credential_header(name) and not is_paging:
             scheme = value.partition(" ")[0]
-            value = f"{scheme} {secrets.MASK}" if scheme in secrets.SCHEMES else secrets.MASK
+            value = f"{scheme} {MASK}" if scheme in SCHEMES else MASK
         yield name, value
 
 

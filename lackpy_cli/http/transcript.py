@@ -9,10 +9,9 @@ import re
 import httpx
 
 from lackpy_cli import verbose
-from lackpy_cli.call.secrets import MASK
 from lackpy_cli.http.headers import masked_headers
 from lackpy_cli.paging import role_of
-from lackpy_cli.text.credentials import is_credential_field, is_secret_name
+from lackpy_cli.text.credentials import MASK, is_credential_field, is_secret_name
 
 _SECRET_TOO = re.compile(r"(device_)?code(_verifier)?|\w*assertion|.*signature", re.I)
 _PAIR = re.compile(r"(?:^|(?<=[?&#]))([\w.%-]+)=[^&\s>]*")

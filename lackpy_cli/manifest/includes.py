@@ -73,6 +73,11 @@ def keep(data: bytes) -> Path:
     return path
 
 
+def is_remote(manifest: Path) -> bool:
+    """Whether this manifest was fetched for a pinned include."""
+    return Path(os.path.abspath(manifest)).is_relative_to(cache.cache_dir() / SECTION)
+
+
 def _entries(file: ManifestFile) -> list[Any]:
     """Return a file's `include` as written. Every command asks, so the YAML is parsed once."""
     if not file.is_large and (isinstance(file.data, OSError) or b"include" not in file.data):
@@ -102,8 +107,8 @@ def _files_of(entry: Any, includer: Path, fetch: bool) -> list[ManifestFile]:
             raise UsageError("an address needs its pin", "`lackpy add NAME URL` writes both")
         case {"path": str(text)}:
             path = Path(os.path.abspath(includer.parent / os.path.expanduser(text)))
-            remote = cache.cache_dir() / SECTION
-            if includer.is_relative_to(remote):
+            if is_remote(includer):
+                remote = cache.cache_dir() / SECTION
                 _inside(remote / includer.relative_to(remote).parts[0], path)
         case dict():
             raise UsageError("an include needs a `path`, a `url` or a `git`", "add one, as text")

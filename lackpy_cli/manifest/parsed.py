@@ -14,6 +14,7 @@ from lackpy_cli.manifest.problems import Problem
 from lackpy_cli.spec.provider import KeyPath
 from lackpy_cli.spec.specs import Origin
 from lackpy_cli.text import yamltext
+from lackpy_cli.text.credentials import MIN_LENGTH, SCHEMES, URL_PASSWORD, is_credential_header
 from lackpy_cli.text.yamltext import Span, YamlError
 
 MAX_EXCERPT = 400
@@ -181,16 +182,16 @@ def _filled(manifest: ParsedManifest, parsed: yamltext.Parsed) -> ParsedManifest
 
 def _without_secrets(line: str) -> str:
     """Mask the credentials in a line. It goes by the text, since the file may not parse."""
-    hidden = set(secrets.URL_PASSWORD.findall(line))
+    hidden = set(URL_PASSWORD.findall(line))
     position = 0
     while setting := _SETTING.search(line, position):
         name, value = setting[1], setting[2].strip("\"' ")
         opens_a_mapping = setting[2].startswith("{")
-        if not opens_a_mapping and (secrets.is_credential_header(name) or name == "value"):
+        if not opens_a_mapping and (is_credential_header(name) or name == "value"):
             words = templates.literal_text(value, fallbacks=True).split()
             hidden.update(words[-1:])  # What comes before it is a scheme, such as Bearer.
         position = setting.start(2)  # A value may hold further settings.
-    for text in hidden - {*secrets.SCHEMES}:
-        if len(text) >= secrets.MIN_LENGTH:
+    for text in hidden - {*SCHEMES}:
+        if len(text) >= MIN_LENGTH:
             line = line.replace(text, "*" * len(text))
     return str(secrets.mask(line))

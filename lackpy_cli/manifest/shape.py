@@ -6,11 +6,11 @@ A misspelt key is read as the key that was meant, and a wrong value is set aside
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from lackpy_cli.call.secrets import is_credential_header
 from lackpy_cli.errors import closest, suggest
 from lackpy_cli.manifest.parsed import Place
 from lackpy_cli.spec.provider import KeyPath
 from lackpy_cli.spec.validation import Checker, complaint
+from lackpy_cli.text.credentials import is_credential_header
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError

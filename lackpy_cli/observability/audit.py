@@ -16,13 +16,14 @@ from typing import Any, NamedTuple
 
 from lackpy_cli.call.context import current_call
 from lackpy_cli.call.environment import current_environment
-from lackpy_cli.call.secrets import MASK, mask
+from lackpy_cli.call.secrets import mask
 from lackpy_cli.catalog.tool import Proceed, ToolCall
 from lackpy_cli.errors import AccessDenied, ApprovalDenied, UsageError, explain
 from lackpy_cli.program.approval import AwaitingApproval
 from lackpy_cli.program.concealing import names_credential
 from lackpy_cli.program.plan import Plan
 from lackpy_cli.program.unknown import readable
+from lackpy_cli.text.credentials import MASK
 from lackpy_cli.text.values import to_json
 
 MAX_UNWRITTEN_BYTES = 16 * 2**20

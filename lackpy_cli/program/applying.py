@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from lackpy_cli.call.secrets import MASK
 from lackpy_cli.errors import ApprovalDenied, LackpyError, ProgramError, UsageError
 from lackpy_cli.program.approval import Approver
 from lackpy_cli.program.execution import not_kept
@@ -24,6 +23,7 @@ from lackpy_cli.program.unknown import (
     replace_markers,
 )
 from lackpy_cli.spec.specs import ABSENT
+from lackpy_cli.text.credentials import MASK
 from lackpy_cli.text.values import dumps
 
 _HOW_TO_SETTLE = (

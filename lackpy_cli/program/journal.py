@@ -12,11 +12,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from lackpy_cli.call.secrets import MASK
 from lackpy_cli.errors import ApprovalDenied, ProgramError, explain
 from lackpy_cli.program.plan import Step
 from lackpy_cli.program.unknown import NOT_KEPT, map_texts, marker
 from lackpy_cli.system.files import held_exclusively
+from lackpy_cli.text.credentials import MASK
 from lackpy_cli.text.values import to_json
 
 FORMAT_VERSION = 1

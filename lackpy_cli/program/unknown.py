@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from lackpy_cli.call.secrets import MASK
+from lackpy_cli.text.credentials import MASK
 from lackpy_cli.text.values import dumps
 
 NOT_KEPT = "not kept"

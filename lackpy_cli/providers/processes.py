@@ -15,7 +15,7 @@ from typing import IO, Any, cast
 
 from lackpy_cli import verbose
 from lackpy_cli.call.environment import current_environment
-from lackpy_cli.call.secrets import excerpt, is_secret_name, mask, remember
+from lackpy_cli.call.secrets import excerpt, mask, remember
 from lackpy_cli.call.templates import fill, placeholders, read_mentioned
 from lackpy_cli.call.threads import Task
 from lackpy_cli.errors import ToolError, explain
@@ -23,7 +23,7 @@ from lackpy_cli.spec.names import matches
 from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.system import processes
-from lackpy_cli.text.credentials import MASK, is_credential_field
+from lackpy_cli.text.credentials import MASK, is_credential_field, is_secret_name
 from lackpy_cli.text.values import to_text
 
 MAX_OUTPUT_BYTES = 64 * 2**20

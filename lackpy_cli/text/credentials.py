@@ -12,6 +12,10 @@ MIN_LENGTH = 4
 MIN_LENGTH_IF_UNUSED = 8
 MIN_LENGTH_IF_SUSPECT = 12
 
+AUTH_SECRETS = ("token", "password", "value", "client_secret")
+"""The settings of an `auth` that hold a secret."""
+SCHEMES = ("Bearer", "Basic", "Bot", "Token", "token")
+
 URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
 ISSUED_TOKEN = re.compile(
     r"(?<![A-Za-z0-9])(?:"

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from lackpy_cli.call.secrets import is_credential_header, is_credential_parameter
 from lackpy_cli.call.templates import escape
 from lackpy_cli.providers.jsonschemas import SchemaReader, listed, mapping
 from lackpy_cli.providers.rest.settings import Config
+from lackpy_cli.text.credentials import is_credential_header, is_credential_parameter
 
 Scheme = dict[str, str]
 """An `auth` setting without its secret: the `type` and, for a key, its `name`."""

@@ -5,7 +5,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from lackpy_cli import paging
-from lackpy_cli.call.secrets import is_credential_header, is_credential_parameter
 from lackpy_cli.call.templates import fill
 from lackpy_cli.errors import ToolError
 from lackpy_cli.paging import Paginate
@@ -16,6 +15,7 @@ from lackpy_cli.spec.names import is_glob, to_name
 from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import ArgSpec, SourceSpec, ToolSpec
 from lackpy_cli.spec.types import parse_type
+from lackpy_cli.text.credentials import is_credential_header, is_credential_parameter
 
 _NOT_FOR_REST = (
     "document",

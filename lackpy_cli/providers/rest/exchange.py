@@ -22,6 +22,7 @@ from lackpy_cli.providers.rest.replies import to_value
 from lackpy_cli.providers.rest.retry import with_retries
 from lackpy_cli.providers.rest.settings import Args, RestSettings
 from lackpy_cli.spec.specs import ToolSpec
+from lackpy_cli.text.credentials import MASK
 from lackpy_cli.text.values import dumps
 
 LARGE_REPLY_BYTES = 4 * 2**20
@@ -46,7 +47,7 @@ class Exchange:
         body = request.content.decode(errors="replace") or None
         if body and self.parts.encoding == "json":
             body = self.parts.body
-        url = str(request.url).replace("%2A" * len(secrets.MASK), secrets.MASK)
+        url = str(request.url).replace("%2A" * len(MASK), MASK)
         headers = dict(masked_headers(request.headers))
         return {"method": request.method, "url": url, "headers": headers, "body": body}
 

@@ -13,6 +13,7 @@ from lackpy_cli.http.headers import configured_headers
 from lackpy_cli.providers.rest import graphql
 from lackpy_cli.providers.rest.settings import PLAIN, WITHOUT_BODY, Args, Placement, RestSettings
 from lackpy_cli.providers.rest.styles import in_path, in_query, inline
+from lackpy_cli.text.credentials import is_credential_parameter
 from lackpy_cli.text.values import ABSENT, to_text
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -85,7 +86,7 @@ def request_parts(settings: RestSettings, declared: Collection[str], args: Args)
     )
     constants = _constant_query(settings, declared)
     for pair in constants:
-        if secrets.is_credential_parameter(_name_of(pair)):
+        if is_credential_parameter(_name_of(pair)):
             secrets.remember(unquote(pair.partition("=")[2]))
     unplaced = [name for name in declared if name not in in_document]
     _place_arguments(parts, settings, unplaced, args, constants)
