@@ -1,7 +1,20 @@
 """The errors that users see. A message names the cause and the way out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from enum import StrEnum
+
+
+class Effect(StrEnum):
+    """What a call that failed has changed. `apply` repeats it unasked only after NONE."""
+
+    NONE = "none"
+    """It was turned away before it acted, or was rolled back."""
+    POSSIBLE = "possible"
+    """The tool reports a failure, which may have come after some or all of its work."""
+    UNKNOWN = "unknown"
+    """No answer came, or none that says whether it worked."""
 
 
 class LackpyError(Exception):
@@ -9,6 +22,7 @@ class LackpyError(Exception):
 
     message = ""
     hint = ""
+    effect = Effect.POSSIBLE
 
     def __init__(self, message: object = "", hint: str = "") -> None:
         super().__init__()
@@ -29,6 +43,8 @@ def _rebuilt(kind: type[LackpyError], args: tuple[object, ...]) -> LackpyError:
 
 class UsageError(LackpyError):
     """The request itself is wrong, and nothing was done."""
+
+    effect = Effect.NONE
 
 
 class UnknownTool(UsageError):
@@ -59,8 +75,16 @@ class ToolError(LackpyError):
 class AccessDenied(ToolError):
     """The caller may not make this call, and it was not made."""
 
+    effect = Effect.NONE
 
-class ToolTimeout(ToolError):
+
+class OutcomeUnknown(ToolError):
+    """The call was begun, and nothing says how it ended."""
+
+    effect = Effect.UNKNOWN
+
+
+class ToolTimeout(OutcomeUnknown):
     def __init__(self, seconds: float) -> None:
         super().__init__(
             f"timed out after {seconds:g} s, outcome unknown: the call may still have happened",
@@ -88,6 +112,19 @@ class PlannerError(LackpyError):
 
 class ApprovalDenied(LackpyError):
     """A change needed approval and did not get it."""
+
+    effect = Effect.NONE
+
+
+@contextmanager
+def failing_with(effect: Effect) -> Iterator[None]:
+    """Give this effect to the errors of a block that do not state their own."""
+    try:
+        yield
+    except LackpyError as error:
+        if error.effect is Effect.POSSIBLE:
+            error.effect = effect
+        raise
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:

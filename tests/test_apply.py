@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import sys
 import threading
 from pathlib import Path
 
@@ -174,7 +175,8 @@ def test_two_at_once_make_each_call_once(api, web):
     ("failure", "state"),
     [
         (Answer({}, 422), "failed"),
-        (Answer({}, 504), "outcome unknown"),
+        (Answer({}, 503), "outcome unknown"),
+        (Answer({}, 301, headers={"Location": "/moved"}), "outcome unknown"),
         (lambda connection: connection.close(), "outcome unknown"),
     ],
 )
@@ -186,16 +188,28 @@ def test_a_call_is_tried_again_only_if_it_was_turned_away(api, web, failure, sta
     assert (paths, error is None) == (("/a/b/b/c", True) if state == "failed" else ("/a/b", False))
 
 
+def test_a_refusal_that_comes_after_a_redirect_is_not_tried_again(api, web):
+    web.answers(Answer({}, 303, headers={"Location": "/made"}), Answer({}, 403))
+    assert apply(api) and "may have been made" in str(apply(api)) and len(web.seen) == 2
+
+
 FAILING = """
-ERRORS = {
-    "timeout": TimeoutError(),
-    "reset": ConnectionResetError(104, "Connection reset by peer"),
-    "refused": ConnectionRefusedError(111, "Connection refused"),
-    "no": ValueError("no"),
-}
+from lackpy_cli import current_call
+from lackpy_cli.errors import UsageError
 def fail(kind):
     with open("log", "a") as file: print("tried", file=file)
-    raise ERRORS[kind]
+    if kind == "inner":
+        current_call().gate(SERVICE.toolbox.require("read_file"), {"path": "absent"})
+    raise {"timeout": TimeoutError, "no": ValueError, "wrong": UsageError}[kind]("no")
+"""
+MCP_FAILING = """
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("failing")
+@server.tool()
+def remote():
+    with open("log", "a") as file: print("tried", file=file)
+    raise ValueError("no")
+server.run()
 """
 
 
@@ -203,25 +217,55 @@ def fail(kind):
     ("code", "tries"),
     [
         ("fail('timeout')", 1),
-        ("fail('reset')", 1),
+        ("fail('no')", 1),
+        ("fail('inner')", 1),
+        ("fail('wrong')", 2),
         ("shell('echo not JSON')", 1),
         ("shell('kill -9 $$')", 1),
-        ("shell('echo curl: Operation timed out >&2; exit 28')", 1),
-        ("fail('refused')", 2),
-        ("fail('no')", 2),
-        ("shell('exit 1')", 2),
+        ("shell('exit 1')", 1),
+        ("remote()", 1),
     ],
 )
-def test_a_tool_that_got_no_answer_is_not_tried_again(project, code, tries):
+def test_a_tool_that_may_have_acted_before_it_failed_is_not_tried_again(
+    project, monkeypatch, code, tries
+):
     project.write("failing.py", FAILING)
     script = {"argv": ["sh", "-c", "echo tried >> log; {line}"], "parse": "json"}
-    project.declare(
-        tool("fail", "python", {"module": "failing", "function": "fail"}, ["kind"], grade_w=3),
-        tool("shell", "command", script, ["line"], grade_w=3),
-    )
+    if code == "remote()":
+        server = [sys.executable, str(project.write("server.py", MCP_FAILING))]
+        project.mount(source("failing", "mcp", {"command": server}))
+    else:
+        project.declare(
+            tool("fail", "python", {"module": "failing", "function": "fail"}, ["kind"], grade_w=3),
+            tool("shell", "command", script, ["line"], grade_w=3),
+        )
     planned(service := project.service(), code)
+    monkeypatch.setattr("builtins.SERVICE", service, raising=False)
     errors = [str(apply(service)), str(apply(service))]
     assert len(log()) == tries and all(("--settle" in each) == (tries == 1) for each in errors)
+
+
+@pytest.mark.parametrize(
+    ("provider", "config"),
+    [
+        ("command", {"argv": ["no-such-program"]}),
+        ("python", {"module": "no_such_module", "function": "t"}),
+        ("rest", {"url": "http://h/", "method": "POST", "headers": {"X-Key": "${UNSET_TOKEN}"}}),
+        ("sql", {"url": "sqlite:///:memory:", "query": "INSERT INTO absent VALUES (1)"}),
+    ],
+)
+def test_a_change_that_surely_was_not_made_needs_no_settling(project, provider, config):
+    project.declare(tool("t", provider, config, grade_w=3))
+    planned(service := project.service(), "t()")
+    errors = [str(apply(service)), str(apply(service))]
+    assert all("failed: t()" in each and "--settle" not in each for each in errors)
+
+
+def test_a_program_may_go_on_past_a_failure_that_it_catches(project):
+    project.declare(command("sh", "-c", "echo tried >> log; exit 1"))
+    code = "for n in range(2):\n    try:\n        t()\n    except Exception:\n        pass"
+    planned(service := project.service(), code)
+    assert apply(service) is None and len(log()) == 2
 
 
 @pytest.mark.parametrize(
@@ -336,7 +380,7 @@ def test_a_plan_is_bound_to_a_script_until_it_is_under_way(project):
     project.write("go.sh", "echo staging >> $1; exit 1")
     assert "failed: t()" in str(apply(service))
     project.write("go.sh", "echo mended >> $1")
-    assert apply(service) is None and log() == ["staging", "mended"]
+    assert apply(service, settle="retry") is None and log() == ["staging", "mended"]
 
 
 def test_a_file_that_a_commands_argument_names_is_guarded_too(project):

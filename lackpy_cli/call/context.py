@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from lackpy_cli.call.environment import Environment, active_environment, current_environment
-from lackpy_cli.errors import AccessDenied, ToolError
+from lackpy_cli.errors import AccessDenied, OutcomeUnknown
 
 MAX_WARNINGS = 100
 
@@ -225,7 +225,7 @@ class CallContext:
     def check(self) -> None:
         """Raises ToolError if the call was cancelled."""
         if self.cancelled:
-            raise ToolError("the call was cancelled")
+            raise OutcomeUnknown("the call was cancelled")
 
     def sleep(self, seconds: float) -> None:
         self._cancelled.wait(seconds)

@@ -27,9 +27,12 @@ from lackpy_cli.errors import (
     AccessDenied,
     ApprovalDenied,
     ArgumentError,
+    Effect,
+    LackpyError,
     ToolError,
     UsageError,
     explain,
+    failing_with,
 )
 from lackpy_cli.spec.provider import BaseProvider
 from lackpy_cli.spec.specs import ToolSpec
@@ -153,7 +156,12 @@ def invoke(tool: Tool, args: Mapping[str, Any]) -> Any:
     with environment.active():
         if context := active_call():
             links = (*context.interceptors, *environment.links)
-            return _proceed(links, ToolCall(tool, args, context.tool_call))
+            try:
+                return _proceed(links, ToolCall(tool, args, context.tool_call))
+            except LackpyError as error:
+                if context.tool_call and error.effect is Effect.NONE:
+                    error.effect = Effect.POSSIBLE  # The tool that called may have acted before.
+                raise
         _refuse_stray_call(tool)
         return _proceed(environment.links, ToolCall(tool, args))
 
@@ -193,7 +201,9 @@ def _refuse_hidden_change(call: ToolCall) -> None:
 
 
 def _call_provider(binding: Binding, args: dict[str, Any]) -> Any:
-    result = awaited(binding.function()(**args))
+    with failing_with(Effect.NONE):
+        function = binding.function()
+    result = awaited(function(**args))
     return result if binding.provider.returns_json else to_result(result)
 
 
@@ -243,7 +253,8 @@ def _under_deadline(call: ToolCall, work: Callable[[dict[str, Any]], Any]) -> An
     args = call.checked_args
     context = CallContext(tool_call=call, settings={"fixed": _fixed_names(call.tool)})
     with _errors_explained(call.tool), context.active(), context.in_progress():
-        all_args = args | fixed_arguments(call.tool)
+        with failing_with(Effect.NONE):
+            all_args = args | fixed_arguments(call.tool)
         return within(call.tool.binding.timeout(), lambda: work(all_args))
 
 
@@ -265,6 +276,7 @@ def _errors_explained(tool: Tool) -> Iterator[None]:
         yield
     except ArgumentError as error:
         masked = ArgumentError(error.argument, mask(error.reason), mask(error.hint))
+        masked.effect = error.effect
         raise masked from _unless_secret(error.__cause__)
     except (ApprovalDenied, ToolError, UsageError) as error:
         # Each keeps its class: no program may catch a denial, and `status` is kept.

@@ -15,7 +15,7 @@ from lackpy_cli.call.notices import tell, warn, working
 from lackpy_cli.daemon import background, handover
 from lackpy_cli.daemon.channel import Channel, reach
 from lackpy_cli.daemon.code import installed_packages
-from lackpy_cli.errors import ApprovalDenied, LackpyError, ToolError
+from lackpy_cli.errors import ApprovalDenied, LackpyError, OutcomeUnknown
 from lackpy_cli.profiles import ProfileVariables
 from lackpy_cli.system import cache
 
@@ -103,7 +103,7 @@ class HostClient:
                 reply = _await_reply(channel)
             except OSError as error:
                 call.check()
-                raise ToolError(
+                raise OutcomeUnknown(
                     f"the daemon's process for {self._label} was lost, outcome unknown",
                     "the call may still have happened, so it was not repeated",
                 ) from error

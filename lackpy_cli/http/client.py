@@ -9,7 +9,7 @@ from contextvars import ContextVar
 import httpx
 
 from lackpy_cli.call.context import current_call
-from lackpy_cli.errors import ToolError
+from lackpy_cli.errors import Effect, OutcomeUnknown, ToolError
 from lackpy_cli.http.messages import Reply, copy_of, origin
 from lackpy_cli.http.redirects import RedirectRules
 from lackpy_cli.http.tls import NO_TLS, Tls
@@ -37,6 +37,7 @@ class Unreachable(ToolError):
         cause = str(error) or type(error).__name__
         message = f"cannot reach {origin(url)}: {cause}"
         if sent:
+            self.effect = Effect.UNKNOWN
             message = f"the connection to {origin(url)} failed, outcome unknown: {cause}"
         super().__init__(message, hint=tls.hint(error) if url.scheme == "https" else "")
 
@@ -97,10 +98,16 @@ def stream(
             call.on_cancel(lambda: cut_off(response)),
         ):
             yield response
+    except ToolError as error:
+        if rules.followed:  # A server may act, and then redirect.
+            error.effect = Effect.UNKNOWN
+        raise
     except httpx.TooManyRedirects as error:
-        raise ToolError(f"more than {MAX_REDIRECTS} redirects", "check the address") from error
+        raise OutcomeUnknown(f"more than {MAX_REDIRECTS} redirects", "check the address") from error
     except httpx.InvalidURL as error:
-        raise ToolError(f"the address of a redirect or a proxy is not valid: {error}") from error
+        raise OutcomeUnknown(
+            f"the address of a redirect or a proxy is not valid: {error}"
+        ) from error
     except httpx.TransportError as error:
         sent = rules.followed or not isinstance(error, _BEFORE_SENDING)
         raise Unreachable(error, tls, sent=sent) from error

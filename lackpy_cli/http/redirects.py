@@ -4,7 +4,7 @@ from http import HTTPStatus
 
 import httpx
 
-from lackpy_cli.errors import ToolError
+from lackpy_cli.errors import OutcomeUnknown, ToolError
 from lackpy_cli.http.messages import origin, parse_url, request
 
 PUBLIC_HEADERS = ("host", "accept", "accept-encoding", "user-agent", "range", "content-length")
@@ -41,7 +41,7 @@ class RedirectRules:
         elif status == HTTPStatus.MOVED_PERMANENTLY and method == "POST":
             # Here too httpx would go on with a GET. But some servers answer so after acting, so
             # the POST cannot be repeated either.
-            raise ToolError(
+            raise OutcomeUnknown(
                 f"{origin(response.url)} says that the address has moved, so the POST probably "
                 "did nothing (outcome unknown)",
                 hint=f"use {response.headers['location']}",

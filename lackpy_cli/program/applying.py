@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from lackpy_cli.errors import ApprovalDenied, LackpyError, ProgramError, UsageError
+from lackpy_cli.errors import ApprovalDenied, Effect, LackpyError, ProgramError, UsageError
 from lackpy_cli.program.approval import Approver
 from lackpy_cli.program.execution import not_kept
 from lackpy_cli.program.journal import Journal
@@ -71,7 +71,7 @@ def apply_plan(
                 applier.finish()
         except LackpyError as error:
             outcome.error = ProgramError("\n".join([str(error), *account(outcome.steps)]))
-        if any(step.may_have_happened for step in outcome.steps):
+        if outcome.error and _ends_in_doubt(outcome.steps):
             outcome.error = ProgramError(f"{outcome.error}\n{_HOW_TO_SETTLE}")
         return outcome
 
@@ -106,7 +106,7 @@ class _Applier(Approver):
     def _steps_to_go_on_from(self, options: ApplyOptions) -> list[Step]:
         journal = self._journal
         steps = list(journal.steps) if journal.is_under_way else []
-        is_open = bool(steps) and steps[-1].may_have_happened
+        is_open = _ends_in_doubt(steps)
         if journal.finished and not options.again:
             raise ApprovalDenied(
                 f"this plan has been applied already, as {journal.name} shows",
@@ -122,7 +122,7 @@ class _Applier(Approver):
             journal.files |= file_digests(steps[-1].overwrites)
         if options.settle == "done":
             step = self._settled = steps[-1]
-            step.error, step.may_have_happened = None, False
+            step.error, step.effect = None, Effect.NONE
             step.result = marker(NOT_KEPT) if options.result is ABSENT else options.result
         elif steps and steps[-1].state != "done":
             steps.pop()  # It was not made, so it is tried again, after reading afresh.
@@ -182,7 +182,7 @@ class _Applier(Approver):
             entries = [self._entry(index, own[index]) for index in range(start, len(own))]
             self._journal.write([*self._settlement(), *entries])
             self._written = len(own)
-            if change.may_have_happened:
+            if change.effect is Effect.UNKNOWN:  # A program may catch only what is known to fail.
                 raise ProgramError(str(change.error))
         except LackpyError as error:
             self._stopped = error
@@ -209,6 +209,12 @@ class _Applier(Approver):
             files = file_digests(step.overwrites)
             entry |= {"overwrites": list(files)} | ({"files": files} if step.done else {})
         return entry
+
+
+def _ends_in_doubt(steps: Sequence[Step]) -> bool:
+    """Whether the last change failed, and may have been made all the same."""
+    changes = [step for step in steps if step.changes]
+    return bool(changes) and changes[-1].effect is not Effect.NONE
 
 
 def _covers(planned: Call, call: Call) -> bool:

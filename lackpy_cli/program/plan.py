@@ -4,7 +4,6 @@ import base64
 import datetime
 import hashlib
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -19,7 +18,7 @@ from lackpy_cli.call.notices import warn
 from lackpy_cli.call.secrets import mask
 from lackpy_cli.call.templates import strings_in
 from lackpy_cli.catalog.tool import ToolCall, fixed_arguments
-from lackpy_cli.errors import ApprovalDenied, LackpyError, ToolError, UsageError
+from lackpy_cli.errors import ApprovalDenied, Effect, LackpyError, ToolError, UsageError
 from lackpy_cli.program.concealing import Concealer, without_credentials
 from lackpy_cli.program.signatures import call_text
 from lackpy_cli.program.unknown import holds_unknown, readable
@@ -28,13 +27,6 @@ from lackpy_cli.text.values import dumps
 MAX_LISTED = 20
 MAX_BASE64_SHOWN = 200
 
-_UNKNOWN = re.compile(r"outcome unknown|the call was cancelled")
-# How a command, a Python tool or a driver reports that no answer came, or none that can be read.
-_NO_ANSWER = re.compile(
-    r"timed out|(?-i:Timeout|BrokenPipe|Disconnected)|(closed|lost|terminating)( the)? connection"
-    r"|connection\W*(is |was )?(reset|closed|lost|aborted)|the reply\b|its output is not",
-    re.IGNORECASE,
-)
 _BYTES = "$bytes"
 
 
@@ -156,8 +148,8 @@ class Step:
     delegates: bool = False
     """It is a saved program, whose own calls are the steps that follow."""
     overwrites: Sequence[Path] = ()
-    may_have_happened: bool = False
-    """It failed in a way that leaves open whether its change was made."""
+    effect: Effect = Effect.NONE
+    """For a change that failed, what it may have done all the same."""
 
     @classmethod
     def of(cls, call: ToolCall) -> "Step":
@@ -167,7 +159,7 @@ class Step:
                 step.overwrites = _files_at_stake(call)
         return step
 
-    def make(self, send: Callable[[], Any], native: dict[str, Any] | None = None) -> "Step":
+    def make(self, send: Callable[[], Any]) -> "Step":
         """Really make the call, and note how it went. Its warnings wait for `replay`."""
         start = perf_counter()
         with CallContext(quiet=True).active() as context:
@@ -176,7 +168,7 @@ class Step:
                 self.result = send()
             except (ToolError, UsageError, ApprovalDenied) as error:
                 self.error = error
-                self.may_have_happened = self.changes and _leaves_doubt(error, native or {})
+                self.effect = error.effect if self.changes else Effect.NONE
         self.seconds, self.done = perf_counter() - start, True
         return self
 
@@ -191,14 +183,14 @@ class Step:
     @property
     def state(self) -> str:
         """Of a call that was begun: `done`, `failed` or `outcome unknown`."""
-        if self.may_have_happened or not self.done:
+        if self.effect is Effect.UNKNOWN or not self.done:
             return "outcome unknown"
         return "failed" if self.error else "done"
 
     def to_record(self) -> dict[str, Any]:
         """What a later pass needs to replay it, as JSON."""
         record = {"tool": self.call.tool, "args": self.call.args, "changes": self.changes}
-        record |= {"state": self.state, "warnings": self.warnings}
+        record |= {"state": self.state, "effect": self.effect, "warnings": self.warnings}
         if isinstance(self.error, UsageError):
             return record | {"wrong_use": [self.error.message, self.error.hint]}
         if self.error:
@@ -209,7 +201,8 @@ class Step:
     def from_record(cls, record: dict[str, Any]) -> "Step":
         step = cls(Call(record["tool"], record["args"]), record["changes"], done=True)
         step.warnings, step.result = record["warnings"], from_storable(record.get("result"))
-        step.may_have_happened = record["state"] == "outcome unknown"
+        is_open = record["state"] == "outcome unknown"
+        step.effect = Effect.UNKNOWN if is_open else Effect(record["effect"])
         if "error" in record:
             step.error = ToolError(*record["error"])
         elif "wrong_use" in record:
@@ -229,18 +222,6 @@ def _files_at_stake(call: ToolCall) -> list[Path]:
         named = (directory / text for text in strings_in(args) if "\n" not in text)
         paths = list(filter(os.path.isfile, named))
     return [path for path in paths if not holds_unknown(str(path))]
-
-
-def _leaves_doubt(error: LackpyError, native: dict[str, Any]) -> bool:
-    """Whether a change that failed may have been made all the same."""
-    if not isinstance(error, ToolError):
-        return False
-    if _UNKNOWN.search(error.message):
-        return True
-    if status := error.status or native.get("http", {}).get("status"):
-        # These turn a request away. Any other status may come after the change.
-        return not (400 <= status < 500 or status in (501, 503))
-    return bool(_NO_ANSWER.search(error.message))
 
 
 def concealer(steps: Iterable[Step]) -> Concealer:

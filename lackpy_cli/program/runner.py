@@ -8,7 +8,7 @@ from lackpy_cli.call.context import CallContext, Interceptor, current_call
 from lackpy_cli.call.notices import tell, warn
 from lackpy_cli.catalog.kits import kit_grade
 from lackpy_cli.catalog.tool import Proceed, ToolCall
-from lackpy_cli.errors import ApprovalDenied, LackpyError, ProgramError
+from lackpy_cli.errors import ApprovalDenied, Effect, LackpyError, ProgramError
 from lackpy_cli.program.approval import AS_TYPED, Approver, AwaitingApproval, Gate, warn_of_unused
 from lackpy_cli.program.execution import Execution, OwnCalls
 from lackpy_cli.program.execution import Program as Program
@@ -92,7 +92,7 @@ class _Run(Execution):
             self.outcome.plan = self._gate.plan
         self.outcome.output = readable(output) if self._has_gaps else output
         warn_of_unused(self._gate.unused)
-        if unsure := [step.call for step in self.steps if step.may_have_happened]:
+        if unsure := [step.call for step in self.steps if step.effect is Effect.UNKNOWN]:
             warn(f"outcome unknown: {listed(unsure)}")
 
     def _rehearse(self) -> Rehearsal:
@@ -124,7 +124,7 @@ class _Run(Execution):
             self._approver.note([*self.steps, step])
         self.steps.append(step)
         if not step.done:
-            step.make(lambda: proceed(call), call.native)
+            step.make(lambda: proceed(call))
         if step.changes:
             self._approver.note(self.steps)
         return step.replay()
@@ -144,7 +144,10 @@ class _Run(Execution):
     def with_account(self, error: LackpyError) -> LackpyError:
         """After any change, a failure says what was and was not done, and is no mere denial."""
         changes = [step for step in self.steps if step.changes]
-        all_refused = all(isinstance(step.error, ApprovalDenied) for step in changes)
+        all_refused = all(
+            isinstance(step.error, ApprovalDenied) and step.effect is Effect.NONE
+            for step in changes
+        )
         if all_refused or isinstance(error, AwaitingApproval):
             return error
         lines = [str(error), *account(changes, self._gate.unused), "nothing was retried or undone"]

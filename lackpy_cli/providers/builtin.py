@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lackpy_cli.call.context import current_call
-from lackpy_cli.errors import ToolError, suggest
+from lackpy_cli.errors import Effect, ToolError, explain, failing_with, suggest
 from lackpy_cli.spec.provider import BaseProvider
 from lackpy_cli.spec.settings import read_settings
 from lackpy_cli.spec.specs import ArgSpec, Grade, ToolSpec
@@ -115,7 +115,7 @@ class FileProvider(BaseProvider):
 
     def resolve(self, spec: ToolSpec) -> Callable[..., Any]:
         function: Callable[..., Any] = getattr(self, _function_name(spec))
-        return function
+        return failing_with(Effect.NONE)(function)  # A file is written whole or not at all.
 
     def takes_bytes(self, spec: ToolSpec, name: str) -> bool:
         return name == "content"
@@ -223,7 +223,10 @@ def _text_of(file: Path) -> str:
 
 
 def _store(file: Path, content: str | bytes) -> None:
-    write_file(file, content.encode() if isinstance(content, str) else content)
+    try:
+        write_file(file, content.encode() if isinstance(content, str) else content)
+    except OSError as error:
+        raise ToolError(explain(error)) from error
     current_call().note_file(_shown(file), modified=True)
 
 

@@ -13,7 +13,14 @@ from lackpy_cli.call.notices import tell, warn
 from lackpy_cli.call.secrets import excerpt, mask
 from lackpy_cli.call.templates import Slot, fill, parse, placeholders, remember_option_values
 from lackpy_cli.call.threads import Task
-from lackpy_cli.errors import ArgumentError, ToolError, suggest
+from lackpy_cli.errors import (
+    ArgumentError,
+    Effect,
+    OutcomeUnknown,
+    ToolError,
+    failing_with,
+    suggest,
+)
 from lackpy_cli.providers.jsontext import parse_json
 from lackpy_cli.providers.processes import MAX_OUTPUT_BYTES, Child, Launch, ProcessSettings
 from lackpy_cli.providers.scripts import files_named, filled_texts
@@ -169,10 +176,11 @@ def _stdin(spec: ToolSpec, args: Args) -> str | bytes:
 
 def _run(spec: ToolSpec, args: Args) -> bytes:
     settings, call = _settings(spec), current_call()
-    given = _stdin(spec, args)
-    data = given if isinstance(given, bytes) else given.encode(errors="surrogateescape")
     output, stderr = bytearray(), _Relay()
-    child = Child(_launch(spec, args), on_stderr=stderr.write)
+    with failing_with(Effect.NONE):
+        given = _stdin(spec, args)
+        data = given if isinstance(given, bytes) else given.encode(errors="surrogateescape")
+        child = Child(_launch(spec, args), on_stderr=stderr.write)
     try:
         with call.on_cancel(child.stop), child.stdout:
             Task(lambda: child.send(data, last=True))
@@ -191,10 +199,10 @@ def _run(spec: ToolSpec, args: Args) -> bytes:
     verbose.received(f"{child.name} exited with code {code}, and printed {len(output):,} bytes")
     if code not in settings.ok_codes:
         report = child.exit_report()
-        if code < 0:  # A signal may have come halfway through a change.
-            report = f"outcome unknown: {report}"
         if printed := excerpt(output.decode(errors="replace"), 500):
             report += f"\nit printed: {printed}"
+        if code < 0:  # A signal may have come halfway through a change.
+            raise OutcomeUnknown(f"outcome unknown: {report}")
         raise ToolError(report)
     return bytes(output)
 
@@ -208,7 +216,7 @@ def _collect(child: Child, output: bytearray, limit: int) -> None:
                 return
             output += chunk
             if len(output) > limit:
-                raise ToolError(
+                raise OutcomeUnknown(
                     f"it printed more than the limit of {limit:,} bytes (`max_bytes`) and was "
                     "stopped, outcome unknown"
                 )
@@ -262,7 +270,7 @@ def _parsed(output: bytes, form: str) -> Any:
     try:
         return parse_json(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
-        raise ToolError(f"its output is not JSON ({error}): {excerpt(text, 200)}") from error
+        raise OutcomeUnknown(f"its output is not JSON ({error}): {excerpt(text, 200)}") from error
 
 
 def _decoded(output: bytes) -> str:

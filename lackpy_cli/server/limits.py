@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from lackpy_cli.call.threads import Task, abandoned_tasks, off_loop
 from lackpy_cli.catalog.tool import Proceed, ToolCall
-from lackpy_cli.errors import AccessDenied, ToolError
+from lackpy_cli.errors import AccessDenied, Effect, ToolError
 
 T = TypeVar("T")
 
@@ -20,6 +20,8 @@ STUCK_SECONDS = 3
 
 
 class Busy(ToolError):
+    effect = Effect.NONE
+
     def __init__(self, reason: str = "the server is busy") -> None:
         super().__init__(f"{reason}, and this call was not made", "try again later")
 

@@ -8,8 +8,8 @@ import mcp_types as types
 from pydantic import TypeAdapter, ValidationError
 
 from lackpy_cli.call.secrets import excerpt, mask
-from lackpy_cli.errors import LackpyError, ToolError
-from lackpy_cli.providers.mcp.results import MEDIA_LEFT_OUT, STATUS_KEY, WARNINGS_KEY
+from lackpy_cli.errors import Effect, LackpyError, ToolError
+from lackpy_cli.providers.mcp.results import EFFECT_KEY, MEDIA_LEFT_OUT, STATUS_KEY, WARNINGS_KEY
 from lackpy_cli.text.values import dumps, to_text
 
 Result = dict[str, Any]
@@ -47,6 +47,8 @@ def failure_result(
         result["_meta"] = {ERROR_KEY: mask(upstream)}
     if isinstance(error, ToolError) and error.status:
         result.setdefault("_meta", {})[STATUS_KEY] = error.status
+    if isinstance(error, ToolError) and error.effect is not Effect.POSSIBLE:
+        result.setdefault("_meta", {})[EFFECT_KEY] = error.effect.value
     return result
 
 

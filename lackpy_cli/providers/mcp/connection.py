@@ -27,7 +27,7 @@ from lackpy_cli.call.environment import Environment, current_environment
 from lackpy_cli.call.notices import warn
 from lackpy_cli.call.secrets import excerpt
 from lackpy_cli.call.threads import background_loop, wait_for
-from lackpy_cli.errors import LackpyError, ToolError, explain
+from lackpy_cli.errors import Effect, LackpyError, ToolError, explain
 from lackpy_cli.providers.jsonschemas import listed, mapping
 from lackpy_cli.providers.mcp.approvals import with_approvals
 from lackpy_cli.providers.mcp.results import ASKS_FOR_APPROVAL
@@ -58,6 +58,8 @@ logging.getLogger("client").addHandler(logging.NullHandler())
 
 class SessionExpired(ToolError):
     """The server no longer knows the session, and so did not act on the request."""
+
+    effect = Effect.NONE
 
     def __init__(self) -> None:
         super().__init__("the server has ended the session", "try again")
@@ -176,7 +178,8 @@ class Connection:
         except Exception as error:
             opened = self._client.done() and not self._client.exception()
             failure = self._explained(error, exchange if opened else self._handshake)
-            if opened and method == "tools/call" and _may_have_run(error, exchange):
+            failure.effect = _effect(error, exchange) if opened else Effect.NONE
+            if method == "tools/call" and failure.effect is Effect.UNKNOWN:
                 failure.reword(f"{failure.message}; outcome unknown", failure.hint)
             verbose.received(f"{self._name}: {failure.message}")
             raise failure from error
@@ -341,13 +344,13 @@ def _is_refusal(exchange: Exchange) -> bool:
     return in_range and status != HTTPStatus.TOO_MANY_REQUESTS
 
 
-def _may_have_run(error: BaseException, exchange: Exchange) -> bool:
-    """Whether a request that failed was sent, and the server neither refused nor answered it."""
+def _effect(error: BaseException, exchange: Exchange) -> Effect:
+    """Whether a request that failed was turned away, was answered with an error, or was lost."""
     status = exchange.status or HTTPStatus.OK
     if exchange.unsent or HTTPStatus.BAD_REQUEST <= status < HTTPStatus.INTERNAL_SERVER_ERROR:
-        return False
+        return Effect.NONE
     is_lost = exchange.failure or (status != HTTPStatus.OK and not exchange.explained)
-    return bool(is_lost) or not is_answer(_first(error))
+    return Effect.UNKNOWN if is_lost or not is_answer(_first(error)) else Effect.POSSIBLE
 
 
 def _may_try_another_way(error: BaseException, exchange: Exchange) -> bool:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 from lackpy_cli.call.context import Caller, current_call
 from lackpy_cli.call.templates import fill
 from lackpy_cli.call.threads import within
-from lackpy_cli.errors import ToolError
+from lackpy_cli.errors import Effect, ToolError, failing_with
 from lackpy_cli.providers.connections import Connections
 from lackpy_cli.providers.jsonschemas import mapping
 from lackpy_cli.providers.mcp.results import take_warnings, to_value
@@ -207,7 +207,8 @@ class McpProvider(BaseProvider):
         owner = None
         if caller := _owner(source):
             owner = caller.subject or digest(caller.token)
-        connection = self._connections.get(source, owner)
+        with failing_with(Effect.NONE):
+            connection = self._connections.get(source, owner)
 
         from lackpy_cli.providers.mcp.connection import SessionExpired
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from lackpy_cli.call.notices import warn
 from lackpy_cli.call.secrets import excerpt
-from lackpy_cli.errors import ToolError
+from lackpy_cli.errors import Effect, ToolError
 from lackpy_cli.providers.jsonschemas import listed, mapping
 from lackpy_cli.providers.jsontext import parse_json
 from lackpy_cli.text.values import dumps, to_text
@@ -19,6 +19,8 @@ WARNINGS_KEY = "lackpy/warnings"
 """In a result's `_meta` and its structured content."""
 STATUS_KEY = "lackpy/status"
 """In the `_meta` of an error result: the HTTP status that a tool's service gave."""
+EFFECT_KEY = "lackpy/effect"
+"""Beside it: `none` if the call changed nothing, `unknown` if its tool gave no answer."""
 ASKS_FOR_APPROVAL = "lackpy/approval"
 """An experimental capability: some calls need a person's approval."""
 
@@ -49,10 +51,14 @@ def to_value(result: Json, *, returns_record: bool, parse: str, name: str = "") 
     texts = [part["text"] for part in parts if _is_text(part)]
     structured = result.get("structuredContent")
     if result.get("isError"):
-        status = mapping(result.get("_meta")).get(STATUS_KEY)
+        meta = mapping(result.get("_meta"))
+        status = meta.get(STATUS_KEY)
         # The chain names the tool in every error, as a gateway's chain has done already.
         message = _failure(texts, structured).removeprefix(f"{name}: ")
-        raise ToolError(message, status=status if isinstance(status, int) else None)
+        error = ToolError(message, status=status if isinstance(status, int) else None)
+        if meta.get(EFFECT_KEY) in list(Effect):
+            error.effect = Effect(meta[EFFECT_KEY])
+        raise error
 
     # Some SDKs send an empty object with every result, whatever its parts say.
     if structured == {} and parts and texts != ["{}"]:

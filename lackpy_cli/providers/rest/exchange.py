@@ -9,7 +9,7 @@ from lackpy_cli.auth import Auth, Target, auth_for
 from lackpy_cli.call import secrets
 from lackpy_cli.call.context import current_call
 from lackpy_cli.call.templates import falls_back_to_nothing
-from lackpy_cli.errors import ToolError
+from lackpy_cli.errors import Effect, ToolError
 from lackpy_cli.http.headers import masked_headers
 from lackpy_cli.http.tls import Tls
 from lackpy_cli.paging import search
@@ -39,6 +39,8 @@ class Exchange:
         self.first = to_request(self.parts)
         self._limit = settings.max_bytes or http.MAX_REPLY_BYTES
         self._received = 0
+        self.effect = Effect.NONE
+        """What the server has done, should the call fail now."""
 
     def preview(self) -> dict[str, Any]:
         request = to_request(self.parts)
@@ -59,6 +61,11 @@ class Exchange:
             if self.is_home(outgoing.url):
                 auth, tls = self._auth(), self._tls
             with http.stream(outgoing, self._limit, auth=auth, tls=tls) as response:
+                # Only a 4xx turns a request away. A proxy may send any 5xx, even 503, after the
+                # server behind it has acted, and so may a server that redirects.
+                redirected = any(each.has_redirect_location for each in response.history)
+                if redirected or not response.is_client_error:
+                    self.effect = Effect.UNKNOWN
                 return http.read_feed(response, max_events)
 
         reply = http.recordable(
@@ -89,6 +96,7 @@ class Exchange:
             wait = reply.retry_after()
             raise reply.error("" if wait is None else f"the server asks to wait {wait:.0f} s")
         value = to_value(reply, as_json=self._is_searched)
+        self.effect = Effect.POSSIBLE
         if condition := self.settings.fail_if:
             verdict = search(condition, value)
             # Truth is JMESPath's: zero is true, and what is empty is false.

@@ -7,7 +7,7 @@ from typing import Any
 
 from lackpy_cli.call.notices import warn
 from lackpy_cli.call.templates import fill
-from lackpy_cli.errors import ToolError
+from lackpy_cli.errors import Effect, LackpyError, ToolError, failing_with
 from lackpy_cli.providers.rest.checks import expression_findings, tool_findings, url_findings
 from lackpy_cli.providers.rest.settings import Args, Config, RestSettings
 from lackpy_cli.spec.provider import BaseProvider, Finding
@@ -31,11 +31,17 @@ class RestProvider(BaseProvider):
         settings = self._checked_settings(spec)
 
         def call(**args: Any) -> Any:
-            exchange = Exchange(spec, settings, args)
+            with failing_with(Effect.NONE):
+                exchange = Exchange(spec, settings, args)
             for argument, caveat in settings.caveats:
                 if argument is None or argument in args:
                     warn(f"{spec.name}: {caveat}")
-            return HttpPages(exchange).result()
+            try:
+                return HttpPages(exchange).result()
+            except LackpyError as error:
+                if error.effect is not Effect.UNKNOWN:
+                    error.effect = exchange.effect
+                raise
 
         return call
 

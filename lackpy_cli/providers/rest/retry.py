@@ -41,10 +41,8 @@ def _pause(seconds: float, failure: ToolError) -> None:
     call = current_call()
     remaining = call.remaining()
     if remaining is not None and seconds >= remaining:
-        raise ToolError(
-            failure.message,
-            hint=f"the next try, in {seconds:.0f} s, would be past the timeout",
-            status=failure.status,
-        )
+        hint = f"the next try, in {seconds:.0f} s, would be past the timeout"
+        failure.reword(failure.message, hint)
+        raise failure
     verbose.note(f"retry in {seconds:.2f} s, after: {failure.message}")
     call.sleep(seconds)

@@ -9,7 +9,7 @@ from typing import Any
 from lackpy_cli import verbose
 from lackpy_cli.call.context import current_call
 from lackpy_cli.call.secrets import excerpt, remember
-from lackpy_cli.errors import ToolError
+from lackpy_cli.errors import Effect, ToolError, failing_with
 from lackpy_cli.providers.sql.address import Address
 from lackpy_cli.providers.sql.drivers import connection_class
 from lackpy_cli.providers.sql.drivers.base import GRADE_HINT, Connection, Mode
@@ -34,10 +34,13 @@ class Databases:
         remember(address.password or dict(address.options).get("password", ""))
         call = current_call()
         with self._slot(address):
-            connection = self._begun(address, mode)
-            with _guarded(connection):
+            with failing_with(Effect.NONE):
+                connection = self._begun(address, mode)
+            with failing_with(connection.effect_of_failure), _guarded(connection):
                 yield connection
                 call.check()
+            # A commit may have been made even though no word of it came back.
+            with failing_with(Effect.UNKNOWN), _guarded(connection):
                 connection.finish()
             self._put_back(connection)
 

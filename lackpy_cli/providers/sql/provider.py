@@ -9,7 +9,7 @@ from typing import Any
 
 from lackpy_cli.call.templates import fill
 from lackpy_cli.call.threads import within
-from lackpy_cli.errors import ToolError, closest, suggest
+from lackpy_cli.errors import Effect, ToolError, closest, failing_with, suggest
 from lackpy_cli.providers.sql.address import (
     SERVERS,
     Address,
@@ -112,9 +112,10 @@ class SqlProvider(BaseProvider):
         self._databases.close()
 
     def _run(self, spec: ToolSpec, query: str, args: dict[str, Any]) -> list[dict[str, Any]]:
-        address = _address(spec)
-        if ";" in bare_code(query, address.dialect):
-            raise ToolError("the query has several statements", "give each its own tool")
+        with failing_with(Effect.NONE):
+            address = _address(spec)
+            if ";" in bare_code(query, address.dialect):
+                raise ToolError("the query has several statements", "give each its own tool")
         mode = Mode.READ if spec.read_only else Mode.WRITE
         with self._databases.transaction(address, mode) as connection:
             statement = bind(query, args, address.dialect)

@@ -8,7 +8,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, ClassVar
 
-from lackpy_cli.errors import ToolError
+from lackpy_cli.errors import Effect, ToolError
 from lackpy_cli.providers.sql.address import Address
 from lackpy_cli.providers.sql.statement import Parameter, Statement
 from lackpy_cli.providers.sql.tables import Comparison, Table
@@ -46,6 +46,8 @@ class Connection(ABC):
     errors: ClassVar[tuple[type[Exception], ...]]
     """What its driver raises."""
     quote_mark = '"'
+    effect_of_failure = Effect.NONE
+    """What a statement that failed leaves behind, once its transaction is rolled back."""
 
     def __init__(self, address: Address, mode: Mode) -> None:
         self.address = address

@@ -11,7 +11,7 @@ from pymysql.constants import FIELD_TYPE
 
 from lackpy_cli.call.context import current_call
 from lackpy_cli.call.notices import warn
-from lackpy_cli.errors import ToolError, suggest
+from lackpy_cli.errors import Effect, ToolError, suggest
 from lackpy_cli.providers.sql import values
 from lackpy_cli.providers.sql.address import Address
 from lackpy_cli.providers.sql.drivers.base import (
@@ -75,6 +75,7 @@ _FOREIGN_KEYS = """
 class MysqlConnection(Connection):
     errors = (pymysql.Error,)
     quote_mark = "`"
+    effect_of_failure = Effect.POSSIBLE  # A procedure may commit, and DDL and MyISAM always do.
 
     def __init__(self, address: Address, mode: Mode) -> None:
         super().__init__(address, mode)
