@@ -322,7 +322,7 @@ class LackpyService:
             try:
                 if self.denies_changes:
                     raise ApprovalDenied(
-                        f"changes are denied here, so nothing was changed: {listed(plan.calls)}",
+                        f"changes are denied here, so nothing was changed: {listed(plan.shown())}",
                         "write a plan with --plan FILE, for a person to apply",
                     )
                 answer = awaited(chosen(plan.readable())) if chosen else False

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support import Answer, source, tool
 
+from lackpy_cli.cli import approving
 from lackpy_cli.errors import ApprovalDenied, LackpyError
 from lackpy_cli.program.applying import ApplyOptions
 from lackpy_cli.program.journal import Journal
@@ -441,6 +442,23 @@ def test_a_secret_that_a_read_gave_is_neither_kept_nor_shown(project, web, field
     assert (
         secret not in said + Path("plan.json").read_text() + Path("plan.json.journal").read_text()
     )
+
+
+def test_a_secret_inside_a_text_is_in_no_trace_and_no_question(project, web, monkeypatch, capsys):
+    project.declare(
+        tool("look", "rest", {"url": web.url}), post(web.url) | {"args": [{"name": "a"}]}
+    )
+    web.answer = lambda seen: (
+        Answer(seen.json, 422) if seen.body else {"password": "made-up-hunter2"}
+    )
+    monkeypatch.setattr(approving, "has_terminal", lambda: True)
+    monkeypatch.setattr(approving, "confirm", lambda question: print(question) or True)
+    code = "t('use ' + look()['password'])"
+    outcome = project.service().execute(code, approve=approving.approver(yes=False))
+    question, record = capsys.readouterr().out, outcome.to_record()
+    assert web.seen[-1].json == {"a": "use made-up-hunter2"} and 't(a="use ***")' in question
+    assert record["trace"][1]["args"] == {"a": "use ***"}
+    assert "hunter2" not in question + json.dumps(record) + str(outcome.error)
 
 
 @pytest.mark.parametrize(

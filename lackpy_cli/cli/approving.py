@@ -66,8 +66,8 @@ def approver(yes: bool, advice: Callable[[], str] = lambda: GIVE_YES) -> "Approv
     def ask(plan: "Plan") -> bool:
         if not has_terminal():
             title = f"these changes need approval; {advice()}"
-            raise ApprovalDenied(plan_text(title, plan, plan.partial))
-        return confirm(plan_text("This will make these changes", plan, plan.partial))
+            raise ApprovalDenied(plan_text(title, plan.shown(), plan.partial))
+        return confirm(plan_text("This will make these changes", plan.shown(), plan.partial))
 
     return Approver(agree if yes else ask, unattended=yes)
 

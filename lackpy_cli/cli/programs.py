@@ -211,7 +211,7 @@ def conclude(
         outcome.error.reword(conceal(outcome.error.message), outcome.error.hint)
         raise outcome.error
     if dry_run and outcome.plan:
-        note(conceal(plan_text(DRY_RUN, outcome.plan, outcome.plan.partial)))
+        note(plan_text(DRY_RUN, outcome.plan.shown(), outcome.plan.partial))
     elif not (as_json or (outcome.plan and outcome.output is None and is_for_people(as_json))):
         print_result(outcome.output, as_json=False)
     if plan and not outcome.plan:

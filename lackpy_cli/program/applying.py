@@ -143,7 +143,7 @@ class _Applier(Approver):
         self._reviewed = plan
 
     def _require_same_calls(self, plan: Plan) -> None:
-        now = [Call(call.tool, self._conceal(call.args)) for call in plan]
+        now = [call.concealed(self._conceal) for call in plan]
         agree = all(map(_covers, self._remaining, now))
         if self._planned.plan.partial:  # A person sees the rest, so it may be longer or shorter.
             is_same = agree and (bool(now) or not self._remaining)
@@ -168,7 +168,7 @@ class _Applier(Approver):
         if plan is self._reviewed and len(plan) <= len(self._remaining):
             return self._approver(plan)
         if self._beyond is None:
-            raise ApprovalDenied(f"not in the plan, and so not made: {listed(plan.calls)}")
+            raise ApprovalDenied(f"not in the plan, and so not made: {listed(plan.shown())}")
         return self._beyond(plan)
 
     def note(self, steps: Sequence[Step]) -> None:

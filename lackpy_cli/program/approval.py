@@ -105,7 +105,7 @@ class Gate:
             self._ask(plan)
             self._is_approved, self._given_up = True, []
         else:
-            warn_of_unused(spare)
+            warn_of_unused(spare, plan.steps)
         return is_new
 
     def _ask(self, plan: Plan) -> None:
@@ -117,7 +117,7 @@ class Gate:
         except Exception as error:
             raise ApprovalDenied(explain(error)) from error
         if not approved:
-            raise ApprovalDenied(f"not approved: {listed(plan.calls)}")
+            raise ApprovalDenied(f"not approved: {listed(plan.shown())}")
 
     def __call__(self, tool_call: ToolCall, proceed: Proceed) -> Any:
         needs_approval = self.approver.needs_approval
@@ -156,6 +156,6 @@ def _remove(call: Call, calls: list[Call]) -> bool:
     return index is not None
 
 
-def warn_of_unused(calls: Sequence[Call]) -> None:
+def warn_of_unused(calls: list[Call], steps: Sequence[Step]) -> None:
     if calls:
-        warn(f"approved, but in the end not called for: {listed(calls)}")
+        warn(f"approved, but in the end not called for: {listed(Plan(calls, steps=steps).shown())}")

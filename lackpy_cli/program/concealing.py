@@ -5,6 +5,7 @@ They are none of lackpy's own secrets, so they are known only by their field's n
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from lackpy_cli.call.masking import Secrets
@@ -25,6 +26,7 @@ _TOKEN_NAME = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)
 def names_credential(name: str) -> bool:
     return bool(_PASSWORD_NAME.search(name) or _TOKEN_NAME.fullmatch(name))
 
@@ -76,5 +78,7 @@ class Concealer:
                 self._received.add(value)
 
     def __call__(self, value: Any) -> Any:
-        value = self._secrets.mask(mask(without_credentials(value)))
+        value = mask(without_credentials(value))
+        if self._secrets.known():
+            value = self._secrets.mask(value)
         return map_texts(value, lambda text: ISSUED_TOKEN.sub(MASK, text))

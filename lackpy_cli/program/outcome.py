@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from lackpy_cli.call.secrets import mask
 from lackpy_cli.errors import LackpyError
-from lackpy_cli.program.plan import Moment, Plan, Step
+from lackpy_cli.program.plan import Moment, Plan, Step, concealer
 from lackpy_cli.program.unknown import readable
 from lackpy_cli.spec.specs import Grade
 from lackpy_cli.text.values import to_json
@@ -33,14 +32,15 @@ class Outcome:
     execution_seconds: float = 0
 
     def to_record(self) -> dict[str, Any]:
+        conceal = concealer(self.steps)
         return {
             "success": self.error is None,
             "output": to_json(self.output),
-            "error": self.error and mask(str(self.error)),
-            "warnings": self.warnings,
-            "program": mask(self.program),
+            "error": self.error and conceal(str(self.error)),
+            "warnings": conceal(self.warnings),
+            "program": conceal(self.program),
             "grade": self.grade._asdict(),
-            "reading": mask(self.reading),
+            "reading": conceal(self.reading),
             **({"usage": self.usage} if self.usage else {}),
             "generation_tier": self.tier,
             "generation_time_ms": _ms(self.generation_seconds),
@@ -48,7 +48,9 @@ class Outcome:
             "total_time_ms": _ms(self.generation_seconds + self.execution_seconds),
             "files_read": self._files("read"),
             "files_modified": self._files("modified"),
-            "trace": mask([_trace_entry(number, step) for number, step in enumerate(self.steps)]),
+            "trace": conceal(
+                [_trace_entry(number, step) for number, step in enumerate(self.steps)]
+            ),
         }
 
     def _files(self, kind: str) -> list[str]:

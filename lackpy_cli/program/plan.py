@@ -77,6 +77,9 @@ class Call(NamedTuple):
         """Equal only for the very same call: 1 is not True here."""
         return dumps(self)
 
+    def concealed(self, conceal: Concealer) -> "Call":
+        return Call(self.tool, conceal(self.args))
+
     def shown(self) -> "Call":
         """As a person may see it: no secrets, and words for bytes and for what is not yet known."""
         return Call(self.tool, readable(mask(without_credentials(_bytes_described(self.args)))))
@@ -106,6 +109,8 @@ class Plan:
     program: str = ""
     overwrites: Sequence[Path] = ()
     """The files that the calls may replace."""
+    steps: Sequence["Step"] = field(default=(), repr=False, compare=False)
+    """Those that led to it. They show which texts in the calls are credentials."""
 
     def __iter__(self) -> Iterator[Call]:
         return iter(self.calls)
@@ -114,7 +119,12 @@ class Plan:
         return len(self.calls)
 
     def __str__(self) -> str:
-        return ", ".join(map(str, self.calls))
+        return ", ".join(map(str, self.shown()))
+
+    def shown(self) -> list[Call]:
+        """The calls as a person may see them: no credential, even inside a text."""
+        conceal = concealer([*self.steps, *(Step(call, changes=True) for call in self)])
+        return [call.concealed(conceal).shown() for call in self]
 
     def readable(self) -> "Plan":
         """With `<known after apply: ...>` for each value that is not yet known."""

@@ -50,7 +50,7 @@ class PlanFile:
                 )
         used = program.used
         return cls(
-            Plan([Call(call.tool, conceal(call.args)).shown() for call in plan], plan.partial),
+            Plan(plan.shown(), plan.partial),
             program.code,
             program.variables,
             [f"{name}={tool.alias_of}" if tool.alias_of else name for name, tool in used.items()],

@@ -96,7 +96,7 @@ class ProgramProvider(BaseProvider):
         if outcome.error:
             raise outcome.error
         return {
-            "plan": [str(call) for call in outcome.plan or ()],
+            "plan": list(map(str, outcome.plan.shown())) if outcome.plan else [],
             "partial": bool(outcome.plan and outcome.plan.partial),
             "code": program.code,
             "kit": list(program.kit),

@@ -56,6 +56,7 @@ class _Pass(Execution):
         """It made a read whose answer a change that was held back might have altered."""
         self._may_guess = may_guess
         self._stub = stub
+        self._past = past
         self._steps: list[Step] = []
         self._held: list[Step] = []
         self._counts: dict[str, int] = {}
@@ -75,7 +76,7 @@ class _Pass(Execution):
                 self._is_partial = True
         calls = [step.call for step in self._held]
         overwrites = [path for step in self._held for path in step.overwrites]
-        plan = Plan(calls, self._is_partial, program.code, overwrites)
+        plan = Plan(calls, self._is_partial, program.code, overwrites, [*self._past, *self._steps])
         output = ABSENT if output is ABSENT or holds_unknown(output) else output
         printed = "" if self._held else "".join(self._text)
         return Rehearsal(plan, self._steps, output, error, context.warnings, printed)

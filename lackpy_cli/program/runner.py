@@ -13,7 +13,7 @@ from lackpy_cli.program.approval import AS_TYPED, Approver, AwaitingApproval, Ga
 from lackpy_cli.program.execution import Execution, OwnCalls
 from lackpy_cli.program.execution import Program as Program
 from lackpy_cli.program.outcome import Outcome
-from lackpy_cli.program.plan import Call, Plan, Step, account, listed
+from lackpy_cli.program.plan import Call, Plan, Step, account, concealer, listed
 from lackpy_cli.program.reads import ReadCache
 from lackpy_cli.program.rehearsal import Rehearsal, rehearse
 from lackpy_cli.program.unknown import readable
@@ -91,9 +91,9 @@ class _Run(Execution):
         finally:
             self.outcome.plan = self._gate.plan
         self.outcome.output = readable(output) if self._has_gaps else output
-        warn_of_unused(self._gate.unused)
+        warn_of_unused(self._gate.unused, self.steps)
         if unsure := [step.call for step in self.steps if step.effect is Effect.UNKNOWN]:
-            warn(f"outcome unknown: {listed(unsure)}")
+            warn(f"outcome unknown: {listed(Plan(unsure, steps=self.steps).shown())}")
 
     def _rehearse(self) -> Rehearsal:
         past = self._approver.past
@@ -131,7 +131,7 @@ class _Run(Execution):
 
     def _plan_from(self, call: Call) -> Plan:
         """A change that was not approved, with as many of those after it as can be known."""
-        alone = Plan([call], partial=True)
+        alone = Plan([call], partial=True, steps=list(self.steps))
         replayed = self._replayed + len(self.steps)
         too_costly = replayed > FREE_REPLAYS + REPLAYS_PER_STEP * len(self.steps)
         if too_costly or not self._approver.looks_ahead:
@@ -151,7 +151,8 @@ class _Run(Execution):
         if all_refused or isinstance(error, AwaitingApproval):
             return error
         lines = [str(error), *account(changes, self._gate.unused), "nothing was retried or undone"]
-        return ProgramError("\n".join(lines))
+        conceal = concealer([*self.steps, *(self._gate.plan.steps if self._gate.plan else ())])
+        return ProgramError(conceal("\n".join(lines)))
 
 
 def _show(printed: str) -> None:

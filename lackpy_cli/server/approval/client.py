@@ -51,6 +51,7 @@ class Question:
 
     def text(self, profile: str | None) -> str:
         """Every change, with all its arguments: a person cannot approve what was cut off."""
+        # Not `plan.shown()`: the agent could hide any text by also passing it as a password.
         calls = self.plan.calls
         what = "this change" if len(calls) == 1 else f"these {len(calls)} changes"
         where = f' in the profile "{profile}"' if profile else ""
