@@ -55,3 +55,10 @@ def test_no_edit_is_lost_to_another_thread_or_process(project):
             pool.submit(edit, path="f.txt", old_str=f"line {n}: old", new_str=f"line {n}: new")
     assert other.wait(60) == 0
     assert path.read_text().count("new") == len(lines)
+
+
+def test_an_edit_says_when_it_leaves_other_occurrences(project):
+    path = project.write("a.txt", "x\nold\nold\n")
+    words = ["call", "edit_file", "--path", "a.txt", "--old-str", "old", "--new-str", "new"]
+    assert "2 times, and only the first, on line 2" in project.run(*words).err
+    assert path.read_text() == "x\nnew\nold\n" and project.run(*words).err == ""

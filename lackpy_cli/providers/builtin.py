@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lackpy_cli.call.context import current_call
+from lackpy_cli.call.notices import warn
 from lackpy_cli.errors import Effect, ToolError, explain, failing_with, suggest
 from lackpy_cli.spec.provider import BaseProvider
 from lackpy_cli.spec.settings import read_settings
@@ -168,6 +169,12 @@ class FileProvider(BaseProvider):
             if old_str not in text:
                 return False
             _store(file, text.replace(old_str, new_str, 1))
+        if (count := text.count(old_str)) > 1:
+            line = text.count("\n", 0, text.index(old_str)) + 1
+            warn(
+                f"edit_file: the text is in {path} {count} times, and only the first, on line "
+                f"{line}, was replaced; give more of its line to choose another"
+            )
         return True
 
     def _confined(self, path: str, *, writing: bool = False) -> Path:
