@@ -57,6 +57,16 @@ def test_graphql_errors_beside_data_are_a_warning(rest, web):
     assert result == reply and "hidden (at b)" in warning
 
 
+def test_graphql_errors_in_a_batch_count_too(rest, web):
+    good, bad = {"data": {"a": 1}}, {"errors": [{"message": "hidden"}]}
+    batch = rest(method="POST", body=[{"query": "{ a }"}, {"query": "{ b }"}])
+    web.answers([good, bad], [bad, bad])
+    result, warning = outcome(batch)
+    assert result == [good, bad] and "operation 2: hidden" in warning
+    with pytest.raises(ToolError, match="no data"):
+        batch()
+
+
 def test_another_apis_list_of_errors_is_its_result(rest, web):
     web.answers({"errors": [{"message": "disk full"}]})
     assert outcome(rest()) == ({"errors": [{"message": "disk full"}]}, "")

@@ -121,7 +121,7 @@ class Exchange:
             shape = outline(reply.body)
         except ValueError:
             return None  # `value_of` knows more ways to read it, and says what is wrong.
-        if isinstance(shape, dict) and (self.parts.is_graphql or shape.get("errors")):
+        if self.parts.is_graphql or (isinstance(shape, dict) and shape.get("errors")):
             return None  # Its errors, and the pages of its inner lists, need a full reading.
         return shape if isinstance(shape, list | dict) else None
 

@@ -103,14 +103,34 @@ def with_cursor(document: str, cursor: Any) -> str:
 
 
 def report_errors(value: Any, status: int, *, was_asked: bool) -> None:
-    """Raise if a reply has errors and no data, and warn if it has both.
-
-    Other APIs have lists called `errors` too. So unless the request `was_asked` in GraphQL, the
-    reply must have GraphQL's whole shape.
-    """
-    if not isinstance(value, dict) or not value.get("errors"):
+    """Raise if a reply, or a batch of them, has errors and no data, and warn if it has both."""
+    is_batch = isinstance(value, list)
+    replies = value if is_batch else [value]
+    failures = [
+        f"operation {number}: {errors}" if is_batch else errors
+        for number, reply in enumerate(replies, 1)
+        if (errors := _errors_in(reply, was_asked))
+    ]
+    if not failures:
         return
-    errors, data = value["errors"], value.get("data")
+    said = excerpt("; ".join(failures), 1000)
+    if not any(map(_has_data, replies)):
+        raise ToolError(f"the GraphQL reply has errors and no data: {said}", status=status)
+    warn(f"the GraphQL reply has errors, so its data may be cut short: {said}")
+
+
+def _has_data(reply: Any) -> bool:
+    data = reply.get("data") if isinstance(reply, dict) else reply
+    return any(each is not None for each in data.values()) if isinstance(data, dict) else bool(data)
+
+
+def _errors_in(value: Any, was_asked: bool) -> str:
+    """Other APIs have lists called `errors` too.
+
+    So unless the request `was_asked` in GraphQL, the reply must have GraphQL's whole shape.
+    """
+    if not isinstance(value, dict) or not (errors := value.get("errors")):
+        return ""
     has_messages = isinstance(errors, list) and all(
         isinstance(error, dict) and "message" in error for error in errors
     )
@@ -118,11 +138,8 @@ def report_errors(value: Any, status: int, *, was_asked: bool) -> None:
         has_messages and "data" in value and value.keys() <= {"data", "errors", "extensions"}
     )
     if not (was_asked or has_shape):
-        return
-    said = excerpt("; ".join(map(_error_text, errors)) if has_messages else dumps(errors), 1000)
-    if not data or (isinstance(data, dict) and all(each is None for each in data.values())):
-        raise ToolError(f"the GraphQL reply has errors and no data: {said}", status=status)
-    warn(f"the GraphQL reply has errors, so its data may be cut short: {said}")
+        return ""
+    return "; ".join(map(_error_text, errors)) if has_messages else dumps(errors)
 
 
 def _error_text(error: dict[str, Any]) -> str:

@@ -41,7 +41,9 @@ class RequestParts:
 
     @property
     def is_graphql(self) -> bool:
-        documents = self.parameter("query", "body"), self.parameter("query"), self.body
+        documents = [self.parameter("query", "body"), self.parameter("query"), self.body]
+        if isinstance(self.body, list):  # A batch.
+            documents += [each.get("query") for each in self.body if isinstance(each, dict)]
         return self.address.endswith("/graphql") or any(map(graphql.is_document, documents))
 
     def parameter_names(self) -> list[tuple[str, str]]:
