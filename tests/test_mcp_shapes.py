@@ -164,3 +164,19 @@ def test_the_trace_goes_upstream(mount):
     work = mount()
     with CallContext(headers={"traceparent": parent}).active():
         assert work()["_meta"]["traceparent"] == parent
+
+
+@pytest.mark.parametrize(
+    ("words", "is_copy"),
+    [
+        (json.dumps({"city": "Köln", "note": "a\nb"}, indent=2), True),
+        ("city: Köln\nnote: a\nb", True),
+        ("The station is down, so this is an estimate.", False),
+    ],
+)
+def test_text_beside_a_structured_value_is_passed_on_unless_it_is_a_copy(mount, words, is_copy):
+    value = {"city": "Köln", "note": "a\nb"}
+    work = mount(reply={"result": {"content": [text(words)], "structuredContent": value}})
+    with CallContext().active() as context:
+        assert work() == value
+    assert [words in each for each in context.warnings] == ([] if is_copy else [True])

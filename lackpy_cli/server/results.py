@@ -9,7 +9,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from lackpy_cli.call.secrets import excerpt, mask
 from lackpy_cli.errors import Effect, LackpyError, ToolError
-from lackpy_cli.providers.mcp.results import EFFECT_KEY, MEDIA_LEFT_OUT, STATUS_KEY, WARNINGS_KEY
+from lackpy_cli.providers.mcp.results import (
+    EFFECT_KEY,
+    MEDIA_LEFT_OUT,
+    STATUS_KEY,
+    TEXT_BESIDE,
+    WARNINGS_KEY,
+)
 from lackpy_cli.text.values import dumps, to_text
 
 Result = dict[str, Any]
@@ -105,6 +111,9 @@ def with_warnings(result: Result, warnings: Sequence[str]) -> Result:
     for warning in warnings:
         if MEDIA_LEFT_OUT in warning and any(part["type"] != "text" for part in result["content"]):
             continue  # This client does get them.
+        _, is_relayed, said = warning.partition(f"{TEXT_BESIDE}: ")
+        if is_relayed and any(said[:50] in part.get("text", "") for part in result["content"]):
+            continue  # And the server's own text.
         text = warning.encode(errors="replace").decode()
         result["content"].append(_text(f"warning: {text}"))
         noted = result.setdefault("_meta", {}).setdefault(WARNINGS_KEY, [])

@@ -2,11 +2,13 @@
 
 import base64
 import binascii
+import re
 from contextlib import suppress
 from typing import Any
 
 from lackpy_cli.call.notices import warn
 from lackpy_cli.call.secrets import excerpt
+from lackpy_cli.call.templates import strings_in
 from lackpy_cli.errors import Effect, ToolError
 from lackpy_cli.providers.jsonschemas import listed, mapping
 from lackpy_cli.providers.jsontext import parse_json
@@ -28,6 +30,7 @@ MEDIA_LEFT_OUT = (
     "the result has images or files beside its structured value; "
     "only clients of `lackpy serve` get them"
 )
+TEXT_BESIDE = "beside its structured value, the server says"
 _ENVELOPE = {"content", "structuredContent", "isError", "_meta", "resultType"}
 
 
@@ -95,17 +98,29 @@ def _failure(texts: list[str], structured: Any) -> str:
 
 
 def _structured_value(structured: Any, parts: list[Any], returns_record: bool) -> Any:
-    """Text beside a structured value says the same again, but images and files do not."""
-    others = [part for part in parts if not _is_text(part)]
-    if returns_record:
-        if others:
-            warn(MEDIA_LEFT_OUT)
-        return structured
-    if others:
+    """Text does not change the value's shape, which programs rely on. It becomes a warning."""
+    has_media = not all(map(_is_text, parts))
+    if has_media and not returns_record:
         return {"content": parts, "structuredContent": structured}
-    if list(mapping(structured)) == ["result"]:
-        return structured["result"]
-    return structured
+    if has_media:
+        warn(MEDIA_LEFT_OUT)
+    is_wrapped = not returns_record and list(mapping(structured)) == ["result"]
+    value = structured["result"] if is_wrapped else structured
+    if more := _texts_that_say_more([part["text"] for part in parts if _is_text(part)], value):
+        warn(f"{TEXT_BESIDE}: {excerpt(' '.join(more))}")
+    return value
+
+
+def _texts_that_say_more(texts: list[str], value: Any) -> list[str]:
+    """Most are the value again, as JSON or in another layout, and so have no word that it lacks."""
+    if texts == [value] or _decoded(texts) in (value, {"result": value}):
+        return []
+    known = _words([dumps(value), *strings_in(value), "result none"])
+    return [text for text in texts if not _words([to_text(_decoded([text]))]) <= known]
+
+
+def _words(texts: list[str]) -> set[str]:
+    return set(re.findall(r"\w+", " ".join(texts).lower()))
 
 
 def _without_parts(result: Json) -> Any:
