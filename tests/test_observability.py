@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import threading
 
 import pytest
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2
@@ -138,3 +139,25 @@ def test_a_trace_runs_from_the_client_to_the_upstream_request(project, web, othe
 def test_without_the_variables_no_trace_goes_upstream(project, web):
     Session(project).call("look", {"traceparent": f"00-{TRACE}-{CLIENT_SPAN}-01"})
     assert "traceparent" not in web.seen[0].headers
+
+
+def test_a_change_that_was_under_way_at_a_kill_gets_its_line(project, web):
+    audit, arrived, ended = project.folder / "audit.jsonl", threading.Event(), threading.Event()
+    web.answer = lambda seen: {"waited": bool(seen.body) and (arrived.set() or ended.wait(60))}
+    child = project.start("--audit", "audit.jsonl", "call", "post", "--text", "pay")
+    assert arrived.wait(60)
+    project.run("--audit", "audit.jsonl", "call", "look")
+    assert [line["tool"] for line in lines(audit)] == ["look"], "its process still lives"
+    child.kill()
+    child.wait()
+    ended.set()
+    project.run("--audit", "audit.jsonl", "call", "post", "--text", "next")
+    changes = [(line["args"]["text"], line["outcome"]) for line in lines(audit)[1:]]
+    assert changes == [("pay", "unknown"), ("next", "ok")]
+    assert list(project.folder.glob("audit*")) == [audit]
+
+
+def test_a_link_is_not_taken_for_a_pending_line(project):
+    (project.folder / "audit.jsonl.pending-1").symlink_to(project.write("private", "{}\n"))
+    project.run("--audit", "audit.jsonl", "call", "look")
+    assert [line.get("tool") for line in lines(project.folder / "audit.jsonl")] == ["look"]

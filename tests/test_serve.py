@@ -247,7 +247,8 @@ def test_file_tools_leave_the_scripts_and_secrets_of_a_manifest_alone(project, s
     )
     project.write("token.txt", "s3cret-token")
     url = serve("--kit", "read_file,write_file", "--allow-changes", "--audit", "audit.jsonl")
-    for path in ("build.sh", "report.py", "fetch.sh", "token.txt", "audit.jsonl"):
+    forged = "audit.jsonl.pending-1"
+    for path in ("build.sh", "report.py", "fetch.sh", "token.txt", "audit.jsonl", forged):
         assert "refused" in text_of(call(url, "write_file", path=path, content="")), path
     for path in ("token.txt", "audit.jsonl"):
         assert "secrets or records" in text_of(call(url, "read_file", path=path))

@@ -2,6 +2,8 @@
 
 import datetime
 import errno
+import fcntl
+import glob
 import json
 import os
 import resource
@@ -9,8 +11,8 @@ import select
 import stat
 import threading
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +28,8 @@ from lackpy_cli.program.unknown import readable
 from lackpy_cli.text.credentials import MASK
 from lackpy_cli.text.values import to_json
 
+PENDING = ".pending-"
+_READ_NO_LINK = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 MAX_UNWRITTEN_BYTES = 16 * 2**20
 _ROOM_FOR_OUTCOME = 64
 # Left free for the lines of other calls that are under way.
@@ -89,6 +93,41 @@ class _AppendOnlyFile:
         os.close(old)
 
 
+class _PendingLines:
+    """Each change under way has its line in a file beside the audit file, in case of a kill.
+
+    Its process holds a lock on that file, so one that can be locked was left behind.
+    """
+
+    def __init__(self, audit_file: Path) -> None:
+        self._start = f"{audit_file}{PENDING}"
+
+    @contextmanager
+    def keeping(self, call_id: str, line: bytes) -> Iterator[None]:
+        path = Path(self._start + call_id)
+        with ExitStack() as stack:
+            with suppress(OSError):  # The folder may take no new file, though the audit file works.
+                descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+                stack.callback(os.close, descriptor)
+                stack.callback(path.unlink, missing_ok=True)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                os.write(descriptor, line)
+            yield
+
+    def move_abandoned_to(self, audit_file: _AppendOnlyFile) -> None:
+        for name in glob.glob(f"{glob.escape(self._start)}*"):
+            # In a folder that others write to, a file of this name may be forged, or be a link.
+            with suppress(OSError), open(os.open(name, _READ_NO_LINK), "rb") as file:
+                if os.fstat(file.fileno()).st_uid != os.geteuid():
+                    continue
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                # An empty one is not locked yet, and one that is gone has just had its real line.
+                if os.path.exists(name) and (line := file.read()):
+                    audit_file.require_room(len(line))
+                    audit_file.write(line)
+                    os.unlink(name)
+
+
 class Audit:
     def __init__(self, path: Path) -> None:
         try:
@@ -99,24 +138,32 @@ class Audit:
         self._unwritten = bytearray()
         """Lines that the file has not taken yet. They go first once it does."""
         self._lock = threading.Lock()
+        self._pending = _PendingLines(path.resolve()) if path.is_file() else None
+        if self._pending:
+            self._pending.move_abandoned_to(self._file)
 
     def __call__(self, call: ToolCall, proceed: Proceed) -> Any:
         began, start = datetime.datetime.now(datetime.UTC), time.perf_counter()
         parent = call.parent.id if call.parent else None
         subject = _Subject(call.id, parent, call.tool.spec.name, call.args, call.tool.alias_of)
         failure: BaseException | None = None
+        until_written = ExitStack()
         try:
             # Reads go on while the file is out of order, for as long as their lines can be kept.
             if not call.tool.spec.read_only or len(self._unwritten) > MAX_UNWRITTEN_BYTES:
-                self._require_room(len(_line(subject, began, "denied", 0)) + _ROOM_FOR_OUTCOME)
+                line = _line(subject, began, "unknown", 0)
+                self._require_room(len(line) + _ROOM_FOR_OUTCOME)
+                if self._pending and not is_rehearsal():
+                    until_written.enter_context(self._pending.keeping(call.id, line))
             return proceed(call)
         except BaseException as error:
             failure = error
             raise
         finally:
-            if not isinstance(failure, AwaitingApproval):
-                seconds = time.perf_counter() - start
-                self._append(_line(subject, began, outcome_of(failure), seconds))
+            with until_written:
+                if not isinstance(failure, AwaitingApproval):
+                    seconds = time.perf_counter() - start
+                    self._append(_line(subject, began, outcome_of(failure), seconds))
 
     def note_denial(self, plan: Plan) -> None:
         """Write a line for each change of a refused plan, since those never enter the chain."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lackpy_cli.manifest.finding import FOLDER, MAIN_FILE, SUFFIXES
+from lackpy_cli.observability.audit import PENDING
 from lackpy_cli.profiles import Setting
 from lackpy_cli.providers.scripts import files_named, filled_texts
 from lackpy_cli.server.settings import Settings
@@ -26,7 +27,9 @@ class FileGuard:
         if any(part.startswith(".") for part in path.parts):
             return "dotfiles are out of an agent's reach"
         file = self._service.environment.directory / path
-        if any(is_within(file, private) for private in self._private_paths()):
+        # A pending line counts as its audit file, to which the next start would add it.
+        owner = file.parent / (file.name.rpartition(PENDING)[0] or file.name)
+        if any(is_within(file, p) or is_same_file(owner, p) for p in self._private_paths()):
             return "it holds the server's secrets or records"
         if not writing:
             return None
