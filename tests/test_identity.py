@@ -186,6 +186,11 @@ def test_entras_two_issuers_and_cognitos_tokens_with_no_audience(door, web):
     for token in (signed("v2.0", aud="app"), signed("v1", aud="api://app")):
         assert gate.identify(token).subject == "ann"
     assert gate.identify(signed("v1", client_id="app")).subject == "ann"
+    assert gate.identify(signed("v1", aud="app", nonce="n", typ="Bearer")).subject == "ann"
+    lenient = door(oidc={"issuer": issuers, "audience": "app", "id_tokens": True})
+    for claims in ({"token_use": "id"}, {"typ": "ID"}, {"nonce": "n"}, {"at_hash": "h"}):
+        assert "is an ID token" in gate.refusal(token := signed("v1", aud="app", **claims))
+        assert lenient.identify(token).subject == "ann"
     assert "not signed by a key" in gate.refusal(signed("v1", key="v2.0", aud="app"))
     for claims in ({"client_id": "other"}, {"aud": "other", "client_id": "app"}, {"aud": ""}):
         assert "another service" in gate.refusal(signed("v1", **claims))

@@ -29,7 +29,9 @@ class Authenticator:
         if not oidc:
             self._issuers = None
         elif oidc != self._oidc:
-            self._issuers = Issuers(_given(oidc, "issuer"), _given(oidc, "audience"))
+            self._issuers = Issuers(
+                _given(oidc, "issuer"), _given(oidc, "audience"), oidc.get("id_tokens", False)
+            )
         self._oidc = oidc
         self._named = named
 

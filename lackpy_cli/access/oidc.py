@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jwt
@@ -49,11 +49,18 @@ class Unidentified(LackpyError):
 class Issuers:
     """Those in `access.oidc`. For use on one event loop."""
 
-    def __init__(self, issuers: Sequence[str], audiences: Sequence[str]) -> None:
+    def __init__(self, issuers: Sequence[str], audiences: Sequence[str], id_tokens: bool) -> None:
+        self._takes_id_tokens = id_tokens
         self._verifiers = {issuer.rstrip("/"): _Verifier(issuer, audiences) for issuer in issuers}
         self._hint = f'send a JWT access token of {issuers[0]} for the audience "{audiences[0]}"'
 
     async def verify(self, token: str) -> Caller:
+        caller = await self._signed_caller(token)
+        if _is_id_token(caller.claims) and not self._takes_id_tokens:
+            raise Unidentified("the token is an ID token, which grants no access", self._hint)
+        return caller
+
+    async def _signed_caller(self, token: str) -> Caller:
         for verifier in self._verifiers.values():
             if token in verifier.verified:  # Decoding takes longer than all the rest.
                 return await verifier.verify(token)
@@ -187,6 +194,14 @@ class _Verifier:
         if not isinstance(keys, list):
             raise ToolError(f"{address} holds no list of keys")
         return [key for key in keys if isinstance(key, dict)]
+
+
+def _is_id_token(claims: Mapping[str, Any]) -> bool:
+    """Cognito and Keycloak say so. Others show it by the claims that tie them to a login."""
+    if kind := claims.get("token_use") or claims.get("typ"):
+        return str(kind).lower() == "id"
+    is_of_login = not {"nonce", "at_hash", "c_hash"}.isdisjoint(claims)
+    return is_of_login and {"scope", "scp", "client_id"}.isdisjoint(claims)
 
 
 def _could_have_signed(key: Key, header: dict[str, Any]) -> bool:

@@ -53,7 +53,7 @@ def record(access: Mapping[str, Any], toolbox: Toolbox, kits: NamedKits) -> Reco
     oidc = access.get("oidc", {})
     tokens = access.get("tokens", {})
     return {
-        "oidc": {key: oidc[key] for key in ("issuer", "audience") if key in oidc},
+        "oidc": {key: oidc[key] for key in ("issuer", "audience", "id_tokens") if key in oidc},
         "tokens": {name: entry.get("claims", {}) for name, entry in tokens.items()},
         # A list, because the first role that has a tool sets its rules.
         "roles": [_role_record(role) for role in resolve_roles(access, toolbox, kits)],
