@@ -358,11 +358,25 @@ def test_an_empty_list_does_not_hide_a_slip_in_double_quotes(condition):
         ("SELECT count(*) FROM t WHERE v > 3", [1], "used as a number"),
         ("SELECT count(*) FROM t WHERE v = 'true'", True, "holds booleans"),
         ("SELECT count(*) FROM t WHERE v = TRUE", "true", "holds text"),
+        ("SELECT count(*) FROM t WHERE v", "true", "takes for false"),
+        ("SELECT count(*) FROM t WHERE 1 AND NOT coalesce(v, 0)", "yes", "takes for false"),
+        ("SELECT sum(CASE WHEN v THEN 1 END) FROM t", "true", "takes for false"),
     ],
 )
 def test_a_value_of_another_kind_is_not_counted_as_zero(query, value, said):
     with pytest.raises(UsageError, match=said):
         sql(query, t=[{"v": value}])
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT count(*) FROM (SELECT v = 'true' AS v FROM t) WHERE v",
+        "SELECT CASE 'true' WHEN v THEN 1 END FROM t WHERE v IS NOT NULL AND flag",
+    ],
+)
+def test_a_text_that_is_compared_is_no_condition(query):
+    assert values(query, t=[{"v": "true", "flag": "1"}]) == [1]
 
 
 def test_a_lists_length_may_take_the_lists_name():

@@ -108,7 +108,23 @@ class Usage:
                     return f"{value.name} holds booleans", "write TRUE or FALSE, with no quotes"
                 if has_flag and value.types == {str} and {*map(str.lower, value.texts)} <= _FLAGS:
                     return f"{value.name} holds text", "compare it with a text in single quotes"
+        for condition in self._conditions():
+            values = [v for v in self._values(condition, set()) if not isinstance(v, exp.Literal)]
+            if values and all(isinstance(v, Column) and _holds_words(v) for v in values):
+                return (
+                    f"{condition.sql('sqlite')} holds text, which SQLite takes for false",
+                    "compare it with a text in single quotes, or write IS NOT NULL",
+                )
         return None
+
+    def _conditions(self) -> Iterator[exp.Expr]:
+        """The expressions that are taken for true or false."""
+        for node in self._all(exp.Where, exp.Having, exp.Not, exp.Connector, exp.If):
+            is_value_of_case = isinstance(node.parent, exp.Case) and node.parent.this
+            if isinstance(node, exp.Connector):
+                yield from (node.left, node.right)
+            elif not (isinstance(node, exp.If) and is_value_of_case):
+                yield node.this
 
     def subquery_keys(self) -> Iterator[tuple[Table, Column]]:
         """The columns by which a subquery looks up rows. SQLite indexes joins, but not these."""
@@ -258,6 +274,11 @@ class Usage:
             yield node
         for each in inner:
             yield from self._values(each, followed)
+
+
+def _holds_words(column: Column) -> bool:
+    """Whether it has a text that starts with no digit, as "true" does. Such a text counts as 0."""
+    return any(text.strip()[:1].isalpha() for text in column.texts)
 
 
 def _sort_keys(ordered: exp.Ordered) -> list[exp.Expr]:
