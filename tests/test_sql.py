@@ -1,7 +1,9 @@
 import os
+import sqlite3
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -313,3 +315,13 @@ def test_verbose_shows_the_statement(project):
     project.declare(tool("t", "sql", {"url": "sqlite://", "query": "SELECT :a AS a"}, ["a"]))
     said = project.run("call", "t", "--a", "x", env={"LACKPY_VERBOSE": "1"}).err
     assert "SELECT ? AS a with ['x']" in said and "1 row" in said
+
+
+def test_a_manifests_statement_is_judged_by_all_rows_of_a_text_column(project):
+    with closing(sqlite3.connect(project.folder / "late.db")) as database, database:
+        database.execute("CREATE TABLE prices (price TEXT)")
+        database.executemany("INSERT INTO prices VALUES (?)", [[None]] * 600 + [["9"], ["10"]])
+    config = {"url": "sqlite:///late.db", "query": "SELECT max(price) FROM prices"}
+    project.declare(tool("dearest", "sql", config))
+    with pytest.raises(ToolError, match="numbers as text"):
+        project.call("dearest")

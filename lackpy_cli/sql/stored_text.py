@@ -21,12 +21,13 @@ _BY_SIZE = {"<", ">", "between", "order", "min", "max", "sum", "total", "avg", "
 def check_numbers(database: sqlite3.Connection, statement: str, *, is_callers: bool) -> None:
     """Refuse a statement that would misread a text, and warn of one that may.
 
-    It goes by the first rows of each table. For a caller's own query, a column that those leave
-    in doubt is read to its end; a manifest's statement may be a lookup that must stay quick.
+    It goes by the first rows of each table, and reads a column to its end where those leave it in
+    doubt. A manifest's statement may be a lookup that must stay quick, so for that one a column
+    that is declared as a number is trusted: SQLite stores no numeral there as text.
     """
     words = set(tokens(statement))
     tables = []
-    if not words.isdisjoint(_BY_SIZE):
+    if is_callers or not words.isdisjoint(_BY_SIZE):
         names = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
         tables = [_sample(database, name, words) for (name,) in names if name.lower() in words]
     has_doubtful_text = any(
@@ -35,8 +36,17 @@ def check_numbers(database: sqlite3.Connection, statement: str, *, is_callers: b
         for column in table.columns
         for text in column.texts
     )
-    longer = [table for table in tables if is_callers and len(table.records) == SAMPLE_ROWS]
-    if not (has_doubtful_text or longer or words & {"strftime", "substr", "substring"}):
+    has_flag_text = any({"true", "false"} & column.texts for t in tables for column in t.columns)
+    in_doubt = {
+        column: table
+        for table in tables
+        for column in table.columns
+        if len(table.records) == SAMPLE_ROWS
+        and all(text[-1:].isdigit() or not text for text in column.texts)
+        and (is_callers or _keeps_text(database, table.name, column.name))
+    }
+    has_text_function = words & {"strftime", "substr", "substring"}
+    if not (has_doubtful_text or has_flag_text or in_doubt or has_text_function):
         return
     # Only now, since the parser takes longer to load than most statements to run.
     from lackpy_cli.sql.numerals import NUMERAL, is_misread
@@ -48,9 +58,8 @@ def check_numbers(database: sqlite3.Connection, statement: str, *, is_callers: b
     for column, uses in usage.uses().items():
         is_number = bool(uses & AS_NUMBER)
         may_be_numbers = all(NUMERAL.fullmatch(text) or not text for text in column.texts)
-        for table in longer if may_be_numbers and (is_number or Use.SORTED in uses) else ():
-            if column in table.columns:
-                column.texts |= _texts_of_each_length(database, table.name, column.name)
+        if column in in_doubt and may_be_numbers and (is_number or Use.SORTED in uses):
+            column.texts |= _texts_of_each_length(database, in_doubt[column].name, column.name)
         has_words = not all(map(NUMERAL.fullmatch, column.texts))
         if is_misread(column, uses):
             message = f"{column.name} holds numbers as text, which SQLite compares letter by letter"
@@ -64,6 +73,13 @@ def check_numbers(database: sqlite3.Connection, statement: str, *, is_callers: b
             warn(
                 f"{column.name} is used as a number, and holds texts that are none; leave them out"
             )
+
+
+def _keeps_text(database: sqlite3.Connection, table: str, column: str) -> bool:
+    """Whether its declared type lets "9.50" stay a text."""
+    query = "SELECT upper(type) FROM pragma_table_info(?) WHERE name = ?"
+    [(declared,)] = database.execute(query, [table, column])
+    return declared in ("", "ANY") or re.search("CHAR|CLOB|TEXT|BLOB", declared) is not None
 
 
 def _texts_of_each_length(database: sqlite3.Connection, table: str, column: str) -> set[str]:
