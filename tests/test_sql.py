@@ -325,3 +325,11 @@ def test_a_manifests_statement_is_judged_by_all_rows_of_a_text_column(project):
     project.declare(tool("dearest", "sql", config))
     with pytest.raises(ToolError, match="numbers as text"):
         project.call("dearest")
+
+
+def test_verbose_says_how_many_rows_a_statement_changed(project):
+    with closing(sqlite3.connect(project.folder / "one.db")) as database:
+        database.executescript("CREATE TABLE t (n); INSERT INTO t VALUES (1)")
+    config = {"url": "sqlite:///one.db", "query": "UPDATE t SET n = 2"}
+    project.declare(tool("bump", "sql", config, grade_w=3))
+    assert "< 1 row changed" in project.run("--verbose", "call", "bump").err

@@ -114,8 +114,16 @@ def fetch(
             if size > MAX_BYTES:
                 hint = f"{way_out}, or select fewer columns"
                 raise ToolError(f"the rows take more than {MAX_BYTES_TEXT}", hint)
-    verbose.received(f"{len(records):,} row{'' if len(records) == 1 else 's'}")
+    if records or connection.mode is not Mode.WRITE:
+        verbose.received(_rows(len(records)))
+    else:
+        changed = connection.rows_changed
+        verbose.received("done" if changed < 0 else f"{_rows(changed)} changed")
     return records
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'' if count == 1 else 's'}"
 
 
 def _connect(address: Address, mode: Mode) -> Connection:

@@ -52,6 +52,8 @@ class Connection(ABC):
     def __init__(self, address: Address, mode: Mode) -> None:
         self.address = address
         self.mode = mode
+        self.rows_changed = -1
+        """By the last statement that gave no rows; -1 if the driver does not say."""
 
     @abstractmethod
     def begin(self) -> None:

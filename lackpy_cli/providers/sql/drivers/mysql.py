@@ -104,6 +104,7 @@ class MysqlConnection(Connection):
                     raise ToolError(f'the driver cannot read the VECTOR column "{name}"', hint)
             columns = [column[0] for column in cursor.description or ()]
             yield from ((columns, row) for row in cursor.fetchall_unbuffered())
+            self.rows_changed = -1 if columns else cursor.rowcount
             has_warnings = cursor.warning_count
             if cursor.nextset() and cursor.description:
                 raise ToolError("the statement gave several results", "give each its own tool")

@@ -100,6 +100,7 @@ class PostgresConnection(Connection):
                 yield from _named(cursor, stream)
         elif cursor.execute(text, values or None).description:
             yield from _named(cursor, cursor)
+        self.rows_changed = -1 if cursor.description else cursor.rowcount
 
     def other_table_names(self, allowed: Sequence[Table]) -> set[str]:
         own = {table.sql_name for table in allowed}

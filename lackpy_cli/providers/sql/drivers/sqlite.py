@@ -120,6 +120,7 @@ class SqliteConnection(Connection):
             cursor = self._database.execute(text, values)
             columns = [column[0] for column in cursor.description or ()]
             yield from ((columns, row) for row in cursor)
+            self.rows_changed = cursor.rowcount
         except sqlite3.Error as error:
             if self._denied:
                 raise NotReadOnly(self._denied) from error
