@@ -454,3 +454,24 @@ def test_a_larger_limit_is_tried_where_a_guess_fails(rest):
 def test_a_saved_programs_summary_is_no_page(project):
     project.declare(tool("t", "program", {"code": '{"count": 50, "examples": [1, 2]}', "kit": []}))
     assert outcome(project.service().toolbox.require("t"))[1] == ""
+
+
+def reddit(seen):
+    rows, after = part(int(seen.query.get("after", ["t3_0"])[0].removeprefix("t3_")))
+    listing = {"after": after and f"t3_{after}", "dist": len(rows), "modhash": "", "before": None}
+    return {"kind": "Listing", "data": listing | {"children": rows}}
+
+
+def world_bank(seen):
+    page = at(seen, "page", 1)
+    facts = {"page": page, "pages": 3, "per_page": "3", "total": 7, "lastupdated": "2025-07-01"}
+    return [facts, part(3 * page - 3)[0]]
+
+
+@pytest.mark.parametrize(
+    ("answer", "config"), [(reddit, {}), (world_bank, {}), (world_bank, {"select": "[1]"})]
+)
+def test_pages_in_a_listing_or_after_their_facts(rest, answer, config):
+    call = rest(answer, **config)
+    assert "may be more" in outcome(call)[1]
+    assert outcome(lambda: call(**{paging.ARGUMENT: paging.EVERY})) == (ROWS, "")

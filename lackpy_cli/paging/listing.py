@@ -9,6 +9,7 @@ from lackpy_cli.paging.page import Page, Reply, is_marker_name
 from lackpy_cli.paging.records import (
     Expectation,
     Path,
+    as_object,
     describes_reply,
     is_envelope,
     lists_in,
@@ -57,7 +58,7 @@ class Listing:
             self._find_path(value)  # The pages so far had no list.
         items = self._items_in(value)
         if isinstance(items, list):
-            path = self.path if isinstance(value, dict) else ()
+            path = self.path if isinstance(as_object(value), dict) else ()
             return Page(reply, path, items)
         if items is None and isinstance(value, dict) and self._omits_its_list(reply):
             return Page(reply, self.path, [])
@@ -69,7 +70,7 @@ class Listing:
             named = search(self._settings.items, value)
             # Settings for a whole source may name a wrapper that some of its lists lack.
             return value if named is None and isinstance(value, list) else named
-        if not isinstance(value, dict):
+        if not isinstance(as_object(value), dict):
             return value
         items = None if self.path is None else records_at(value, self.path)
         if items or not self._endpoint.select:

@@ -63,15 +63,25 @@ def describes_reply(name: str) -> bool:
     return snake_case(name) in _ABOUT_THE_REPLY or is_paging_name(name)
 
 
+def as_object(reply: Any) -> Any:
+    """The World Bank answers `[paging, rows]`, which counts as an object with those `items`."""
+    match reply:
+        case [{"page": _, "total": _} as paging, list(rows)]:
+            return paging | {"items": rows}
+    return reply
+
+
 def records_at(reply: Any, path: Path) -> Any:
     """The value at a path; None where the path leads nowhere."""
     for key in path:
-        reply = reply.get(key) if isinstance(reply, dict) else None
+        holder = as_object(reply)
+        reply = holder.get(key) if isinstance(holder, dict) else None
     return reply
 
 
 def lists_in(value: Any, path: Path = ()) -> Iterator[Path]:
     """The path of each list that is not inside another list."""
+    value = value if path else as_object(value)
     if isinstance(value, list):
         yield path
     elif isinstance(value, dict) and len(value) <= MAX_FIELDS and len(path) < MAX_DEPTH:
@@ -99,7 +109,7 @@ def main_list(reply: Any) -> Path | None:
 
 def levels(reply: Any, path: Path) -> list[dict[str, Any]]:
     """The other fields of each object on the way to a list, outermost first."""
-    found = []
+    found, reply = [], as_object(reply)
     for key in path:
         if not isinstance(reply, dict):
             break
@@ -134,6 +144,8 @@ def is_envelope(reply: Any, path: Path, *, is_paged: bool) -> bool:
     if all(map(describes_reply, holder)):
         return is_paged or any(is_paging_name(name) for each in (*outer, holder) for name in each)
     if is_paged and snake_case(path[-1]) in _USUAL_LISTS:
+        return True
+    if path[-1] == "children" and {"after", "before"} <= holder.keys():  # Reddit's listing.
         return True
     for name, value in list(holder.items()):
         if isinstance(value, dict) and describes_reply(name):  # Such as `response_metadata`.
