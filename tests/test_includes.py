@@ -151,3 +151,17 @@ def test_the_lock_shows_what_an_include_adds_to_a_role(project):
     project.write("../o.yaml", {"tools": [constant("shared"), constant("more")]})
     said = project.run("lock", "--check", code=1).out
     assert "gains more" in said and "ACCESS WIDENED" in said
+
+
+def test_the_lock_shows_that_an_included_tool_runs_something_else(project):
+    def include(program, comment=""):
+        declared = {"tools": [tool("shared", "command", {"argv": [program]})]}
+        project.write("../o.yaml", comment + yamltext.dump(declared))
+
+    include("true")
+    project.declare(include=["../o.yaml"])
+    project.run("lock")
+    include("true", "# reworded\n")
+    project.run("lock", "--check")
+    include("false")
+    assert "included tool shared: what it runs" in project.run("lock", "--check", code=1).out

@@ -7,7 +7,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from lackpy_cli.call.secrets import mask
 from lackpy_cli.errors import LackpyError, SourceError, UsageError
 from lackpy_cli.manifest.parsed import parse_manifest
 from lackpy_cli.service import LackpyService
-from lackpy_cli.spec.specs import ToolSpec
+from lackpy_cli.spec.specs import SourceSpec, ToolSpec
 from lackpy_cli.spec.types import records_used
 from lackpy_cli.spec.validation import Checker
 from lackpy_cli.system.cache import digest
@@ -26,7 +26,7 @@ from lackpy_cli.text.values import dumps
 
 FILE = "lackpy.lock"
 FORMAT = 2
-"""Format 2 adds the sections `schemas`, `types` and `includes`. A file with none is format 1."""
+"""Format 2 adds `schemas`, `types`, `includes` and `included`. A file with none is format 1."""
 ACCESS_WIDENED = "ACCESS WIDENED"
 MIN_SHARED = 120
 """A schema of fewer characters is easier to read where it is used."""
@@ -58,6 +58,7 @@ _SCHEMA = {
         "schemas": {"type": "object", "additionalProperties": {"type": "object"}},
         "types": _RECORDS,
         "includes": {"type": "array", "items": {"type": "string"}},
+        "included": _RECORD,
     },
 }
 
@@ -67,6 +68,8 @@ class Lock(NamedTuple):
     access: review.Record | None = None
     includes: Sequence[str] = ()
     """Each with its pin. A new pin may change what a tool runs, and leave its schema the same."""
+    included: Mapping[str, str] = {}
+    """A digest of each included tool's and source's settings, which are edited elsewhere."""
     discovered: frozenset[str] = frozenset()
     """The tools that come from sources. The file does not record it."""
 
@@ -82,7 +85,20 @@ def snapshot(service: LackpyService) -> Lock:
         access = review.record(project.access, toolbox, project.kits)
     recorded = mask([tools, access, sorted(set(_includes(service)))])
     tools, access, includes = json.loads(_without_folders(dumps(recorded), service))
-    return Lock(tools, access, includes, frozenset(spec.name for spec in specs if spec.source))
+    discovered = frozenset(spec.name for spec in specs if spec.source)
+    return Lock(tools, access, includes, dict(_included(service)), discovered)
+
+
+def _included(service: LackpyService) -> Iterator[tuple[str, str]]:
+    files = {str(file.path) for file in service.manifests.files() if file.included}
+    project = service.project
+    specs: list[ToolSpec | SourceSpec] = [*project.tools.values(), *project.sources]
+    for spec in specs:
+        kind, more = (
+            ("tool", spec.fixed) if isinstance(spec, ToolSpec) else ("source", spec.overrides)
+        )
+        if spec.origin and spec.origin.file in files:
+            yield f"{kind} {spec.name}", digest(dumps([spec.provider_config, more]))[:12]
 
 
 def _includes(service: LackpyService) -> Iterator[str]:
@@ -115,6 +131,8 @@ def write_lock(path: Path, lock: Lock) -> None:
     stored = _pack(lock.tools)
     if lock.includes:
         stored["includes"] = lock.includes
+    if lock.included:
+        stored["included"] = lock.included
     stored["format_version"] = FORMAT if len(stored) > 1 else 1
     if lock.access is not None:
         stored["access"] = lock.access
@@ -139,7 +157,8 @@ def _decoded(stored: Any, name: str) -> Lock:
             raise UsageError(message, "upgrade this one")
     for error in Checker(_SCHEMA).errors(stored):
         raise ValueError(error.message)
-    return Lock(_unpack(stored), stored.get("access"), stored.get("includes", ()))
+    includes, included = stored.get("includes", ()), stored.get("included", {})
+    return Lock(_unpack(stored), stored.get("access"), includes, included)
 
 
 def _pack(tools: dict[str, Entry]) -> dict[str, Any]:
@@ -238,6 +257,9 @@ def differences(old: Lock, new: Lock) -> list[str]:
     for verb, here, there in (("removed", old, new), ("added", new, old)):
         only_here = [each for each in here.includes if each not in there.includes]
         lines += [_line(verb, f"include {each}") for each in only_here]
+    for label, settings in new.included.items():
+        if old.included.get(label, settings) != settings:
+            lines.append(_line("changed", f"included {label}", "what it runs or sends"))
     for change in review.differences(old.access, new.access):
         mark = ACCESS_WIDENED if change.widened else ""
         lines.append(_line(change.verb, change.subject, change.text, mark))
