@@ -211,3 +211,10 @@ def test_appending_keeps_the_rest_of_the_file(project, text):
     assert sources == [*(before.pop("sources", None) or ()), {"name": "z"}] and data == before
     assert re.findall("#.*", after.decode()) == re.findall("#[^\n]*", text)
     assert (b"\r\n" in after) == ("\r\n" in text) and after.count(b"\r") in (0, after.count(b"\n"))
+
+
+@pytest.mark.parametrize("address", ["http://[x", "https://two words/api"])
+def test_an_address_with_no_valid_host_is_refused_before_any_lookup(project, monkeypatch, address):
+    monkeypatch.setattr("socket.getaddrinfo", lambda *args, **keywords: pytest.fail("a lookup"))
+    with pytest.raises(LackpyError, match="no valid host"):
+        add(project.service(), "b", [address], Choices())

@@ -113,6 +113,9 @@ def parse_url(text: str) -> URL:
     with suppress(httpx.InvalidURL):
         url = URL(text)
         if url.scheme in ("http", "https") and url.host:
+            # httpx escapes what no host's name can hold, and would then look that name up.
+            if "%" in url.host and ":" not in url.host:
+                raise ToolError(f'"{excerpt(text, 200)}" has no valid host', "check the address")
             return url
     raise ToolError(
         f'"{excerpt(text, 200)}" is not an address that starts with http:// or https://'
