@@ -168,6 +168,21 @@ def test_edits_reach_the_client(project, connect):
     asyncio.run(main())
 
 
+def test_an_edited_python_module_answers_the_next_call(project, serve):
+    project.write("mine.py", "def word(): return 'one'")
+    project.declare(
+        tool("declared", "python", {"module": "mine", "function": "word"}),
+        sources=[source("mine", "python", {"module": "mine"})],
+    )
+    url = serve("--allow-changes")
+    assert [text_of(call(url, name)) for name in ("word", "declared")] == ["one", "one"]
+    project.write("mine.py", "def word(): return 'two'")
+    assert [text_of(call(url, name)) for name in ("word", "declared")] == ["two", "two"]
+    project.write("mine.py", "def word(end='!'): return 'six' + end\ndef other(): return 'new'")
+    eventually(lambda: "result" in post(url, "other").json())
+    assert text_of(call(url, "word", end="?")) == "six?"
+
+
 def test_a_mounted_server_lives_as_long_as_its_entry(project, serve):
     project.mount(AWKWARD)
     url = serve()
