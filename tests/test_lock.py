@@ -76,4 +76,5 @@ def test_a_new_pin_is_a_change_though_the_tools_look_the_same(project, web):
     assert differences(*locks) == [
         f"removed  include {web.url}/ops.yaml {pins[0]}",
         f"added    include {web.url}/ops.yaml {pins[1]}",
+        "changed  included tool t: what it runs or sends",
     ]
