@@ -31,6 +31,11 @@ def test_brief_listings(project):
     assert "tools search" in project.run("tools", "show", "nothing", code=2).err
 
 
+def test_the_modules_that_the_skill_names_can_be_imported(project):
+    named = re.search(r"may `import` (.*?)\.", skill_text([], {}, []))[1].replace(" or ", ", ")
+    assert project.run("run", "-", stdin=f"import {named}\njson.dumps(1)").out == "1"
+
+
 def test_a_search_fits_in_2_kb(project):
     args = [optional(f"argument_number_{n}") for n in range(40)]
     text = "Suche größere Aufträge 注文を探す " * 50

@@ -47,7 +47,7 @@ items = some_tool(state="open")
 EOF
 ```
 
-It has json, re, datetime, collections and math, but no files or network.
+It may `import` json, re, datetime, collections or math. It has no files or network.
 
 If a warning says there "may be more", use `call --all NAME`, or in Python
 `every(some_tool, state="open")`, which reads all the pages.
