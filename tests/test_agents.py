@@ -31,6 +31,21 @@ def test_brief_listings(project):
     assert "tools search" in project.run("tools", "show", "nothing", code=2).err
 
 
+def test_a_brief_signature_names_what_it_leaves_out(project):
+    wide = {"properties": {f"field_{n}": FILTER | {"type": "object"} for n in range(50)}}
+    args = ["key", optional("version"), optional("where", "dict") | {"schema": wide}]
+    headers = {name: {"in": "header"} for name in ("key", "version")}
+    project.declare(
+        tool("find", "rest", {"url": "http://127.0.0.1:1/", "placement": headers}, args)
+    )
+    assert "find(key: str, *, where: dict = None)" in project.run("tools", "list", "--brief").out
+    shown = project.run("tools", "show", "find", "--brief").out
+    assert shown.startswith("def find(key: str, *, where: {") and "field_49" in shown
+    assert len(shown) < 1400 and shown.endswith("shows more of: version, where\n")
+    opened = project.run("tools", "show", "find", "--brief", "--arg", "version,where").out
+    assert "(version: str = None" in opened and 'field_49?: {state?: {is?: "new"}}' in opened
+
+
 def test_the_modules_that_the_skill_names_can_be_imported(project):
     named = re.search(r"may `import` (.*?)\.", skill_text([], {}, []))[1].replace(" or ", ", ")
     assert project.run("run", "-", stdin=f"import {named}\njson.dumps(1)").out == "1"

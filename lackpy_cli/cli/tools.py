@@ -25,7 +25,14 @@ from lackpy_cli.cli.session import (
     using,
 )
 from lackpy_cli.errors import LackpyError, UnknownTool, UsageError, suggest
-from lackpy_cli.program.signatures import brief, definition, gist, python_name
+from lackpy_cli.program.signatures import (
+    abridged,
+    brief,
+    definition,
+    gist,
+    optional_headers,
+    python_name,
+)
 from lackpy_cli.service import LackpyService
 from lackpy_cli.spec.specs import ABSENT, ArgSpec, Grade, ToolSpec
 from lackpy_cli.text.values import dumps, shorten
@@ -39,7 +46,8 @@ Brief = Annotated[
 ]
 RESULT_BYTES = 198
 """For each result of a search, so that the usual ten fit in 2 KB of an agent's context."""
-SHOWN_ARGUMENTS = 3000
+SHOWN_ARGUMENTS, OPENED_ARGUMENTS, SHOWN_RESULT = 1200, 3000, 1000
+"""The characters that `show --brief` spends on all arguments, on those of --arg, on the result."""
 _REACH = ("pure", "reads", "runs", "changes")
 
 
@@ -163,8 +171,7 @@ def show(
     if arguments:
         spec = _narrowed(spec, arguments)
     if as_signature and not as_json:
-        text = definition(spec, SHOWN_ARGUMENTS, result_limit=0 if arguments else 1000)
-        return write(text + ("\n" if spec.read_only else "  # [changes]\n"))
+        return write(_signature_text(spec, is_narrowed=bool(arguments)))
     if is_for_people(as_json):
         return _describe(spec)
     place = spec.origin and {"file": os.path.relpath(spec.origin.file), "line": spec.origin.line}
@@ -175,6 +182,17 @@ def show(
         "source": spec.source and spec.source.name,
     }
     return print_json(spec.to_listing() | details)
+
+
+def _signature_text(spec: ToolSpec, *, is_narrowed: bool) -> str:
+    end = "\n" if spec.read_only else "  # [changes]\n"
+    if is_narrowed:
+        return definition(spec, OPENED_ARGUMENTS, result_limit=0) + end
+    hidden = optional_headers(spec)
+    text = definition(spec, SHOWN_ARGUMENTS, result_limit=SHOWN_RESULT, hidden=hidden) + end
+    if more := abridged(spec, text):
+        text += f"# `--arg NAME` shows more of: {', '.join(more)}\n"
+    return text
 
 
 def _narrowed(spec: ToolSpec, arguments: list[str]) -> ToolSpec:

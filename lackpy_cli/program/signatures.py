@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -72,18 +72,41 @@ def gist(spec: ToolSpec, limit: int) -> str:
     return first_sentence(rest if repeats_name and rest.strip() else spec.description, limit)
 
 
-def signature(spec: ToolSpec, limit: int = 1500, result_limit: int | None = None) -> str:
+def signature(
+    spec: ToolSpec, limit: int = 1500, result_limit: int | None = None, hidden: Collection[str] = ()
+) -> str:
     """Return `name(arguments) -> result` on one line, with nested types spelled out.
 
     An object is written `{field: type, optional?: type}`, and an enum `"a"|"b"`. Outer levels are
     spelled out first, as far as fits in `limit` characters for the arguments and `result_limit`
-    (by default half as many) for the result. Every argument is named, whatever the limit.
+    (by default half as many) for the result. Every argument but the `hidden` is named.
     """
-    args = [partial(_parameter, spec, arg) for arg in parameters(spec)]
+    args = [partial(_parameter, spec, arg) for arg in parameters(spec.without_args(hidden))]
     result = partial(_result, spec)
     (returns,) = _fitted([result], limit // 2 if result_limit is None else result_limit)
     extra = [] if spec.extra_args is None else ["**more"]
-    return f"{spec.name}({', '.join([*_fitted(args, limit), *extra])}) -> {returns}"
+    texts = _starred(_fitted(args, limit), spec, hidden)
+    return f"{spec.name}({', '.join([*texts, *extra])}) -> {returns}"
+
+
+def _starred(texts: list[str], spec: ToolSpec, hidden: Collection[str]) -> list[str]:
+    """A hidden argument keeps its position, so a `*` says that those after it go by name."""
+    at = next((n for n, arg in enumerate(parameters(spec)) if arg.name in hidden), len(texts))
+    return [*texts[:at], "*", *texts[at:]] if texts[at:] else texts
+
+
+def optional_headers(spec: ToolSpec) -> list[str]:
+    """Return the arguments that few callers need, and that an API may have on every operation."""
+    is_http = spec.provider in ("rest", "openapi")
+    places = spec.provider_config.get("placement", {}) if is_http else {}
+    optional = (arg.name for arg in spec.args if not arg.required)
+    return [name for name in optional if places.get(name, {}).get("in") == "header"]
+
+
+def abridged(spec: ToolSpec, text: str) -> list[str]:
+    """Return the arguments that a signature's `text` does not spell out in full."""
+    whole = {arg.name: re.escape(_parameter(spec, arg, MAX_DETAIL)) for arg in spec.args}
+    return [name for name in whole if not re.search(f"[( ]{whole[name]}[,)]", text)]
 
 
 def brief(spec: ToolSpec, width: int = 240) -> str:
@@ -95,28 +118,35 @@ def brief(spec: ToolSpec, width: int = 240) -> str:
     notes = " ".join(filter(None, ["" if spec.read_only else "[changes]", sentence]))
     comment = notes and f"  # {notes}"
     room = width - len(comment)
-    text = signature(spec, room // 2, 0)
+    hidden = optional_headers(spec)
+    text = signature(spec, room // 2, 0, hidden)
     if len(text) > room:
         required = [f"{python_name(arg.name)}: {arg.type}" for arg in spec.args if arg.required]
-        optional = [f"{python_name(arg.name)}?" for arg in spec.args if not arg.required]
+        shown = spec.without_args(hidden).args
+        optional = [f"{python_name(arg.name)}?" for arg in shown if not arg.required]
         for count in range(len(optional), -1, -1):
-            args = [*required, *optional[:count], *(["..."] if optional[count:] else [])]
+            args = _starred([*required, *optional[:count]], spec, hidden)
+            args += ["..."] if optional[count:] else []
             if len(text := f"{spec.name}({', '.join(args)}) -> {spec.returns}") <= room:
                 break
     return shorten(text, max(room, len(spec.name) + 8)) + comment
 
 
 def definition(
-    spec: ToolSpec, limit: int = 1500, text_limit: int = 300, result_limit: int | None = None
+    spec: ToolSpec,
+    limit: int = 1500,
+    text_limit: int = 300,
+    result_limit: int | None = None,
+    hidden: Collection[str] = (),
 ) -> str:
     """Return the signature as a `def`, with the tool's and its arguments' descriptions."""
     notes = [
         f"    {python_name(arg.name)}: {one_line(arg.description, text_limit // 2)}"
         for arg in parameters(spec)
-        if arg.description
+        if arg.description and arg.name not in hidden
     ]
     text = "\n".join([one_line(spec.description, text_limit), *notes])
-    return f'def {signature(spec, limit, result_limit)}:\n    """{text}"""'
+    return f'def {signature(spec, limit, result_limit, hidden)}:\n    """{text}"""'
 
 
 def type_text(schema: Mapping[str, Any], limit: int) -> str:
