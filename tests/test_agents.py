@@ -46,6 +46,13 @@ def test_a_brief_signature_names_what_it_leaves_out(project):
     assert "(version: str = None" in opened and 'field_49?: {state?: {is?: "new"}}' in opened
 
 
+def test_a_search_names_the_words_that_match_nothing(project):
+    project.declare(rest("add_label", description="Add a label to an issue."))
+    done = project.run("tools", "search", "add an SMS to Pagers", "--kit", "add_label")
+    assert done.json[0]["name"] == "add_label" and "no tool matches: sms, pagers;" in done.err
+    assert project.run("tools", "search", "adding labels").err == ""
+
+
 def test_the_modules_that_the_skill_names_can_be_imported(project):
     named = re.search(r"may `import` (.*?)\.", skill_text([], {}, []))[1].replace(" or ", ", ")
     assert project.run("run", "-", stdin=f"import {named}\njson.dumps(1)").out == "1"

@@ -69,6 +69,15 @@ def rank(
     return sorted(found, key=lambda pair: (-pair[0], pair[1].name))
 
 
+def unmatched(specs: Iterable[ToolSpec], text: str) -> str:
+    """Return a line on the words that match no tool, if any. Even `to` gives `rank` results."""
+    vocabulary = set().union(*(_Tool(spec).weights for spec in specs))
+    missing = [word for word in dict.fromkeys(split_words(text)) if not _forms(word, vocabulary)]
+    if not missing:
+        return ""
+    return f"no tool matches: {', '.join(missing)}; these match only the other words"
+
+
 class _Tool:
     """What the search knows of one tool."""
 

@@ -12,7 +12,7 @@ import typer
 from lackpy_cli.call.context import Caller
 from lackpy_cli.catalog.discovery import selector
 from lackpy_cli.catalog.kits import Kit, KitSource, kit_grade, split_members
-from lackpy_cli.catalog.search import rank
+from lackpy_cli.catalog.search import rank, unmatched
 from lackpy_cli.catalog.source import Source
 from lackpy_cli.cli.output import complain, is_for_people, note, print_json, print_table, write
 from lackpy_cli.cli.session import (
@@ -244,7 +244,10 @@ def search(
 ) -> None:
     """Find tools by what they do, best first. Only --json gives their arguments whole."""
     with using(ctx) as service:
-        found = [spec for _, spec in rank(_specs_of(service, kit), " ".join(text))[:limit]]
+        specs, query = _specs_of(service, kit), " ".join(text)
+    found = [spec for _, spec in rank(specs, query)[:limit]]
+    if found and (remark := unmatched(specs, query)):
+        note(remark)
     if as_json or not found or (is_for_people(as_json) and not as_lines):
         _print_specs(found, as_json, as_lines)
     elif as_lines:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from lackpy_cli.catalog.kits import Kit, kit_grade
-from lackpy_cli.catalog.search import rank
+from lackpy_cli.catalog.search import rank, unmatched
 from lackpy_cli.program.runner import Program, call_program
 from lackpy_cli.program.signatures import stubs
 from lackpy_cli.server.own import PROVIDER, own_tool
@@ -48,7 +48,8 @@ def code_mode_tools(kit: Kit) -> Kit:
 def _search(kit: Kit, query: str, limit: int) -> str:
     specs = [tool.spec for tool in kit.values()]
     if found := [spec for _, spec in rank(specs, query)[:limit]]:
-        return stubs(found)
+        remark = unmatched(specs, query)
+        return stubs(found) + (remark and f"\n\n# {remark}")
     some = ", ".join(spec.name for spec in specs[:MAX_SUGGESTED])
     return f"# Nothing matches. Some of the {len(specs)} names: {some}"
 
