@@ -53,6 +53,15 @@ def test_a_search_names_the_words_that_match_nothing(project):
     assert project.run("tools", "search", "adding labels").err == ""
 
 
+def test_many_reads_of_one_tool_share_a_line(project, web):
+    look, post = ({"url": web.url, "method": method} for method in ("GET", "POST"))
+    project.declare(tool("look", "rest", look, ["a"]), tool("post", "rest", post, ["a"], grade_w=3))
+    code = "[look(str(n)) for n in range(30)]\n[post(a) for a in 'xyz']"
+    lines = project.run("run", "-", "--yes", stdin=code).err.splitlines()
+    changes = [f'called post(a="{a}")' for a in "xyz"]
+    assert [line.partition(" in ")[0] for line in lines] == ["called look 30 times", *changes]
+
+
 def test_the_modules_that_the_skill_names_can_be_imported(project):
     named = re.search(r"may `import` (.*?)\.", skill_text([], {}, []))[1].replace(" or ", ", ")
     assert project.run("run", "-", stdin=f"import {named}\njson.dumps(1)").out == "1"

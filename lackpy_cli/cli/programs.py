@@ -2,6 +2,8 @@
 
 import json
 import os
+import sys
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +24,7 @@ from lackpy_cli.text.values import ABSENT, shorten
 if TYPE_CHECKING:
     from lackpy_cli.program.outcome import Outcome
 
+MAX_READS_LISTED = 2
 MAX_SHOWN = 20
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Approve every change without asking.")]
@@ -224,6 +227,13 @@ def conclude(
 def _show_calls(outcome: "Outcome", conceal: Callable[[str], str]) -> None:
     # Among changes, a saved program's own line would read as one more of them.
     made = [step for step in outcome.steps if step.done and not (step.delegates and outcome.plan)]
+    if not sys.stderr.isatty():
+        # An agent pays for each line, and a log needs room for the changes and failures.
+        reads = Counter(step.call.tool for step in made if not (step.changes or step.error))
+        many = {tool: count for tool, count in reads.items() if count > MAX_READS_LISTED}
+        for tool, count in many.items():
+            note(f"called {tool} {count:,} times")
+        made = [step for step in made if step.changes or step.error or step.call.tool not in many]
     for step in made[:MAX_SHOWN]:
         verb = {"done": "called", "failed": "failed"}.get(step.state, "tried")
         took = f"in {step.seconds * 1000:.0f} ms" if step.seconds else "in an earlier run"
