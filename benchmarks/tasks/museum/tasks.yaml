@@ -67,3 +67,35 @@ read_file,find_files,write_file,edit_file:
   # changes
   swap "18:00" for "20:30" in setup/welcome.txt: edit_file("setup/welcome.txt", "18:00", "20:30")
   save a copy of guides/tours.md as guides/tours-old.md: write_file("guides/tours-old.md", read_file("guides/tours.md"))
+taught:
+  # saved programs, in other words
+  count the paintings that are currently exhibited: saved_hung_paintings()
+  number of paintings on show: saved_hung_paintings()
+  wie viele Gemälde sind ausgestellt?: saved_hung_paintings()
+  what is everything in the east room worth together?: saved_room_value("east")
+  sum up the value of the west room's artworks: saved_room_value("west")
+  which works predate 1960? just the titles: saved_older_than(1960)
+  give me the titles of artworks older than 1980: saved_older_than(1980)
+  who has put in the most minutes on inspections?: saved_busiest_inspector()
+  name the inspector with the highest total inspection time: saved_busiest_inspector()
+  inexpensive sea photos, ids only: saved_cheap_sea_photos()
+  # only near a saved program
+  how many paintings are there?: len(list_artworks("painting"))
+  how many photos are on display?: "2"
+  total value of the paintings in the east room: "12000"
+  average value of the artworks in the west room: "6600"
+  titles of the artworks made after 2005: '["Harbour Cranes", "Red Quarry"]'
+  titles of the sculptures made before 1990: '["Standing Heron"]'
+  which inspector has spent the least time inspecting?: '"wren"'
+  ids of the photos of the sea: "[25, 29]"
+  # the glossary's terms
+  how many artworks are in storage?: "4"
+  titles of the masterpieces: '["Harbour at Dusk", "Standing Heron", "Night Shift"]'
+  ids of the modern photos: "[23, 25, 29]"
+  how many seascapes do we own?: "3"
+  what is the premium for artwork 21?: "164"
+  ids of the artworks at risk: "[24, 26]"
+  what is our PV?: "32400"
+  ids of the paintings in storage: "[24, 30]"
+  how many modern artworks are in storage?: "3"
+  total value of the seascapes: "10150"
