@@ -23,7 +23,7 @@ class Example(NamedTuple):
 
 
 def alike(one: str, other: str) -> bool:
-    """Whether two lower-case words differ at most in their endings, as `city` and `cities` do."""
+    """Whether two lower-case words differ at most in their endings, as `bug` and `bugs` do."""
     shorter, longer = sorted((len(one), len(other)))
     shared = next((i for i in range(shorter) if one[i] != other[i]), shorter)
     if shorter <= 3:

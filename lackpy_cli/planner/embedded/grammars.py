@@ -84,16 +84,12 @@ def _rules(rules: Mapping[str, str]) -> str:
 
 
 def action(reads: Sequence[str], changes: Sequence[str], listers: Sequence[str]) -> str:
-    """With no `reads` to choose from, a question needs only that word."""
-
-    def some_of(names: Sequence[str], more: int) -> str:
-        named = f' | {_one_of(names)} (", " {_one_of(names)}){{0,{more}}}' if names else ""
-        return f'", " ("none"{named})'
-
+    """One tool to read, or up to three that change. With no `reads`, that word is enough."""
+    read = f'" read" ", " {_one_of(["none", *reads])}' if reads else '" read"'
     # A change to several records makes the model think of the list first.
     first = f'(", " {_one_of(listers)})?' if listers else ""
-    question = f'" question" {some_of(reads, 2) if reads else ""}'
-    return f'root ::= ({question} | " change" {first} {some_of(changes, 2)}) {END}'
+    named = f' | {_one_of(changes)} (", " {_one_of(changes)}){{0,2}}' if changes else ""
+    return f'root ::= ({read} | " change" {first} ", " ("none"{named})) {END}'
 
 
 def query(

@@ -5,7 +5,8 @@ costs time on each machine's first request, so each example teaches something th
 """
 
 ACTIONS = """\
-Each request is a question or a change, and is matched to the functions that do just that, or none.
+Each request is to read something or to change something. It is matched to the functions that do \
+just that, or to none.
 
 Functions:
 list_books: List the books
@@ -17,21 +18,21 @@ return_book(book_id): Mark a book returned
 add_note(book_id, text): Add a note to a book
 
 Request: titles of the returned books
-Answer: question, list_books
+Answer: read, list_books
 Request: renew everything Wren has out
 Answer: change, extend_loan
 Request: rename book 12 to Salt
 Answer: change, none
-Request: late fees for May
-Answer: question, get_fines
+Request: fetch the late fees for May and add them up
+Answer: read, get_fines
 Request: note "torn" on 7 and check it in
 Answer: change, add_note, return_book
 Request: author of 12
-Answer: question, read_book
+Answer: read, read_book
 Request: count the books on each shelf
-Answer: question, list_books
+Answer: read, list_books
 Request: how many are lost?
-Answer: question, count_books
+Answer: read, count_books
 Request: return the books that are on shelf B and over 9 days late
 Answer: change, return_book
 Request: book a taxi
@@ -47,15 +48,15 @@ thing, the answer is no.
 """ + "".join(
     f"Request: {request}\nFunction: {function}\nSame action: {answer}\n"
     for request, function, answer in (
-        ("renew loan 7", "extend_loan: Extend a loan", "yes"),
-        ("reprint book 12", "discard_book: Discard a book", "no"),
-        ("let Wren have book 3", "lend: Lend a book to a reader", "yes"),
-        ("reserve book 3 for Wren", "lend: Lend a book to a reader", "no"),
-        ("toss all the torn ones", "discard_book: Discard a book", "yes"),
-        ("we moved, so put Salt on shelf C", "update_book(id, title, shelf)", "yes"),
-        ("unblock reader 7", "block_reader: Block a reader", "no"),
-        ("change the genre of 12 to crime", "move_book: Move a book to a shelf", "no"),
-        ("check in 12", "return_book: Mark a book returned", "yes"),
+        ("renew loan 7", "extend_loan(book_id, days): Extend a loan", "yes"),
+        ("reprint book 12", "discard_book(book_id): Discard a book", "no"),
+        ("let Wren have book 3", "lend(book_id, reader_id): Lend a book to a reader", "yes"),
+        ("reserve book 3 for Wren", "lend(book_id, reader_id): Lend a book to a reader", "no"),
+        ("toss all the torn ones", "discard_book(book_id): Discard a book", "yes"),
+        ("we moved, so put Salt on shelf C", "update_book(id, shelf): update book", "yes"),
+        ("unblock reader 7", "block_reader(id): Block a reader", "no"),
+        ("change the genre of 12 to crime", "move_book(id, shelf): Move a book to a shelf", "no"),
+        ("check in 12", "return_book(book_id): Mark a book returned", "yes"),
     )
 )
 
@@ -118,6 +119,7 @@ _QUERY_EXAMPLES = (
         "JOIN readers ON loans.reader_id = readers.id WHERE readers.town = 'York'",
     ),
     ("average age of the readers", "NULL"),
+    ("throw away book 12", "NULL"),
     (
         "list the unshelved books of the last 30 days",
         "* FROM books WHERE shelf IS NULL AND added >= date('now', '-30 days')",
@@ -153,7 +155,7 @@ _QUERY_EXAMPLES = (
 )
 
 QUERIES = (
-    "-- SQLite. Each query selects only what its request asks for, or NULL if no column holds it.\n"
+    "-- SQLite. Each query selects only what its request asks for, or NULL if it cannot.\n"
     + _LIBRARY
     + "".join(f"\n-- Request: {request}\nSELECT {query};\n" for request, query in _QUERY_EXAMPLES)
     + "\n-- Another database.\n"
@@ -166,7 +168,7 @@ CALLS = """\
 list_pages(pattern: str) -> list[str]  # The ids of the pages that match a glob
 page_text(id: str) -> str  # The text of a page
 save_page(id: str, text: str)  # Write a page
-page_info(id: str) -> {title, editor, size}
+page_info(id: str) -> {title, editor, bytes}
 get_editor(login: str) -> {name, town}
 search_pages(query: str, draft: bool = None) -> list[{id, title}]
 count_pages(filter: {"kind": {"in_": ["MAP"|"ESSAY"]}} = None) -> int
@@ -181,8 +183,8 @@ answer = None
 answer = search_pages(query="old maps")
 # Request: how many essays are there?
 answer = count_pages(filter={"kind": {"in_": ["ESSAY"]}})
-# Request: how big is p7?
-answer = page_info(id="p7")["size"]
+# Request: how big is p7, in kilobytes?
+answer = page_info(id="p7")["bytes"] / 1024
 # Request: tell me about the editor wren
 answer = get_editor(login="wren")
 # Request: what year does index.json give?

@@ -24,7 +24,7 @@ from lackpy_cli.spec.specs import ToolSpec
 WHOLE_LISTING = 24
 NEAR, NEAREST = 0.45, 2
 """How like the request a saved program must be for the model to see it, and how many it sees."""
-SAME_REQUEST, SAME_CHANGE = 0.6, 0.0
+SAME_REQUEST, SAME_CHANGE = 0.6, 0.01
 """The least probabilities, by the model, that these are what was asked for."""
 FORCED = math.log(0.02)
 """A word this unlikely was written only because the grammar ruled out the model's own."""
@@ -62,18 +62,20 @@ class Solver:
         action = self._action()
         self._workspace.changing = frozenset(spec.name for spec in action.changes)
         scored: list[tuple[float, Attempt, LineWriter]] = []
+        refusal = None
         for writer in self._writers(action):
             try:
                 attempts = work_out(writer, self._workspace)
-            except NoTool:
-                if scored:
-                    break
-                raise
+            except NoTool as error:
+                refusal = refusal or error
+                continue
             scored += [(sureness(writer.lines[each.text]), each, writer) for each in attempts]
             score, last, _ = scored[-1]
             if not last.problem and score >= SURE:
                 last.doubts += self._doubts_of_change(last)
                 return [last], not last.doubts
+        if refusal and not scored:
+            raise refusal
         scored.sort(key=lambda each: (bool(each[1].error), bool(each[1].doubts), -each[0]))
         readings = [attempt for _, attempt, _ in scored]
         if for_choice and not readings[0].error:
@@ -171,7 +173,7 @@ class Solver:
             does = views.purpose(spec) or " ".join(split_words(spec.name))
             function = f"{call.tool}({', '.join(names)}): {does}"
             text = f"Request: {self._request.text}\nFunction: {function}\nSame action:"
-            if SAME_CHANGE and self._ask.agreement(prompts.SAME_ACTION, text) < SAME_CHANGE:
+            if self._ask.agreement(prompts.SAME_ACTION, text) < SAME_CHANGE:
                 yield Problem(f"{spec.name} may be another change than was asked for")
 
     def _is_table(self, spec: ToolSpec) -> bool:
