@@ -139,7 +139,9 @@ def test_where_it_is_torn_a_person_chooses(ask):
 @pytest.mark.parametrize(("typed", "place"), [("2", 1), ("", None), ("3", None), ("y", None)])
 def test_the_terminal_takes_a_reading_s_number(monkeypatch, capsys, typed, place):
     keyboard, terminal = pty.openpty()
-    monkeypatch.setattr(command, "print", lambda *_, **__: os.write(keyboard, f"{typed}\n".encode()), raising=False)
+    monkeypatch.setattr(
+        command, "print", lambda *_, **__: os.write(keyboard, f"{typed}\n".encode()), raising=False
+    )
     with open(terminal) as stdin:
         monkeypatch.setattr(sys, "stdin", stdin)
         assert command._choose([Reading("a", "gives 1", ""), Reading("b", "gives 2", "")]) == place
@@ -150,8 +152,13 @@ def test_the_terminal_takes_a_reading_s_number(monkeypatch, capsys, typed, place
 def test_a_search_with_undeclared_records_is_a_plain_call(project, ask):
     code = "def f(query): return [{'title': query}]"
     declare(project, "search_issues", code, ["query"], returns="list[dict]")
-    outcome = ask("search for open bugs", 'search_issues(query="open bugs")', "reply", kit="search_issues")
-    assert (outcome.program, outcome.output) == ('search_issues(query="open bugs")', [{"title": "open bugs"}])
+    outcome = ask(
+        "search for open bugs", 'search_issues(query="open bugs")', "reply", kit="search_issues"
+    )
+    assert (outcome.program, outcome.output) == (
+        'search_issues(query="open bugs")',
+        [{"title": "open bugs"}],
+    )
 
 
 def test_a_text_is_read_whole_and_an_invented_argument_is_never_sent(project, ask):
@@ -161,7 +168,9 @@ def test_a_text_is_read_whole_and_an_invented_argument_is_never_sent(project, as
             return "by: Kit\\n" * min(max_count, 5)
     """
     declare(project, "log", code, [optional("max_count", "int"), optional("trace")])
-    outcome = ask("how many edits has Kit?", 'log(trace="abc")', "log()", 'reply.count("Kit")', kit="log")
+    outcome = ask(
+        "how many edits has Kit?", 'log(trace="abc")', "log()", 'reply.count("Kit")', kit="log"
+    )
     assert outcome.output == 5 and "by: Kit" in ask.model.seen
     assert "trace=" not in ask.model.prompts[1].grammar
 
@@ -172,7 +181,9 @@ def test_of_a_nested_filter_it_sees_what_bears_on_the_request(project, ask):
     where = optional("where", "dict") | {"schema": {"properties": fields}}
     args = [where, optional("offset", "int")]
     declare(project, "count_runs", "def f(where): return 3", args, returns="int")
-    outcome = ask("count crashed runs", 'count_runs(where={"state": {"is": "CRASHED"}})', kit="count_runs")
+    outcome = ask(
+        "count crashed runs", 'count_runs(where={"state": {"is": "CRASHED"}})', kit="count_runs"
+    )
     assert outcome.output == 3
     assert 'count_runs(where: {"state": {"is": "CRASHED"}} = None) -> int' in ask.model.seen
 

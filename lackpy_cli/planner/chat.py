@@ -46,6 +46,8 @@ import {", ".join(MODULES)}. It also has:
 short is an error, so use this to count or filter.
   whole(reply, *keys): the list at those keys of a reply; an error if it was cut short.
   only(items): the one item of a list; an error if there is none, or several.
+  entries(text, *labels): the records of a text with lines of "Label: value". The first label \
+begins each record.
   sql(query, name=records, ...): the rows of a SQLite SELECT over lists of records.
 
 Your first program fixes which tools may change things: a correction cannot add one. \
@@ -184,6 +186,8 @@ class ChatWriter:
             return "\n".join(lines)
         needs_sample = self._may_show_values or not is_declared
         tables = workspace.tables([name], may_read=sample and needs_sample)
+        if workspace.samples.labels(name):  # They may be data, such as who spoke.
+            return "\n".join([*lines, "# It returns str"])
         if not is_declared and (found := workspace.samples.get(name)):
             lines.append(f"# It returns {shorten(outline([found.reply], self._is_known), 1500)}")
         lines += [self._table(t) for t in tables.values() if t.spec is spec and t.fields]

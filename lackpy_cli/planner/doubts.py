@@ -15,6 +15,7 @@ from lackpy_cli.planner.query import Query, constant
 from lackpy_cli.planner.request import squeezed
 from lackpy_cli.planner.samples import records_in
 from lackpy_cli.planner.tables import Column, distinct_values, quoted
+from lackpy_cli.program.library import entries
 from lackpy_cli.sql.tables import columns_of
 
 
@@ -66,6 +67,8 @@ def about_query(attempt: Attempt) -> Iterator[Problem]:
 def _values(column: Column, attempt: Attempt) -> list[Any]:
     """Those of the sample, which may be a part or a day old, and those that were just read."""
     replies = [step.result for step in attempt.steps if step.call.tool == column.table.spec.name]
+    if labels := column.table.labels:
+        replies = [entries(reply, *labels) for reply in replies]
     records = [record for reply in replies for record in records_in(reply)]
     return column.values + ([] if column.table.parent else columns_of(records).get(column.name, []))
 

@@ -12,7 +12,7 @@ from sqlglot import exp
 from lackpy_cli.errors import ProgramError
 from lackpy_cli.planner.keys import label_of
 from lackpy_cli.planner.query import Query, Use, constant, parse, sources
-from lackpy_cli.planner.samples import default_of, unfiltered
+from lackpy_cli.planner.samples import default_of, largest_size, size_argument, unfiltered
 from lackpy_cli.planner.tables import Column, Table, Tables, identifier
 from lackpy_cli.program.check import BUILTINS, HOST_FUNCTIONS
 from lackpy_cli.program.signatures import literal, python_name
@@ -121,7 +121,9 @@ class Fetcher:
             if not column.is_field:
                 added += f"{literal(column.name)}: {args[name]}, "
         given = [f"{python_name(name)}={value}" for name, value in args.items()]
-        if table.is_list:
+        if table.labels:
+            records = _entries(table, given)
+        elif table.is_list:
             records = f"every({', '.join([table.spec.name, *given])})"
         else:
             records = f"[{table.spec.name}({', '.join(given)})]"
@@ -204,6 +206,16 @@ class Fetcher:
         assert self._query is not None
         found = [self._query.resolve(node) for node in condition.find_all(exp.Column)]
         return not condition.find(exp.Select) and all(f and f[0].node is source for f in found)
+
+
+def _entries(table: Table, given: list[str]) -> str:
+    """A text has no pages. It is asked for at its largest size, which it must not reach."""
+    size, labels = size_argument(table.spec), ", ".join(map(literal, table.labels))
+    if size is None:
+        return f"entries({table.spec.name}({', '.join(given)}), {labels})"
+    most = largest_size(size)
+    call = f"{table.spec.name}({', '.join([*given, f'{python_name(size.name)}={most}'])})"
+    return f"whole(entries({call}, {labels}), limit={most})"
 
 
 def _optional_values(column: Column, arg: ArgSpec, constants: list[Any]) -> list[Any]:

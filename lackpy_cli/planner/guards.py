@@ -14,15 +14,14 @@ from lackpy_cli.paging.parameters import role_of
 from lackpy_cli.planner import keys
 from lackpy_cli.planner.privacy import Problem
 from lackpy_cli.planner.query import is_query
+from lackpy_cli.planner.samples import largest_size, size_argument
 from lackpy_cli.planner.tables import Column, Tables, quoted
 from lackpy_cli.planner.workspace import Workspace
 from lackpy_cli.program.check import parse, tools_used
 from lackpy_cli.program.plan import Plan, Step
 from lackpy_cli.program.unknown import holds_unknown
-from lackpy_cli.spec.specs import ArgSpec, ToolSpec
+from lackpy_cli.spec.specs import ArgSpec
 from lackpy_cli.sql.quoting import tokens
-
-LARGE_SIZE = 10_000
 
 
 class CutShort(Problem):
@@ -95,17 +94,6 @@ def _text_is_whole(step: Step, size: ArgSpec, workspace: Workspace) -> None:
             raise CutShort(tool.spec.name, f"give {size.name}={largest}", is_text=True)
 
 
-def size_argument(spec: ToolSpec) -> ArgSpec | None:
-    roles = paging.roles(spec)
-    return next(
-        (a for a in spec.args if roles.get(a.name) is paging.Role.SIZE and "int" in a.type), None
-    )
-
-
-def largest_size(size: ArgSpec) -> int:
-    return int(min((size.schema or {}).get("maximum", LARGE_SIZE), LARGE_SIZE))
-
-
 def no_call_repeats(plan: Plan) -> None:
     """A join repeats a row for each of its matches."""
     for key, times in Counter(call.key for call in plan).items():
@@ -138,12 +126,13 @@ def ids_are_known(plan: Plan, tables: Tables, workspace: Workspace) -> None:
                     public = f"{arg.name} of {call.tool} is neither in the request nor from a read"
                     raise Problem(public, f": {quoted(value)}")
                 if key:
-                    _is_no_other_column(arg, value, key)
+                    _is_no_other_column(arg, value, key, tables)
 
 
-def _is_no_other_column(arg: ArgSpec, value: Any, key: Column) -> None:
+def _is_no_other_column(arg: ArgSpec, value: Any, key: Column, tables: Tables) -> None:
     if isinstance(value, str) and key.seen and value not in map(str, key.seen):
-        for column in key.table.fields:
+        others = filter(None, map(keys.key_of, tables.values()))
+        for column in [*key.table.fields, *(c for c in others if c.references is not key)]:
             if value in column.seen:
                 raise Problem(f"{arg.name} takes {key}", f", and {quoted(value)} is a {column}")
 

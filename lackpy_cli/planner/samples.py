@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from lackpy_cli import paging
@@ -10,6 +12,7 @@ from lackpy_cli.call.environment import current_environment
 from lackpy_cli.call.secrets import mask
 from lackpy_cli.catalog.kits import Kit
 from lackpy_cli.errors import UsageError
+from lackpy_cli.program.library import entries
 from lackpy_cli.program.plan import Step
 from lackpy_cli.program.reads import ReadCache
 from lackpy_cli.spec.specs import ArgSpec, ToolSpec
@@ -19,6 +22,7 @@ from lackpy_cli.system import cache
 PAGED_RECORDS, KEPT_RECORDS, KEPT_CHARACTERS = 200, 5000, 80
 KEEP_SECONDS = 24 * 3600
 MAX_DEPTH = 4
+LARGE_SIZE = 10_000
 _BLANKS = {"int": 0, "float": 0.0, "str": "", "bool": False}
 
 
@@ -26,6 +30,8 @@ class Sample(NamedTuple):
     reply: Any
     is_whole: bool
     """It holds every record that the tool has."""
+    labels: Sequence[str] = ()
+    """Where the tool answers in text: the labels by which `reply` was made of it."""
 
 
 def declared_reply(spec: ToolSpec) -> Any:
@@ -51,8 +57,31 @@ def records_in(reply: Any) -> list[dict[str, Any]]:
     return [item for item in found if isinstance(item, dict) and item]
 
 
+def labels_in(reply: Any) -> list[str]:
+    """The labels of a text that repeats the same `Label: value` lines, as a log does."""
+    found = re.findall(r"^(\w[\w ]{0,30}): ", reply, re.M) if isinstance(reply, str) else []
+    counts = Counter(found)
+    most = max(counts.values(), default=0)
+    labels = [label for label, count in counts.items() if count > max(most / 2, 2)]
+    try:
+        return (
+            labels if labels[1:] and counts[labels[0]] == most and entries(reply, *labels) else []
+        )
+    except UsageError:
+        return []
+
+
 def may_give_records(spec: ToolSpec) -> bool:
     return spec.read_only and not _BLANKS.keys() & set(parse_type(spec.returns).names())
+
+
+def size_argument(spec: ToolSpec) -> ArgSpec | None:
+    sizes = [name for name, role in paging.roles(spec).items() if role is paging.Role.SIZE]
+    return next((arg for arg in spec.args if arg.name in sizes and "int" in arg.type), None)
+
+
+def largest_size(size: ArgSpec) -> int:
+    return int(min((size.schema or {}).get("maximum", LARGE_SIZE), LARGE_SIZE))
 
 
 def required(spec: ToolSpec) -> list[ArgSpec]:
@@ -97,6 +126,10 @@ class Samples:
         sample = self.get(spec.name)
         return sample.reply if sample else declared_reply(spec)
 
+    def labels(self, name: str) -> Sequence[str]:
+        """Those of a tool whose records are made of its text."""
+        return sample.labels if (sample := self.get(name)) else ()
+
     def take(self, name: str, args: dict[str, Any]) -> None:
         """Read one page of a tool that has no sample yet. A read that fails leaves it with none."""
         tool, attempt = self._kit[name], repr((name, args))
@@ -110,6 +143,13 @@ class Samples:
             step = self._reads.step(tool, unfiltered(tool.spec) | args | limit)
         except UsageError:
             return
+        if labels := labels_in(step.result):
+            if size := size_argument(tool.spec):
+                more = {size.name: min(largest_size(size), KEPT_RECORDS // 10)}
+                step = self._reads.step(tool, step.call.args | more)
+            with suppress(UsageError):
+                self._keep(name, entries(step.result, *labels), is_whole=False, labels=labels)
+            return
         fits = len(records_in(step.result)) < (PAGED_RECORDS if follows_pages else KEPT_RECORDS)
         self._keep(name, step.result, is_whole=fits and not args and not step.warnings)
 
@@ -121,9 +161,9 @@ class Samples:
             if name in self._kit and is_plain and not step.changes and not self.get(name):
                 self._keep(name, step.result, is_whole=False)
 
-    def _keep(self, name: str, reply: Any, *, is_whole: bool) -> None:
+    def _keep(self, name: str, reply: Any, *, is_whole: bool, labels: Sequence[str] = ()) -> None:
         if records_in(reply):
-            self._known[name] = Sample(mask(_trimmed(reply)), is_whole)
+            self._known[name] = Sample(mask(_trimmed(reply)), is_whole, labels)
             self._entry(name).write(json.dumps(self._known[name], default=str).encode())
 
     def _entry(self, name: str) -> cache.Entry:

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -60,6 +60,11 @@ class Column:
         return bool(self.seen) and all(_TIME.fullmatch(str(value)) for value in self.seen)
 
     @property
+    def is_prose(self) -> bool:
+        """Whether most values are texts of several words, as titles and messages are."""
+        return sum(str(value).count(" ") > 1 for value in self.seen) > len(self.seen) / 2
+
+    @property
     def declared_choices(self) -> list[Any]:
         return list(self.argument.enum or ()) if self.argument else []
 
@@ -80,6 +85,8 @@ class Table:
     """False where a call gives one record."""
     is_whole: bool = False
     """The sample holds every record."""
+    labels: Sequence[str] = ()
+    """Set where the tool answers in text, which these labels part into records."""
     parent: "Table | None" = None
     """Set for a list within another table's records, whose field is `field_name`."""
     field_name: str = ""
@@ -157,10 +164,11 @@ def build_tables(name: str, spec: ToolSpec, samples: Samples) -> list[Table]:
     reply = sample.reply if sample else declared
     is_list = reply is None or paging.records_path(reply) is not None
     table = Table(name, spec, is_list=is_list, is_whole=bool(sample and sample.is_whole))
+    table.labels = samples.labels(spec.name)
     children = _add_fields(table, records_in(sample.reply) if sample else [], records_in(declared))
     pages = paging.roles(spec)
     for arg in spec.args:
-        if arg.required or (is_scalar(arg) and arg.name not in pages):
+        if arg.required or (is_scalar(arg) and arg.name not in pages and not table.labels):
             column = table.column(arg.name) or Column(table, arg.name, is_field=False)
             column.argument = arg
             table.columns[column.name] = column

@@ -49,5 +49,33 @@ def only(items: Any) -> Any:
     return items[0]
 
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {"sql": sql, "only": only, "whole": whole}
+def entries(text: Any, first: str, *others: str) -> list[dict[str, str]]:
+    """The records of a text that has lines of `Label: value`. The first label begins each record.
+
+    A line with no label, or with one that the record has already, continues the value before it.
+    """
+    if not isinstance(text, str):
+        raise UsageError("entries() takes a text, and the labels of its lines")
+    records: list[dict[str, str]] = []
+    for line in text.splitlines():
+        label, colon, value = line.partition(":")
+        if colon and label == first:
+            records.append({label: value})
+        elif records and colon and label in others and label not in records[-1]:
+            records[-1][label] = value
+        elif records:
+            records[-1][next(reversed(records[-1]))] += f"\n{line}"
+    if others and any(len(record) == 1 for record in records):
+        raise UsageError(
+            f'a line that begins with "{first}:" has none of the other labels after it'
+        )
+    return [{label: value.strip() for label, value in record.items()} for record in records]
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "sql": sql,
+    "only": only,
+    "whole": whole,
+    "entries": entries,
+}
 """Each takes and gives JSON values. Its UsageError reaches the program as a ValueError."""

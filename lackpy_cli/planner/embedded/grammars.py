@@ -83,13 +83,14 @@ def _rules(rules: Mapping[str, str]) -> str:
     return "".join(f"{name} ::= {rule}\n" for name, rule in rules.items())
 
 
-def action(reads: Sequence[str], changes: Sequence[str], listers: Sequence[str]) -> str:
-    """One tool to read, or up to three that change. With no `reads`, that word is enough."""
-    read = f'" read" ", " {_one_of(["none", *reads])}' if reads else '" read"'
-    # A change to several records makes the model think of the list first.
-    first = f'(", " {_one_of(listers)})?' if listers else ""
+def action(reads: Sequence[str], changes: Sequence[str], *, names_read: bool) -> str:
+    """A question and the tool to read, or a change and up to three tools that make it."""
+    question = f'" question" ", " {_one_of(["none", *reads])}' if names_read else '" question"'
     named = f' | {_one_of(changes)} (", " {_one_of(changes)}){{0,2}}' if changes else ""
-    return f'root ::= ({read} | " change" {first} ", " ("none"{named})) {END}'
+    change = f'", " ("none"{named})'
+    if reads:  # A change to several records makes the model think of the list first.
+        change = f'({change} | (", " {_one_of(reads)}){{1,2}} ({change})?)'
+    return f'root ::= ({question} | " change" {change}) {END}'
 
 
 def query(
@@ -142,7 +143,7 @@ def _call(spec: ToolSpec, arguments: Mapping[str, str]) -> str:
     """The required arguments in their order, and then any of the others."""
     listed = ' ", " '.join(arguments[arg.name] for arg in parameters(spec) if arg.required)
     if optional := " | ".join(arguments[arg.name] for arg in spec.args if not arg.required):
-        more = f'(", " ({optional}))*'
+        more = f'(", " ({optional})){{0,{sum(not arg.required for arg in spec.args)}}}'
         listed = f"{listed} {more}" if listed else f"(({optional}) {more})?"
     return f'{_one_of([spec.name + "("])} {listed} ")"'
 

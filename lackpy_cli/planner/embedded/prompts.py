@@ -5,7 +5,7 @@ costs time on each machine's first request, so each example teaches something th
 """
 
 ACTIONS = """\
-Each request is to read something or to change something. It is matched to the functions that do \
+Each request is a question, which only reads, or a change. It is matched to the functions that do \
 just that, or to none.
 
 Functions:
@@ -18,21 +18,21 @@ return_book(book_id): Mark a book returned
 add_note(book_id, text): Add a note to a book
 
 Request: titles of the returned books
-Answer: read, list_books
+Answer: question, list_books
 Request: renew everything Wren has out
 Answer: change, extend_loan
 Request: rename book 12 to Salt
 Answer: change, none
 Request: fetch the late fees for May and add them up
-Answer: read, get_fines
+Answer: question, get_fines
 Request: note "torn" on 7 and check it in
 Answer: change, add_note, return_book
 Request: author of 12
-Answer: read, read_book
+Answer: question, read_book
 Request: count the books on each shelf
-Answer: read, list_books
+Answer: question, list_books
 Request: how many are lost?
-Answer: read, count_books
+Answer: question, count_books
 Request: return the books that are on shelf B and over 9 days late
 Answer: change, return_book
 Request: book a taxi

@@ -68,6 +68,8 @@ class Solver:
                 attempts = work_out(writer, self._workspace)
             except NoTool as error:
                 refusal = refusal or error
+                if isinstance(writer, QueryWriter):  # It has seen every column.
+                    break
                 continue
             scored += [(sureness(writer.lines[each.text]), each, writer) for each in attempts]
             score, last, _ = scored[-1]
@@ -147,23 +149,20 @@ class Solver:
             f"{views.listed(changing.get(spec.name, spec), notes.get(spec.name, ''))}\n"
             for spec in specs
         )
-        listers = [spec.name for spec in reads if workspace.is_lister(spec)]
         line = self._ask(
             [prompts.ACTIONS, f"{listing}\n"],
             "\n".join([*views.asked(request), "Answer:"]),
-            grammars.action([] if are_tables else [s.name for s in reads], list(changing), listers),
+            grammars.action([s.name for s in reads], list(changing), names_read=not are_tables),
             is_shared=specs is self._specs,
         )
         kind, *names = _meant_names(line)
-        if "none" in names:
-            raise NoTool(
-                f"no tool of the kit {'makes this change' if kind == 'change' else 'gives this'}"
-            )
         changes = [changing[name] for name in names if name in changing]
-        chosen = [name for name in names if name not in changing] or [
-            s.name for s in reads
-        ] * are_tables
-        return Action(chosen, changes)
+        # It takes many an order for a change, such as one to fetch, but then names no such tool.
+        if "none" in names:
+            what = "makes this change" if kind == "change" else "gives this"
+            raise NoTool(f"no tool of the kit {what}")
+        chosen = [name for name in names if name not in changing]
+        return Action([spec.name for spec in reads] if are_tables else chosen, changes)
 
     def _doubts_of_change(self, attempt: Attempt) -> Iterator[Problem]:
         """A small model takes a near change for one that the kit lacks, but can often tell."""
@@ -186,6 +185,14 @@ class Solver:
         """The likelier way first. A plain call is never forced through SQL."""
         if self._is_about_records(action):
             yield self._query_writer(action)
+            # A record that must be looked up, or a text, may be easier to reach by a call.
+            specs = [self._workspace.specs[name] for name in action.reads]
+            has_lookups = self._is_small and not all(
+                self._is_table(s) for s in self._tables(action)
+            )
+            is_text = any(self._workspace.samples.labels(spec.name) for spec in specs)
+            if not action.changes and (has_lookups or is_text):
+                yield self._python_writer(action)
             return
         yield self._python_writer(action)
         if not action.changes and (writer := self._query_writer(action)).has_chosen_table:
@@ -199,7 +206,10 @@ class Solver:
             # A list that is whole in one page answers all that a count of it can, and more.
             lister = self._lister_beside(spec) if spec.returns == "int" else None
             table = lister and next(iter(workspace.tables([lister.name]).values()))
-            return self._is_table(spec) or bool(table and table.is_whole)
+            # So does a table for a search, which a query can still call.
+            has_table = self._is_small and any(map(self._is_table, self._specs))
+            is_search = workspace.is_lister(spec) and has_table
+            return self._is_table(spec) or is_search or bool(table and table.is_whole)
         needed = [(arg, spec) for spec in action.changes for arg in required(spec)]
         if not self._is_small and not action.reads:  # A name in the request needs no list.
             needed = [(arg, spec) for arg, spec in needed if keys.is_id(arg.name)]

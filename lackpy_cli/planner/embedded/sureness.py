@@ -15,7 +15,7 @@ SURE = 0.0
 
 
 class NoTool(PlannerError):
-    """The model says that the tools shown cannot meet the request."""
+    """The model says that the tools shown cannot meet the request, or it finds no way."""
 
 
 @dataclass(frozen=True)
@@ -98,5 +98,5 @@ class Asker:
     def _complete(self, prompt: Prompt) -> Line:
         answer = self._model.complete(prompt)
         if not answer.finished:
-            raise PlannerError(f"the model did not finish its answer: {answer.text}")
+            raise NoTool(f"the model found no way to do this; it began: {answer.text}")
         return Line(prompt, answer.tokens)

@@ -17,23 +17,27 @@ from lackpy_cli.planner.loop import Attempt, try_out
 from lackpy_cli.planner.privacy import Problem
 from lackpy_cli.planner.query import is_query
 from lackpy_cli.planner.request import Example, Request, overlap, squeezed
-from lackpy_cli.planner.tables import quoted
+from lackpy_cli.planner.samples import largest_size, size_argument
+from lackpy_cli.planner.tables import identifier, quoted
 from lackpy_cli.planner.workspace import Workspace
 from lackpy_cli.program.check import MODULES, constant, mistakes, parse, tools_used
-from lackpy_cli.program.plan import Step
 from lackpy_cli.program.signatures import one_line
 from lackpy_cli.spec.specs import ABSENT, ArgSpec, ToolSpec
+from lackpy_cli.text.values import dumps
 
 SMALL_KIT = 12
 """Up to this size a kit is shown whole, so that the model reads it only once."""
-MEANT = 0.6
+MEANT = 0.35
+"""The least probability of an argument that takes a date, for it to be sent."""
+_PATH = re.compile(r"[^\W\d][\w-]+(?:[_./@][\w-]{2,})+")
+"""Such as a file's name or an address, which no language would have as a word."""
 _DATE = re.compile(r"\d{4}-\d\d")
 
 
 class LineWriter:
     """What both ways share: the request, examples near it, and notes on what went wrong."""
 
-    max_attempts = 2
+    max_attempts = 3
 
     def __init__(self, workspace: Workspace, ask: Asker, examples: Sequence[Example]) -> None:
         self.lines: dict[str, list[Line]] = {}
@@ -45,6 +49,8 @@ class LineWriter:
         self._notes: list[str] = []
 
     def write(self, failed: Attempt | None) -> str:
+        if failed and self._notes and not failed.error:
+            return failed.text  # Only an error is worth a third try.
         if failed and failed.problem:
             self._notes.append(one_line(self._note_on(failed), 140))
         text, lines = self._write()
@@ -58,7 +64,11 @@ class LineWriter:
             *self._own_doubts(attempt),
         ]
         if attempt.plan:
-            return found
+            written = squeezed(f"{attempt.text} {attempt.plan}")
+            unused = [
+                name for name in _PATH.findall(self._request.text) if squeezed(name) not in written
+            ]
+            return found + [Problem(f"it must use {name}") for name in unused]
         if self._workspace.changing:
             return [*found, Problem("no record matches, so there is nothing to change")]
         if attempt.output in (None, [], {}, ""):
@@ -74,6 +84,19 @@ class LineWriter:
 
     def _own_doubts(self, attempt: Attempt) -> Iterator[Problem]:
         raise NotImplementedError
+
+    def _left_out(
+        self, named: Sequence[relevance.Mention], written: str, filters: str
+    ) -> Iterator[Problem]:
+        """A small model's commonest slip is to leave a condition out. The texts are squeezed."""
+        request = self._request
+        for value, column, is_exact in named:
+            is_category = column.categories or column.declared_choices
+            is_meant = is_exact and (
+                value in request.latest or (is_category and not request.earlier)
+            )
+            if is_meant and squeezed(value) not in written and squeezed(column.name) not in filters:
+                yield Problem(f"it must use {quoted(value)}, of {column}")
 
     def _note_on(self, failed: Attempt) -> str:
         return str(failed.problem).removeprefix("line 1: ")
@@ -118,18 +141,22 @@ class QueryWriter(LineWriter):
             for each in self._examples
             if is_query(each.answer)
         ]
-        asked = [
-            f"-- {line}\n" for line in [*views.asked(self._request), *hints, *self._notes, *uses]
-        ]
+        asked = [*views.asked(self._request), *hints, *self._notes, *uses]
         line = self._ask(
             [prompts.QUERIES, f"{views.schema(self.shown)}\n"],
-            "".join([*examples, *asked, "SELECT"]),
+            "".join([*examples, *(f"-- {line}\n" for line in asked), "SELECT"]),
             grammars.query(self.shown, self._changes, self._ids()),
             is_shared=self._is_shared,
         )
         if not self._changes and not self._notes and line.declines("NULL"):
             raise NoTool("no tool of the kit gives this")
         return self.finished([line]), [line]
+
+    def write(self, failed: Attempt | None) -> str:
+        if failed and (invented := _invented(failed.code, self._changes, self._request)):
+            self._changes = _without(invented, self._changes)
+            failed = None
+        return super().write(failed)
 
     def finished(self, lines: list[Line]) -> str:
         return f"SELECT {lines[-1].text.rstrip(';')}"
@@ -144,26 +171,26 @@ class QueryWriter(LineWriter):
         return found
 
     def _own_doubts(self, attempt: Attempt) -> Iterator[Problem]:
-        """A small model's commonest slip is to leave a condition out."""
-        written, request = squeezed(attempt.text), self._request
-        filters = written.partition("where")[2]
+        request, written = self._request, squeezed(attempt.text)
         # "Mark 7 returned" names a state, and is all said by `return_book(7)`.
-        for value, column, is_exact in self._named if "from" in written else ():
-            is_category = column.categories or column.declared_choices
-            is_meant = is_exact and (
-                value in request.latest or (is_category and not request.earlier)
-            )
-            if is_meant and squeezed(value) not in written and squeezed(column.name) not in filters:
-                yield Problem(f"it must use {quoted(value)}, of {column}")
-        for _, name, is_date in _unsaid(attempt.code, self._changes, request):
-            if not is_date:
-                yield Problem(f"the request does not give {name}")
+        if "from" in written:
+            yield from self._left_out(self._named, written, written.partition("where")[2])
+        for _, name in _invented(attempt.code, self._changes, request):
+            yield Problem(f"the request does not give {name}")
+        if "where" not in written and attempt.query:
+            tables = {use.table for use in attempt.query.uses}
+            known = " ".join(str(column) for table in self.shown for column in table.fields)
+            for column in (c for table in tables for c in self.shown.get(table, ()) if c.is_prose):
+                if word := _sought(request, column.values, known):
+                    yield Problem(f"it must use {identifier(column.name)} LIKE '%{word}%'")
         if self._request.numbers and not re.search(r"\d", attempt.text):
             yield Problem(f"it must use {self._request.numbers[0]}")
 
     def _note_on(self, failed: Attempt) -> str:
         if missing := re.search(r"no such column: ([\w.]+)", str(failed.problem)):
             name = missing[1].rpartition(".")[2]
+            if any(name in spec.arg_names for spec in self._changes):
+                return f"{name} is no column here, so give it the request's value"
             if holders := [table.name for table in self.shown if table.column(name)]:
                 return f"{name} is only in {' and '.join(holders)}, so JOIN that"
         return re.sub(r"^line \d+: (\w+: )?(sql\(\): )?", "", str(failed.problem))
@@ -189,17 +216,22 @@ class PythonWriter(LineWriter):
             for spec in self._specs
             if spec.name in chosen[:1] and not workspace.changing and self._is_opaque(spec)
         ]
+        self._look: Line | None = None
         self._long_lists: set[str] = set()
         self._long_texts: set[str] = set()
 
+    def _shape(self, spec: ToolSpec) -> Any:
+        samples = self._workspace.samples
+        return None if samples.labels(spec.name) else samples.shape(spec)
+
     def _is_opaque(self, spec: ToolSpec) -> bool:
-        reply = self._workspace.samples.shape(spec)
+        reply = self._shape(spec)
         return not spec.examples and (reply is None or isinstance(reply, str) or reply == [])
 
     def _as_offered(self, spec: ToolSpec) -> ToolSpec:
         """A text cannot be sliced as a list can, so a number in the request may be its size."""
         offered = relevance.with_bearing_arguments(spec, self._request)
-        size, numbers = guards.size_argument(spec), [*map(int, self._request.numbers)]
+        size, numbers = size_argument(spec), [*map(int, self._request.numbers)]
         if size and not size.required and numbers and self._is_opaque(spec):
             return replace(offered, args=[*offered.args, ArgSpec(size.name, "int", required=False)])
         return offered
@@ -221,8 +253,8 @@ class PythonWriter(LineWriter):
         return is_news
 
     def _write(self) -> tuple[str, list[Line]]:
-        samples, request = self._workspace.samples, self._request
-        shown = "".join(views.function(spec, samples.shape(spec), request) for spec in self._specs)
+        request = self._request
+        shown = "".join(views.function(spec, self._shape(spec), request) for spec in self._specs)
         known = {spec.name: self._workspace.specs[spec.name] for spec in self._specs}
         declared = [
             Example(e["intent"], e["code"].strip()) for spec in self._specs for e in spec.examples
@@ -235,20 +267,23 @@ class PythonWriter(LineWriter):
             )
             for examples in (declared, self._examples)
         )
-        asked = [*views.asked(request), *self._today(), *self._notes]
-        prefixes, text = (
-            [prompts.CALLS, f"{shown}\n{own}"],
-            near + "".join(f"# {line}\n" for line in asked),
-        )
-        lines = []
+        prefixes = [prompts.CALLS, f"{shown}\n{own}"]
+        text = near + _comments([*views.asked(request), *self._today()])
+        notes, lines = _comments(self._notes), []
         if self._to_look_at:
-            lines.append(self._line(prefixes, f"{text}reply =", self._to_look_at, one_call=True))
+            # A note is about what was made of the reply, unless the call itself failed.
+            if self._look is None:
+                text, notes = text + notes, ""
+            look = self._look or self._line(
+                prefixes, f"{text}reply =", self._to_look_at, one_call=True
+            )
+            lines.append(look)
             seen = try_out(self.finished(lines), self._workspace)
             if seen.error and not self._follow_pages(seen):
                 return seen.text, lines
-            reply = seen.steps[-1].result
-            text += f"reply = {lines[0].text}\n# reply is {views.excerpt(reply, request)}\n"
-        lines.append(self._line(prefixes, f"{text}answer =", self._specs))
+            self._look, reply = look, seen.steps[-1].result
+            text += f"reply = {look.text}\n# reply is {views.excerpt(reply, request)}\n"
+        lines.append(self._line(prefixes, f"{text}{notes}answer =", self._specs))
         return self.finished(lines), lines
 
     def _line(
@@ -260,15 +295,9 @@ class PythonWriter(LineWriter):
             line = self._ask(prefixes, text, grammar, is_shared=self._is_shared)
             if line.declines("None"):
                 raise NoTool("no tool of the kit does this")
-            # Any date may have been worked out from the request, so the model must be sure of it.
-            invented = {
-                (tool, name)
-                for tool, name, is_date in _unsaid(line.text, specs, self._request)
-                if not is_date or line.probability(f"{name}=") < MEANT
-            }
-            if not invented:
+            if not (invented := _invented(line.text, specs, self._request, line)):
                 return line
-            specs = [s.without_args([a for tool, a in invented if tool == s.name]) for s in specs]
+            specs = _without(invented, specs)
 
     def _today(self) -> list[str]:
         args = [
@@ -293,16 +322,14 @@ class PythonWriter(LineWriter):
         reads = [spec.name for spec in self._specs if spec.read_only]
         for call in sorted(_calls(code, reads), key=lambda call: -call.col_offset):
             name = ast.unparse(call.func)
-            size, comma = guards.size_argument(specs[name]), ", " * bool(call.keywords)
+            size, comma = size_argument(specs[name]), ", " * bool(call.keywords)
             if (
                 name in self._long_texts
                 and size
                 and size.name not in (k.arg for k in call.keywords)
             ):
-                opening = f"{name}({size.name}={guards.largest_size(size)}{comma}"
-            elif name in self._long_lists or paging.records_path(
-                self._workspace.samples.shape(specs[name])
-            ):
+                opening = f"{name}({size.name}={largest_size(size)}{comma}"
+            elif name in self._long_lists or paging.records_path(self._shape(specs[name])):
                 opening = f"every({name}{comma}"
             else:
                 continue
@@ -314,6 +341,10 @@ class PythonWriter(LineWriter):
         used = set(tools_used(parse(attempt.code), self._workspace.kit))
         for name in sorted((self._workspace.changing or set()) - used):
             yield Problem(f"it must also call {name}")
+        tables = self._workspace.tables(used, may_read=False).values()
+        columns = [c for table in tables if table.spec.name in used for c in table.fields]
+        named = relevance.mentions([c for c in columns if c.categories], self._request)
+        yield from self._left_out(named, squeezed(attempt.text), "")
         texts = {step.call.tool for step in attempt.steps if isinstance(step.result, str)}
         for node in ast.walk(parse(attempt.code)):
             match node:
@@ -321,37 +352,64 @@ class PythonWriter(LineWriter):
                     if name in texts or name == "reply":
                         yield Problem(f"{name} is one text; use .splitlines() for its lines")
         for step in attempt.steps:
-            size = guards.size_argument(self._workspace.specs[step.call.tool])
+            size = size_argument(self._workspace.specs[step.call.tool])
             is_answer = attempt.output == step.result
             if size and f"{size.name}=" in self.lines[attempt.text][0].text and not is_answer:
+                self._look = None
                 yield Problem(f"it must read all, so leave out {size.name}")
-            if is_answer and self._to_look_at and (word := self._sought(step)):
-                yield Problem(f'just the lines with "{word}" are asked for')
+            if is_answer and self._to_look_at and isinstance(step.result, str):
+                known = f"{step.call} {self._workspace.specs[step.call.tool].summary}"
+                if word := _sought(self._request, step.result.splitlines(), known):
+                    yield Problem(f'just the lines with "{word}" are asked for')
+        if isinstance(attempt.output, dict) and attempt.output in [s.result for s in attempt.steps]:
+            left = [w for w in self._request.words if not overlap(w, split_words(attempt.text))]
+            if fields := [name for name in attempt.output if overlap(name, left) == 1]:
+                yield Problem(f"just {dumps(fields[:3])} of it is asked for")
         if attempt.output == 0 and attempt.output is not False and texts:
             yield Problem("nothing matches")
 
-    def _sought(self, step: Step) -> str:
-        """A word of the request that is in some lines of a text, and that the call leaves over."""
-        lines = step.result.casefold().splitlines() if isinstance(step.result, str) else []
-        used = split_words(f"{step.call} {self._workspace.specs[step.call.tool].summary}")
-        left = [word for word in self._request.words if len(word) > 4 and not overlap(word, used)]
-        return next((w for w in left if 0 < sum(w in line for line in lines) < len(lines)), "")
+
+def _sought(request: Request, texts: Sequence[Any], known: str) -> str:
+    """A word of the request that is in some of the texts, and that `known` does not account for."""
+    words = [set(split_words(str(text))) for text in texts]
+    left = [w for w in request.words if len(w) > 4 and not overlap(w, split_words(known))]
+    return next((w for w in left if 0 < sum(w in own for own in words) < len(words)), "")
 
 
-def _unsaid(
-    code: str, specs: Sequence[ToolSpec], request: Request
-) -> Iterator[tuple[str, str, bool]]:
-    """Each tool and optional argument with a value not in the request, and if that is a date."""
+def _comments(lines: Sequence[str]) -> str:
+    return "".join(f"# {line}\n" for line in lines)
+
+
+def _invented(
+    code: str, specs: Sequence[ToolSpec], request: Request, line: Line | None = None
+) -> set[tuple[str, str]]:
+    """Each tool and optional argument whose value the request gives no ground for."""
     optional = {spec.name: {a.name: a for a in spec.args if not a.required} for spec in specs}
+    found = set()
     for call in _calls(code, optional):
         tool = ast.unparse(call.func)
-        for keyword in call.keywords:
-            arg, value = optional[tool].get(keyword.arg or ""), constant(keyword.value)
+        given = {keyword.arg or "": constant(keyword.value) for keyword in call.keywords}
+        for name, value in given.items():
+            arg = optional[tool].get(name)
             if not arg or value is ABSENT or "enum" in str(arg.json_schema({})):
                 continue
-            is_meant = all(_may_be_meant(each, request) for each in guards.leaves(value))
-            if not (is_meant or (request.overlap(arg.name) and not isinstance(value, str))):
-                yield tool, arg.name, _DATE.search(str(value)) is not None
+            # The words of one value are no ground for another.
+            rest = request.expanded
+            for other in guards.leaves([v for v in given.values() if v != value]):
+                rest = rest.replace(other, " ") if isinstance(other, str) and other[3:] else rest
+            if all(_may_be_meant(each, Request(rest)) for each in guards.leaves(value)):
+                continue
+            if _DATE.search(str(value)):  # Any date may have been worked out from the request.
+                is_meant = line is None or line.probability(f"{name}=") >= MEANT
+            else:
+                is_meant = request.overlap(name) > 0 and not isinstance(value, str | list)
+            if not is_meant:
+                found.add((tool, name))
+    return found
+
+
+def _without(arguments: set[tuple[str, str]], specs: Sequence[ToolSpec]) -> list[ToolSpec]:
+    return [s.without_args([name for tool, name in arguments if tool == s.name]) for s in specs]
 
 
 def _may_be_meant(value: Any, request: Request) -> bool:

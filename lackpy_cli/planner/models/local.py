@@ -73,6 +73,8 @@ class LocalModel:
                     tokens.append(Token(event["content"], chosen["logprob"], others))
                 if "\n" in event.get("content", ""):
                     return Completion(tokens, finished=True)
+                if sum(token.logprob for token in tokens) < prompt.least_logprob:
+                    break
         return Completion(tokens, finished=False)
 
     def _resume(self, prefixes: list[str]) -> None:

@@ -10,6 +10,8 @@ class Prompt(NamedTuple):
     grammar: str
     """In llama.cpp's GBNF. It must describe one line, with its newline."""
     max_tokens: int = 400
+    least_logprob: float = -20
+    """A line that has become this unlikely is nonsense, and is not worth finishing."""
 
 
 class Token(NamedTuple):
