@@ -11,7 +11,6 @@ from lackpy_cli.spec.types import json_kinds
 
 END = '"\\n"+'
 REST_OF_LINE = f"root ::= [^\\n]* {END}"
-YES_OR_NO = f'root ::= (" yes" | " no") {END}'
 MAX_SCHEMA_DEPTH = 6
 
 _SQL_FUNCTIONS = (
@@ -83,14 +82,10 @@ def _rules(rules: Mapping[str, str]) -> str:
     return "".join(f"{name} ::= {rule}\n" for name, rule in rules.items())
 
 
-def action(reads: Sequence[str], changes: Sequence[str], *, names_read: bool) -> str:
-    """A question and the tool to read, or a change and up to three tools that make it."""
-    question = f'" question" ", " {_one_of(["none", *reads])}' if names_read else '" question"'
-    named = f' | {_one_of(changes)} (", " {_one_of(changes)}){{0,2}}' if changes else ""
-    change = f'", " ("none"{named})'
-    if reads:  # A change to several records makes the model think of the list first.
-        change = f'({change} | (", " {_one_of(reads)}){{1,2}} ({change})?)'
-    return f'root ::= ({question} | " change" {change}) {END}'
+def choice(names: Iterable[str], most: int = 1) -> str:
+    """One of some names, or up to `most` of them."""
+    name = _one_of(names)
+    return f'root ::= " " {name} (", " {name}){{0,{most - 1}}} {END}'
 
 
 def query(

@@ -4,39 +4,69 @@ Each is a text that the model only has to go on with, so no chat template is nee
 costs time on each machine's first request, so each example teaches something that no other does.
 """
 
-ACTIONS = """\
-Each request is a question, which only reads, or a change. It is matched to the functions that do \
-just that, or to none.
+KINDS = """\
+Some requests only ask for information. Others ask for an action, which changes something.
+
+""" + "".join(
+    f"Request: {request}\nAsks for: {kind}\n"
+    for request, kind in (
+        ("titles of the returned books", "information"),
+        ("renew everything Wren has out", "action"),
+        ("fetch the late fees for May and add them up", "information"),
+        ("could you check in 12?", "action"),
+        ("read notes.txt", "information"),
+        ("shelf B is full, so Salt goes to C", "action"),
+        ("lost books per shelf", "information"),
+        ("book a taxi", "action"),
+    )
+)
+
+READS = """\
+Each request is matched to the function that gives the data for it.
 
 Functions:
 list_books: List the books
 count_books
 read_book(id)
 get_fines(month): The fines of a month
+
+Request: titles of the returned books
+Function: list_books
+Request: late fees for May
+Function: get_fines
+Request: author of 12
+Function: read_book
+Request: will it rain?
+Function: none
+Request: count the books on each shelf
+Function: list_books
+Request: how many are lost?
+Function: count_books
+
+Functions:
+"""
+
+CHANGES = """\
+Each request is matched to the functions that do just that action, or to none.
+
+Functions:
 extend_loan(book_id, days): Extend a loan
 return_book(book_id): Mark a book returned
 add_note(book_id, text): Add a note to a book
+update_reader(id, name, town)
 
-Request: titles of the returned books
-Answer: question, list_books
 Request: renew everything Wren has out
-Answer: change, extend_loan
-Request: rename book 12 to Salt
-Answer: change, none
-Request: fetch the late fees for May and add them up
-Answer: question, get_fines
+Function: extend_loan
+Request: discard the books that are over 9 years old
+Function: none
 Request: note "torn" on 7 and check it in
-Answer: change, add_note, return_book
-Request: author of 12
-Answer: question, read_book
-Request: count the books on each shelf
-Answer: question, list_books
-Request: how many are lost?
-Answer: question, count_books
+Function: add_note, return_book
+Request: Kit has moved, so put her in York
+Function: update_reader
+Request: rename book 12 to Salt
+Function: none
 Request: return the books that are on shelf B and over 9 days late
-Answer: change, return_book
-Request: book a taxi
-Answer: change, none
+Function: return_book
 
 Functions:
 """
@@ -118,8 +148,8 @@ _QUERY_EXAMPLES = (
         "DISTINCT books.title FROM books JOIN loans ON loans.book_id = books.id "
         "JOIN readers ON loans.reader_id = readers.id WHERE readers.town = 'York'",
     ),
-    ("average age of the readers", "NULL"),
-    ("throw away book 12", "NULL"),
+    ("age of the readers", "NULL"),
+    ("which shelf is fullest", "shelf FROM books GROUP BY shelf ORDER BY count(*) DESC LIMIT 1"),
     (
         "list the unshelved books of the last 30 days",
         "* FROM books WHERE shelf IS NULL AND added >= date('now', '-30 days')",
@@ -130,7 +160,7 @@ _QUERY_EXAMPLES = (
         "INTERSECT SELECT shelf FROM books WHERE price_cents < 500",
     ),
     (
-        "Find the lowest and mean price for each genre.",
+        "Find the lowest and average price for each genre.",
         "genre, min(price_cents), avg(price_cents) FROM books GROUP BY genre",
     ),
     (

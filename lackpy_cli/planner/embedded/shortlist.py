@@ -5,18 +5,24 @@ from collections.abc import Sequence
 
 from lackpy_cli.catalog.search import rank
 from lackpy_cli.planner.embedded.relevance import similarities
+from lackpy_cli.planner.request import Request
 from lackpy_cli.planner.samples import records_in, required
 from lackpy_cli.planner.tables import LABEL_FIELDS
 from lackpy_cli.planner.workspace import Workspace
 from lackpy_cli.spec.specs import ToolSpec
 
-READS, CHANGES, NAMED_LISTS = 6, 5, 2
+READS, CHANGES, NAMED_LISTS = 6, 6, 2
 SEARCHED_LISTS = 24
 _NAME = re.compile(r"[^\W\d_]\w*(?:[-_./@]\w+)+")
 """Such as `billing-db`: a record's name, which says nothing of the tool that has it."""
 
 
-def shortlist(
+def likely_changes(specs: Sequence[ToolSpec], request: Request) -> list[ToolSpec]:
+    """They depend on the request alone, and never on a reply."""
+    return [spec for _, spec in rank(specs, request.expanded, similarities)[:CHANGES]]
+
+
+def likely_reads(
     specs: Sequence[ToolSpec], workspace: Workspace
 ) -> tuple[list[ToolSpec], dict[str, str]]:
     """The likeliest tools, and a note for each that lists a record which the request names."""
@@ -25,12 +31,9 @@ def shortlist(
     listers = [spec for spec in ranked if workspace.is_lister(spec) and not required(spec)]
     holders = _holders(_NAME.findall(request.text), listers[:SEARCHED_LISTS], workspace)
     spoken = [spec for spec in listers if request.overlap(workspace.table_names[spec.name]) == 1]
-    first = {spec.name: spec for spec in [*holders.values(), *spoken[:NAMED_LISTS]]}
-    reads = first | {spec.name: spec for spec in ranked if spec.read_only}
-    # The changes on offer depend on the request alone, and never on a reply.
-    changes = [spec for spec in ranked if not spec.read_only]
+    reads = {spec.name: spec for spec in [*holders.values(), *spoken[:NAMED_LISTS], *ranked]}
     hints = {spec.name: f"Lists {name}, and others" for name, spec in holders.items()}
-    return [*list(reads.values())[:READS], *changes[:CHANGES]], hints
+    return list(reads.values())[:READS], hints
 
 
 def _holders(

@@ -3,13 +3,14 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
 from lackpy_cli.catalog.search import split_words
 from lackpy_cli.planner import keys, saved
 from lackpy_cli.planner.embedded import grammars, prompts, relevance, views
-from lackpy_cli.planner.embedded.shortlist import shortlist
+from lackpy_cli.planner.embedded.shortlist import likely_changes, likely_reads
 from lackpy_cli.planner.embedded.sureness import SURE, Asker, Line, NoTool, sureness
 from lackpy_cli.planner.embedded.writers import SMALL_KIT, LineWriter, PythonWriter, QueryWriter
 from lackpy_cli.planner.loop import Attempt, try_out, work_out
@@ -21,7 +22,9 @@ from lackpy_cli.planner.tables import is_scalar
 from lackpy_cli.planner.workspace import Workspace
 from lackpy_cli.spec.specs import ToolSpec
 
-WHOLE_LISTING = 24
+WHOLE_LISTING, MAX_CHANGES = 16, 3
+CHANGE, MAYBE_CHANGE = 0.6, 0.4
+"""From the first probability on, a request is a change. From the second, it is if a tool fits."""
 NEAR, NEAREST = 0.45, 2
 """How like the request a saved program must be for the model to see it, and how many it sees."""
 SAME_REQUEST, SAME_CHANGE = 0.6, 0.01
@@ -74,7 +77,6 @@ class Solver:
             scored += [(sureness(writer.lines[each.text]), each, writer) for each in attempts]
             score, last, _ = scored[-1]
             if not last.problem and score >= SURE:
-                last.doubts += self._doubts_of_change(last)
                 return [last], not last.doubts
         if refusal and not scored:
             raise refusal
@@ -122,47 +124,60 @@ class Solver:
         if not found or not set(request.numbers) <= set(re.findall(r"\d+", asked)):
             return 0, call
         text = f"A: {asked}\nB: {' '.join(request.text.split())}\nSame:"
-        return self._ask.agreement(prompts.SAME_REQUEST, text), call
+        return self._ask.weigh(prompts.SAME_REQUEST, text, "yes", "no"), call
 
     def _action(self) -> Action:
         """Nothing from a reply is in view here, so no reply can choose what is changed."""
-        workspace, request, specs = self._workspace, self._request, self._specs
-        if not specs:
+        workspace, request = self._workspace, self._request
+        if not self._specs:
             raise NoTool("no saved program of the kit does just this")
+        text = f"{views.asked(request)[0]}\nAsks for:"
+        is_change = self._ask.weigh(prompts.KINDS, text, "action", "information")
+        reads = [spec for spec in self._specs if spec.read_only]
+        changes = [spec for spec in self._specs if not spec.read_only]
+        # A tool with no grade counts as a change, though it may only give information.
+        if is_change >= CHANGE or not reads:
+            return Action([], self._changes_among(changes))
+        if is_change >= MAYBE_CHANGE and changes:
+            with suppress(NoTool):
+                return Action([], self._changes_among(changes))
+        if self._is_small:
+            tables = workspace.tables(spec.name for spec in reads)
+            if not reads[1:] or (all(map(self._is_table, reads)) and views.is_narrow(tables)):
+                return Action([spec.name for spec in reads], [])
         notes: dict[str, str] = {}
+        if len(reads) > WHOLE_LISTING:
+            reads, notes = likely_reads(reads, workspace)
+        self._offered = reads
+        return Action(self._choose(prompts.READS, reads, notes, most=1), [])
+
+    def _changes_among(self, specs: list[ToolSpec]) -> list[ToolSpec]:
         if len(specs) > WHOLE_LISTING:
-            specs, notes = shortlist(specs, workspace)
-        elif self._is_small:
-            workspace.tables(spec.name for spec in specs if spec.read_only)
-        self._offered = specs
-        reads = [spec for spec in specs if spec.read_only]
-        are_tables = self._is_small and all(map(self._is_table, reads))
-        are_tables = are_tables and views.is_narrow(workspace.tables(spec.name for spec in reads))
-        if len(specs) == len(reads) and (are_tables or len(specs) == 1):
-            return Action([spec.name for spec in reads], [])
-        changing = {
-            spec.name: relevance.with_bearing_arguments(spec, request)
-            for spec in specs
-            if not spec.read_only
-        }
-        listing = "".join(
-            f"{views.listed(changing.get(spec.name, spec), notes.get(spec.name, ''))}\n"
-            for spec in specs
+            specs = likely_changes(specs, self._request)
+        offered = {s.name: relevance.with_bearing_arguments(s, self._request) for s in specs}
+        self._offered = self._specs if self._is_small else []
+        names = self._choose(prompts.CHANGES, list(offered.values()), {}, most=MAX_CHANGES)
+        return [offered[name] for name in names]
+
+    def _choose(
+        self, opening: str, specs: list[ToolSpec], notes: dict[str, str], most: int
+    ) -> list[str]:
+        refusal = NoTool(
+            f"no tool of the kit {'gives this' if opening is prompts.READS else 'makes this change'}"
         )
+        if not specs:
+            raise refusal
+        listing = "".join(f"{views.listed(spec, notes.get(spec.name, ''))}\n" for spec in specs)
+        is_same_each_time = all(s.read_only or relevance.has_few_arguments(s) for s in specs)
         line = self._ask(
-            [prompts.ACTIONS, f"{listing}\n"],
-            "\n".join([*views.asked(request), "Answer:"]),
-            grammars.action([s.name for s in reads], list(changing), names_read=not are_tables),
-            is_shared=specs is self._specs,
+            [opening, f"{listing}\n"],
+            "\n".join([*views.asked(self._request), "Function:"]),
+            grammars.choice(["none", *(spec.name for spec in specs)], most),
+            is_shared=len(self._specs) <= WHOLE_LISTING and is_same_each_time,
         )
-        kind, *names = _meant_names(line)
-        changes = [changing[name] for name in names if name in changing]
-        # It takes many an order for a change, such as one to fetch, but then names no such tool.
-        if "none" in names:
-            what = "makes this change" if kind == "change" else "gives this"
-            raise NoTool(f"no tool of the kit {what}")
-        chosen = [name for name in names if name not in changing]
-        return Action([spec.name for spec in reads] if are_tables else chosen, changes)
+        if "none" in (names := _meant_names(line)):
+            raise refusal
+        return names
 
     def _doubts_of_change(self, attempt: Attempt) -> Iterator[Problem]:
         """A small model takes a near change for one that the kit lacks, but can often tell."""
@@ -172,7 +187,7 @@ class Solver:
             does = views.purpose(spec) or " ".join(split_words(spec.name))
             function = f"{call.tool}({', '.join(names)}): {does}"
             text = f"Request: {self._request.text}\nFunction: {function}\nSame action:"
-            if self._ask.agreement(prompts.SAME_ACTION, text) < SAME_CHANGE:
+            if self._ask.weigh(prompts.SAME_ACTION, text, "yes", "no") < SAME_CHANGE:
                 yield Problem(f"{spec.name} may be another change than was asked for")
 
     def _is_table(self, spec: ToolSpec) -> bool:
@@ -203,15 +218,22 @@ class Solver:
         if not action.changes:
             spec = workspace.specs[action.reads[0]]
             workspace.tables([spec.name])
+            if self._is_table(spec):
+                return True
+            if workspace.is_lister(spec):  # A query can call a search too.
+                return self._is_small and any(map(self._is_table, self._specs))
+            if not (lister := self._lister_beside(spec)):
+                return False
+            table = next(iter(workspace.tables([lister.name]).values()))
             # A list that is whole in one page answers all that a count of it can, and more.
-            lister = self._lister_beside(spec) if spec.returns == "int" else None
-            table = lister and next(iter(workspace.tables([lister.name]).values()))
-            # So does a table for a search, which a query can still call.
-            has_table = self._is_small and any(map(self._is_table, self._specs))
-            is_search = workspace.is_lister(spec) and has_table
-            return self._is_table(spec) or is_search or bool(table and table.is_whole)
+            if spec.returns == "int":
+                return table.is_whole
+            # To get one record, the request must name one.
+            values = [value for column in table.fields if column.is_unique for value in column.seen]
+            is_named = any(map(self._request.says, values))
+            return table.is_whole and bool(required(spec)) and not is_named
         needed = [(arg, spec) for spec in action.changes for arg in required(spec)]
-        if not self._is_small and not action.reads:  # A name in the request needs no list.
+        if not self._is_small:  # A name in the request needs no list.
             needed = [(arg, spec) for arg, spec in needed if keys.is_id(arg.name)]
         tools = [spec.name for spec in self._tables(action)]
         tables = workspace.tables([*tools, *(s.name for s in action.changes)] if needed else [])
@@ -263,5 +285,5 @@ def _meant_names(line: Line) -> list[str]:
         else:
             is_forced[-1] |= not names[-1] and token.logprob < FORCED
             names[-1] += token.text.strip()
-    later = [name for name, forced in zip(names[2:], is_forced[2:], strict=True) if not forced]
-    return list(dict.fromkeys(names[:2] + later))
+    later = [name for name, forced in zip(names[1:], is_forced[1:], strict=True) if not forced]
+    return list(dict.fromkeys(names[:1] + later))

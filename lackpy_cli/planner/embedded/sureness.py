@@ -11,7 +11,7 @@ from lackpy_cli.planner.models.prompt import Completer, Prompt, Token
 
 DECLINING = 0.3
 """It declines when the model gives declining at least this probability."""
-SURE = 0.0
+SURE = 0.003
 
 
 class NoTool(PlannerError):
@@ -73,11 +73,12 @@ class Asker:
             prefixes, text = prefixes[:-1], prefixes[-1] + text
         return self._complete(Prompt(tuple(mask(prefixes)), mask(text), grammar))
 
-    def agreement(self, prefix: str, text: str) -> float:
-        """The probability of a yes, where the answer is yes or no."""
-        line = self._complete(Prompt((prefix,), mask(text), grammars.YES_OR_NO))
-        yes, no = line.chance("yes"), line.chance("no")
-        return yes / (yes + no) if yes else 0
+    def weigh(self, prefix: str, text: str, word: str, other: str) -> float:
+        """The probability of `word`, where the answer is that or `other`. Each is one token."""
+        prompt = Prompt((prefix,), mask(text), grammars.choice([word, other]), max_tokens=1)
+        line = Line(prompt, self._model.complete(prompt).tokens)
+        own = line.chance(word)
+        return own / (own + line.chance(other)) if own else 0
 
     def other_lines(self, line: Line) -> Iterator[Line]:
         """What it writes with its second choice at each of the places where it was most torn."""

@@ -129,8 +129,7 @@ def all_columns(tables: Tables) -> Shown:
         table: [
             column
             for column in table.columns.values()
-            if not column.named_through
-            and (
+            if (
                 column.is_field
                 or (column.argument and column.argument.required)
                 or not any(overlap(column.name, split_words(f.name)) == 1 for f in table.fields)
@@ -186,7 +185,9 @@ def _column(column: Column, shown: Shown) -> str:
     parts = [identifier(column.name)]
     argument, key = column.argument, column.references
     lifting = unfiltered(column.table.spec).get(column.name)
-    choices = [c for c in column.declared_choices if c not in (lifting, "all")] or column.categories
+    choices = [c for c in column.declared_choices if c not in (lifting, "all")]
+    if not choices and not (argument and argument.required):  # Its sample is of one call alone.
+        choices = column.categories
     if column.is_list:
         parts.append("LIST")
     if key and key in shown.get(key.table, ()):

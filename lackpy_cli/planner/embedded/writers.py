@@ -216,6 +216,7 @@ class PythonWriter(LineWriter):
             for spec in self._specs
             if spec.name in chosen[:1] and not workspace.changing and self._is_opaque(spec)
         ]
+        self._uses = [f"Use {name}" for name in chosen[:1] if specs[1:]]
         self._look: Line | None = None
         self._long_lists: set[str] = set()
         self._long_texts: set[str] = set()
@@ -268,7 +269,7 @@ class PythonWriter(LineWriter):
             for examples in (declared, self._examples)
         )
         prefixes = [prompts.CALLS, f"{shown}\n{own}"]
-        text = near + _comments([*views.asked(request), *self._today()])
+        text = near + _comments([*views.asked(request), *self._today(), *self._uses])
         notes, lines = _comments(self._notes), []
         if self._to_look_at:
             # A note is about what was made of the reply, unless the call itself failed.
@@ -365,7 +366,11 @@ class PythonWriter(LineWriter):
             left = [w for w in self._request.words if not overlap(w, split_words(attempt.text))]
             if fields := [name for name in attempt.output if overlap(name, left) == 1]:
                 yield Problem(f"just {dumps(fields[:3])} of it is asked for")
-        if attempt.output == 0 and attempt.output is not False and texts:
+        if (
+            attempt.output == 0
+            and attempt.output is not False
+            and (texts or not any(s.result for s in attempt.steps))
+        ):
             yield Problem("nothing matches")
 
 
