@@ -23,7 +23,7 @@ PETS = "SELECT name FROM pets WHERE"
 
 
 class Scripted:
-    """It gives each line in turn, and then repeats the last. `{a|b}` is a token that it is torn on."""
+    """It gives each line in turn, then repeats the last. `{a|b}` is a token it is torn on."""
 
     def __init__(self, action, lines, agrees):
         self.action, self.lines, self.agrees = action, list(lines), agrees
@@ -33,8 +33,10 @@ class Scripted:
         self.prompts.append(prompt)
         if '" yes"' in prompt.grammar:
             line = "yes" if self.agrees else "no"
-        elif prompt.text.endswith("Answer:"):
-            line = self.action
+        elif prompt.text.endswith("Asks for:"):
+            line = self.action.partition(": ")[0]
+        elif prompt.text.endswith("Function:"):
+            line = self.action.partition(": ")[2]
         else:
             line = (self.lines.pop(0) if self.lines[1:] else self.lines[0]).removeprefix("SELECT")
         parts = filter(None, re.split(r"(,|\{\w+\|\w+\})", f" {line.strip()}"))
@@ -56,7 +58,7 @@ def ask(project, monkeypatch):
     # The encoder is a download too. Without it, words alone decide what bears on a request.
     monkeypatch.setattr(relevance, "similarities", lambda text, others: [0.0] * len(others))
 
-    def run(intent, *lines, action="question, list_pets", kit="desk", agrees=True, **options):
+    def run(intent, *lines, action="information: list_pets", kit="desk", agrees=True, **options):
         run.model = Scripted(action, lines, agrees)
         monkeypatch.setattr(base, "load", lambda identity: run.model)
         return project.service().execute_intent(intent, kit, dry_run=True, fresh=True, **options)
@@ -90,11 +92,11 @@ def test_it_is_told_where_the_named_values_are_and_what_terms_mean(project, ask)
 
 
 def test_the_action_is_fixed_with_no_reply_in_view(ask):
-    outcome = ask("give pet 2 to O3", "SELECT rehome_pet(2, 'O3')", action="change, rehome_pet")
-    action, query = ("".join([*each.prefixes, each.text]) for each in ask.model.prompts[:2])
+    outcome = ask("give pet 2 to O3", "SELECT rehome_pet(2, 'O3')", action="action: rehome_pet")
+    _, action, query = ("".join([*each.prefixes, each.text]) for each in ask.model.prompts)
     assert str(outcome.plan) == 'rehome_pet(pet_id=2, owner_id="O3")'
     assert "'cat'" in query and "cat" not in action
-    grammar = ask.model.prompts[1].grammar
+    grammar = ask.model.prompts[-1].grammar
     assert "refund_bill" not in grammar and "O3" in grammar and "O2" not in grammar
 
 
@@ -122,7 +124,7 @@ def test_a_corrected_query_is_run(ask):
 
 
 def test_a_change_to_every_record_or_of_another_kind_is_asked_about(ask):
-    action = "change, refund_bill"
+    action = "action: refund_bill"
     every = ask("refund the late bill", "SELECT refund_bill(id) FROM bills", action=action)
     other = ask("resend bill 11", "SELECT refund_bill(11)", action=action, agrees=False)
     assert "every record" in str(every.error) and "another change" in str(other.error)
@@ -172,7 +174,7 @@ def test_a_text_is_read_whole_and_an_invented_argument_is_never_sent(project, as
         "how many edits has Kit?", 'log(trace="abc")', "log()", 'reply.count("Kit")', kit="log"
     )
     assert outcome.output == 5 and "by: Kit" in ask.model.seen
-    assert "trace=" not in ask.model.prompts[1].grammar
+    assert "trace=" not in ask.model.prompts[2].grammar
 
 
 def test_of_a_nested_filter_it_sees_what_bears_on_the_request(project, ask):

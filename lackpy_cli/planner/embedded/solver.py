@@ -162,9 +162,8 @@ class Solver:
     def _choose(
         self, opening: str, specs: list[ToolSpec], notes: dict[str, str], most: int
     ) -> list[str]:
-        refusal = NoTool(
-            f"no tool of the kit {'gives this' if opening is prompts.READS else 'makes this change'}"
-        )
+        lack = "gives this" if opening is prompts.READS else "makes this change"
+        refusal = NoTool(f"no tool of the kit {lack}")
         if not specs:
             raise refusal
         listing = "".join(f"{views.listed(spec, notes.get(spec.name, ''))}\n" for spec in specs)
