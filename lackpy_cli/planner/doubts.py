@@ -3,6 +3,7 @@
 A doubt goes back to the model once. A chat model may stand by its query. The embedded one asks.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -24,7 +25,7 @@ def about_data(attempt: Attempt) -> Iterator[Problem]:
     if (query := attempt.query) is None:
         return
     for column, text, is_equality in _compared_texts(query):
-        stored = distinct_values(_values(column, attempt))
+        stored = distinct_values(values_of(column, attempt))
         near = [value for value in stored if squeezed(str(value)) == squeezed(text)]
         if column.is_list and is_equality:
             yield Problem(f"{column} is a list; use has({column}, {quoted(text)})")
@@ -36,7 +37,7 @@ def about_data(attempt: Attempt) -> Iterator[Problem]:
         first = order.expressions[0] if order and select.args.get("limit") else None
         ranked = query.column(first.this) if first and first.args.get("nulls_first") else None
         is_tested = where and any(query.column(n) is ranked for n in where.find_all(exp.Column))
-        if ranked and not is_tested and None in _values(ranked, attempt):
+        if ranked and not is_tested and None in values_of(ranked, attempt):
             yield Problem(f"NULL sorts first, so it needs WHERE {ranked} IS NOT NULL")
 
 
@@ -46,10 +47,19 @@ def about_query(attempt: Attempt) -> Iterator[Problem]:
         return
     for column, text, _ in _compared_texts(query):
         if text not in [
-            *map(str, distinct_values(_values(column, attempt))),
+            *map(str, distinct_values(values_of(column, attempt))),
             *column.declared_choices,
         ]:
-            yield Problem(f"no {column} is {quoted(text)}")
+            tables = {use.table for use in query.uses}
+            holders = [each for table in tables for each in table.fields if text in each.seen]
+            instead = f"; use {min(map(str, holders))} = {quoted(text)}" if holders else ""
+            yield Problem(f"no {column} is {quoted(text)}{instead}")
+    for like in query.tree.find_all(exp.Like):
+        column, pattern = query.column(like.this), constant(like.expression)
+        if column and column.is_field and isinstance(pattern, str):
+            fits = re.compile(re.escape(pattern).replace("%", ".*").replace("_", "."), re.I | re.S)
+            if not any(fits.fullmatch(str(value)) for value in values_of(column, attempt)):
+                yield Problem(f"no {column} is LIKE {quoted(pattern)}")
     for one, other in _compared_columns(query):
         links = links_between(one.table, other.table)
         targets = {one.references or one, other.references or other}
@@ -64,7 +74,7 @@ def about_query(attempt: Attempt) -> Iterator[Problem]:
         yield Problem("it would change every record")
 
 
-def _values(column: Column, attempt: Attempt) -> list[Any]:
+def values_of(column: Column, attempt: Attempt) -> list[Any]:
     """Those of the sample, which may be a part or a day old, and those that were just read."""
     replies = [step.result for step in attempt.steps if step.call.tool == column.table.spec.name]
     if labels := column.table.labels:

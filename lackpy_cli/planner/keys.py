@@ -26,7 +26,9 @@ def key_of(table: Table) -> Column | None:
         if found and found.is_field and (found.is_unique or not found.values):
             return found
     first = table.fields[:2]
-    return next((c for c in first if c.is_unique and (c is first[0] or is_id(c.name))), None)
+    # The sample of a tool that needs an argument is of one call, where anything may be unique.
+    leading = [] if required(table.spec) else first[:1]
+    return next((c for c in first if c.is_unique and (c in leading or is_id(c.name))), None)
 
 
 def subject_score(arg: ArgSpec, spec: ToolSpec, table: str) -> float:
@@ -47,6 +49,8 @@ def key_for(arg: ArgSpec, spec: ToolSpec, tables: Iterable[Table]) -> Column | N
         key, same = key_of(table), table.column(arg.name)
         if key is None or table.parent or not table.is_list or table.spec.name == spec.name:
             continue
+        if key.name != arg.name and key.name in spec.arg_names and not _about(arg.name):
+            continue  # In `assign_issue(number, login)`, the issue is named already.
         score = subject_score(arg, spec, table.name)
         if same is key and arg.name not in ("id", "number"):
             score += 1

@@ -93,6 +93,12 @@ class Query:
     def column(self, node: exp.Expr) -> Column | None:
         return found[1] if (found := self.resolve(node)) else None
 
+    def only_table_needed(self) -> Table | None:
+        """Of a query that joins, a table that has every column which it names outside ON."""
+        names = [n.name for n in self.tree.find_all(exp.Column) if not n.find_ancestor(exp.Join)]
+        tables = [use.table for use in self.uses] if self.tree.find(exp.Join) else []
+        return next((t for t in tables[::-1] if names and all(map(t.column, names))), None)
+
     def stands_alone(self, part: exp.Expr) -> bool:
         """Whether a subquery is known to need nothing of the query around it."""
         own = [source for select in part.find_all(exp.Select) for source in sources(select)]

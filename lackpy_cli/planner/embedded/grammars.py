@@ -1,7 +1,7 @@
 """The grammars of the local model's answers, in llama.cpp's GBNF. Every name in them exists."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from lackpy_cli.planner.tables import Column, Table, identifier, quoted
@@ -11,7 +11,7 @@ from lackpy_cli.spec.types import json_kinds
 
 END = '"\\n"+'
 REST_OF_LINE = f"root ::= [^\\n]* {END}"
-MAX_SCHEMA_DEPTH = 6
+MAX_SCHEMA_DEPTH, MAX_PAIRS = 6, 12
 
 _SQL_FUNCTIONS = (
     "count sum avg min max abs round length lower upper trim substr instr replace coalesce nullif "
@@ -43,7 +43,7 @@ call ::= function "(" ("*" | "DISTINCT "? values)? ")" (" OVER (" window ")")?
 window ::= ("PARTITION BY " values " "?)? ("ORDER BY " orderings)?
 case ::= "CASE" (" WHEN " condition " THEN " value)+ (" ELSE " value)? " END"
 cast ::= "CAST(" value " AS " ("INTEGER" | "REAL" | "TEXT") ")"
-column ::= (alias ".")? name | qualified
+column ::= bare | alias "." name | qualified
 alias ::= [a-z] | [Tt] [1-9]
 constant ::= text | number | "TRUE" | "FALSE"
 constants ::= constant | "(" constant (", " constant)+ ")"
@@ -92,13 +92,17 @@ def query(
     shown: Mapping[Table, list[Column]],
     changes: Sequence[ToolSpec],
     ids: Mapping[tuple[str, str], list[Any]],
+    *,
+    ambiguous: Collection[str] = (),
+    after_results: bool = False,
 ) -> str:
-    """What may follow SELECT. With `changes`, the results are the calls of just those tools.
+    """What may follow SELECT, or its results.
 
-    `ids` has, by tool and argument, the only constants that may name a record.
+    With `changes`, the results are the calls of just those tools. `ids` has, by tool and
+    argument, the only constants that may name a record. An `ambiguous` column needs its table.
     """
     names = {table: [identifier(column.name) for column in shown[table]] for table in shown}
-    root = '(selection | " NULL")'
+    root = "from" if after_results else '(selection | " NULL")'
     if changes:
         # A call that names a column needs a table to take it from.
         alone, from_table = (
@@ -112,6 +116,7 @@ def query(
             "stored": '(column | "(" query ")") (" " [-+*/] " " term)*',
             "function": _one_of([*_SQL_FUNCTIONS.split(), *_SQL_FUNCTIONS.upper().split()]),
             "name": _one_of(name for own in names.values() for name in own),
+            "bare": _one_of(n for own in names.values() for n in own if n not in ambiguous),
             "qualified": " | ".join(qualified),
             "table": _one_of(identifier(table.name) for table in shown),
         }
@@ -145,38 +150,47 @@ def _call(spec: ToolSpec, arguments: Mapping[str, str]) -> str:
 
 def python(specs: Sequence[ToolSpec], *, one_call: bool = False) -> str:
     """An expression, or else just one call. Each tool's arguments follow their schemas."""
-    calls = []
+    calls: list[str] = []
+    names: dict[str, str] = {}
     for spec in specs:
         arguments = {}
         for arg in spec.args:
-            value = _value(arg.json_schema(spec.types), MAX_SCHEMA_DEPTH)
+            value = _value(arg.json_schema(spec.types), MAX_SCHEMA_DEPTH, names)
             value = value if one_call else f"({value} | found)"
             arguments[arg.name] = f"{_one_of([python_name(arg.name) + '='])} {value}"
         calls.append(_call(spec, arguments))
     body = '(tool-call | "None")' if one_call else 'expression (", " tool-call)*'
     rules = {"tool-call": " | ".join(calls), "builtin": _one_of(_BUILTINS.split())}
-    return _PYTHON + _rules({"root": f'" " {body} {END}'} | rules)
+    parts = {name: rule for rule, name in names.items()}
+    return _PYTHON + _rules({"root": f'" " {body} {END}'} | rules | parts)
 
 
-def _value(schema: Any, depth: int) -> str:
-    """A Python literal that fits a JSON Schema."""
+def _value(schema: Any, depth: int, names: dict[str, str]) -> str:
+    """A Python literal that fits a JSON Schema.
+
+    `names` gains a name for each part that repeats, or the grammar would double at every level.
+    """
+
+    def listed(rule: str, more: str) -> str:
+        name = names.setdefault(rule, f"part-{len(names)}")
+        return f'{name} (", " {name}){more}'
+
     if not isinstance(schema, dict) or not depth:
         return "any"
     if choices := [choice for choice in schema.get("enum") or () if choice is not None]:
         return _one_of(map(literal, choices))
-    options = [_value(each, depth - 1) for each in schema.get("anyOf") or schema.get("oneOf") or ()]
+    alternatives = schema.get("anyOf") or schema.get("oneOf") or ()
+    options = [_value(each, depth - 1, names) for each in alternatives]
     for kind in sorted(json_kinds(schema) - {"null"}) if not options else ():
         if kind == "array":
-            item = _value(schema.get("items"), depth - 1)
-            options.append(f'"[" {item} (", " {item})* "]"')
+            options.append(f'"[" {listed(_value(schema.get("items"), depth - 1, names), "*")} "]"')
         elif kind == "object" and (properties := schema.get("properties")):
             pairs = [
-                f"{_one_of([literal(name) + ': '])} {_value(inner, depth - 1)}"
+                f"{_one_of([literal(name) + ': '])} {_value(inner, depth - 1, names)}"
                 for name, inner in properties.items()
             ]
-            pair = f"({' | '.join(pairs)})"
-            more = f'(", " {pair}){{0,{len(pairs) - 1}}}' if pairs[1:] else ""
-            options.append(f'"{{" {pair} {more} "}}"')
+            more = f"{{0,{min(len(pairs), MAX_PAIRS) - 1}}}"
+            options.append(f'"{{" {listed(" | ".join(pairs), more)} "}}"')
         else:
             plain = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
             options.append(plain.get(kind, "any"))

@@ -71,22 +71,23 @@ Function: return_book
 Functions:
 """
 
-SAME_ACTION = """\
-Does the function do what the request says, in other words? If it is another action on the same \
-thing, the answer is no.
+RIGHT_FUNCTION = """\
+Is the function the right one for the request? It is wrong if it does another action, or the \
+opposite.
 
 """ + "".join(
-    f"Request: {request}\nFunction: {function}\nSame action: {answer}\n"
+    f"Request: {request}\nFunction: {function}\nThe function is: {answer}\n"
     for request, function, answer in (
-        ("renew loan 7", "extend_loan(book_id, days): Extend a loan", "yes"),
-        ("reprint book 12", "discard_book(book_id): Discard a book", "no"),
-        ("let Wren have book 3", "lend(book_id, reader_id): Lend a book to a reader", "yes"),
-        ("reserve book 3 for Wren", "lend(book_id, reader_id): Lend a book to a reader", "no"),
-        ("toss all the torn ones", "discard_book(book_id): Discard a book", "yes"),
-        ("we moved, so put Salt on shelf C", "update_book(id, shelf): update book", "yes"),
-        ("unblock reader 7", "block_reader(id): Block a reader", "no"),
-        ("change the genre of 12 to crime", "move_book(id, shelf): Move a book to a shelf", "no"),
-        ("check in 12", "return_book(book_id): Mark a book returned", "yes"),
+        ("renew each loan of Wren's that is due in May", "extend_loan: Extend a loan", "right"),
+        ("reprint book 12", "discard_book: Discard a book", "wrong"),
+        ("let Wren have book 3", "lend: Lend a book to a reader", "right"),
+        ("reserve book 3 for Wren", "lend: Lend a book to a reader", "wrong"),
+        ("toss all the torn ones", "discard_book: Discard a book", "right"),
+        ("unblock reader 7", "block_reader: Block a reader", "wrong"),
+        ("limit Kit to 5 loans", "update_reader: Update a reader", "right"),
+        ("change the genre of 12 to crime", "set_book_shelf: Set a book's shelf", "wrong"),
+        ("12 came back damaged, order it again", "cancel_order: Cancel an order", "wrong"),
+        ("knock the fine of 7 down to 2 euros", "set_fine: Set a fine", "right"),
     )
 )
 
@@ -106,6 +107,25 @@ or wants another result, the answer is no.
         ("readers with a loan", "readers without a loan", "no"),
         ("how many new readers are in York?", "count the readers in York", "no"),
         ("discard the torn books", "get rid of every book that is torn", "yes"),
+    )
+)
+
+DIFFERENCE = """\
+What does one request ask for that the other does not? Other words for the same thing are no \
+difference.
+
+""" + "".join(
+    f"A: {one}\nB: {other}\nDifference: {answer}\n"
+    for one, other, answer in (
+        ("number of lost books", "how many books have gone missing?", "none"),
+        ("signed poetry books", "which poetry books do we have?", "only A has signed"),
+        ("loans of Wren", "show me what Wren has borrowed, please", "none"),
+        ("loans of Wren", "how many loans has Wren?", "only B counts"),
+        ("total fines in York", "total fines in York last year", "only B has last year"),
+        ("the dearest crime book", "which thriller costs the most", "none"),
+        ("readers with a loan", "readers without a loan", "only B has without"),
+        ("how many readers in York are new?", "count the readers in York", "only A has new"),
+        ("discard the torn books", "get rid of every book that is torn", "none"),
     )
 )
 

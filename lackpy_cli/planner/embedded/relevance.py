@@ -52,6 +52,8 @@ def mentions(columns: list[Column], request: Request, chosen: Sequence[str] = ()
                 text = _first_name(value, column, request)
             if text in phrases and not text.isdecimal() and names.isdisjoint((text, f"{text}s")):
                 is_code = len(text) < 3 or (len(text) == 3 and value.isupper())
+                if len(text) < 3 and value.islower() and not (column.categories or column.is_list):
+                    continue  # Any language has such words.
                 if not is_code or value in request.expanded.replace("-", " ").split():
                     is_exact = squeezed(value) in request.phrases
                     found.append((phrases[text], Mention(value, column, is_exact)))

@@ -1,17 +1,16 @@
 """The local model's steps: a saved program, or else the action and then a query or a call."""
 
 import math
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
 from lackpy_cli.catalog.search import split_words
-from lackpy_cli.planner import keys, saved
-from lackpy_cli.planner.embedded import grammars, prompts, relevance, views
+from lackpy_cli.planner import keys
+from lackpy_cli.planner.embedded import grammars, prompts, relevance, taught, views
 from lackpy_cli.planner.embedded.shortlist import likely_changes, likely_reads
-from lackpy_cli.planner.embedded.sureness import SURE, Asker, Line, NoTool, sureness
+from lackpy_cli.planner.embedded.sureness import Asker, Line, NoTool, sureness
 from lackpy_cli.planner.embedded.writers import SMALL_KIT, LineWriter, PythonWriter, QueryWriter
 from lackpy_cli.planner.loop import Attempt, try_out, work_out
 from lackpy_cli.planner.models.prompt import Completer
@@ -25,10 +24,8 @@ from lackpy_cli.spec.specs import ToolSpec
 WHOLE_LISTING, MAX_CHANGES = 16, 3
 CHANGE, MAYBE_CHANGE = 0.6, 0.4
 """From the first probability on, a request is a change. From the second, it is if a tool fits."""
-NEAR, NEAREST = 0.45, 2
-"""How like the request a saved program must be for the model to see it, and how many it sees."""
-SAME_REQUEST, SAME_CHANGE = 0.6, 0.01
-"""The least probabilities, by the model, that these are what was asked for."""
+NAMED_CHANGE, UNNAMED_CHANGE = 0.01, 0.3
+"""The least probability of a changing tool whose first word is in the request, and of another."""
 FORCED = math.log(0.02)
 """A word this unlikely was written only because the grammar ruled out the model's own."""
 OTHER_READINGS = 2
@@ -52,6 +49,8 @@ class Solver:
             for name, spec in workspace.specs.items()
             if name not in answers or name.startswith("list_")
         ]
+        self._doubts: list[Problem] = []
+        """Of the action itself, which no other program for it could settle."""
         self._offered = self._specs
         self._is_small = len(self._specs) <= SMALL_KIT
 
@@ -60,8 +59,11 @@ class Solver:
 
         `for_choice` says that a person can choose, so that further readings are worth their time.
         """
-        if attempt := self._saved_answer():
+        call, near = taught.find(self._workspace.saved, self._request, self._ask)
+        if call:
+            attempt = try_out(call, self._workspace)
             return [attempt], not attempt.problem
+        self._examples[:0] = [each.example for each in reversed(near)]
         action = self._action()
         self._workspace.changing = frozenset(spec.name for spec in action.changes)
         scored: list[tuple[float, Attempt, LineWriter]] = []
@@ -76,7 +78,8 @@ class Solver:
                 continue
             scored += [(sureness(writer.lines[each.text]), each, writer) for each in attempts]
             score, last, _ = scored[-1]
-            if not last.problem and score >= SURE:
+            if not last.problem and score >= writer.least_sureness(len(attempts)):
+                last.doubts = self._doubts
                 return [last], not last.doubts
         if refusal and not scored:
             raise refusal
@@ -84,6 +87,8 @@ class Solver:
         readings = [attempt for _, attempt, _ in scored]
         if for_choice and not readings[0].error:
             readings += self._other_readings(readings[0], scored[0][2])
+        for reading in readings:
+            reading.doubts += self._doubts
         distinct = {repr((each.output, each.plan, each.error)): each for each in reversed(readings)}
         return [each for each in readings if any(each is kept for kept in distinct.values())], False
 
@@ -91,40 +96,6 @@ class Solver:
         *start, last = writer.lines[best.text]
         for line in islice(self._ask.other_lines(last), OTHER_READINGS):
             yield try_out(writer.finished([*start, line]), self._workspace)
-
-    def _saved_answer(self) -> Attempt | None:
-        """The call of a saved program that does what is asked. Those only near become examples."""
-        workspace, request = self._workspace, self._request
-        texts = [each.request for each in workspace.saved]
-        meanings = relevance.similarities(request.text, texts) if texts else []
-        scores = [max(m, request.overlap(text)) for m, text in zip(meanings, texts, strict=True)]
-        ranked = sorted(zip(scores, workspace.saved, strict=True), key=lambda pair: -pair[0])
-        near = [each for score, each in ranked[:NEAREST] if score >= NEAR]
-        judged = [(self._sameness(each), each) for each in near if each.tool]
-        for (agreement, call), _ in sorted(judged, key=lambda pair: -pair[0][0])[:1]:
-            if agreement >= SAME_REQUEST:
-                return try_out(call, workspace)
-        self._examples[:0] = [each.example for each in reversed(near)]
-        return None
-
-    def _sameness(self, program: saved.Saved) -> tuple[float, str]:
-        """How likely a saved program is what was asked for, and its call for the request."""
-        assert program.tool is not None
-        request, spec = self._request, program.tool.spec
-        call = f"{spec.name}()"
-        if spec.args:
-            shown = views.function(spec, None, request)
-            text = "".join(f"# {line}\n" for line in views.asked(request))
-            grammar = grammars.python([spec], one_call=True)
-            call = self._ask(
-                [prompts.CALLS, f"{shown}\n"], f"{text}answer =", grammar, is_shared=False
-            ).text
-        found = saved.called_by(call, [program])
-        asked = program.asked_with(found[1]) if found else ""
-        if not found or not set(request.numbers) <= set(re.findall(r"\d+", asked)):
-            return 0, call
-        text = f"A: {asked}\nB: {' '.join(request.text.split())}\nSame:"
-        return self._ask.weigh(prompts.SAME_REQUEST, text, "yes", "no"), call
 
     def _action(self) -> Action:
         """Nothing from a reply is in view here, so no reply can choose what is changed."""
@@ -140,7 +111,10 @@ class Solver:
             return Action([], self._changes_among(changes))
         if is_change >= MAYBE_CHANGE and changes:
             with suppress(NoTool):
-                return Action([], self._changes_among(changes))
+                chosen = self._changes_among(changes)
+                if not self._doubts:
+                    return Action([], chosen)
+            self._doubts, self._offered = [], self._specs
         if self._is_small:
             tables = workspace.tables(spec.name for spec in reads)
             if not reads[1:] or (all(map(self._is_table, reads)) and views.is_narrow(tables)):
@@ -149,19 +123,25 @@ class Solver:
         if len(reads) > WHOLE_LISTING:
             reads, notes = likely_reads(reads, workspace)
         self._offered = reads
-        return Action(self._choose(prompts.READS, reads, notes, most=1), [])
+        return Action(_meant_names(self._choose(prompts.READS, reads, notes, most=1)), [])
 
     def _changes_among(self, specs: list[ToolSpec]) -> list[ToolSpec]:
         if len(specs) > WHOLE_LISTING:
             specs = likely_changes(specs, self._request)
         offered = {s.name: relevance.with_bearing_arguments(s, self._request) for s in specs}
         self._offered = self._specs if self._is_small else []
-        names = self._choose(prompts.CHANGES, list(offered.values()), {}, most=MAX_CHANGES)
-        return [offered[name] for name in names]
+        line = self._choose(prompts.CHANGES, list(offered.values()), {}, most=MAX_CHANGES)
+        chosen = [offered[name] for name in _meant_names(line)]
+        self._doubts = [
+            Problem(f"{spec.name} may be another change than was asked for")
+            for spec in chosen
+            if self._may_be_another_change(spec, line.probability(spec.name))
+        ]
+        return chosen
 
     def _choose(
         self, opening: str, specs: list[ToolSpec], notes: dict[str, str], most: int
-    ) -> list[str]:
+    ) -> Line:
         lack = "gives this" if opening is prompts.READS else "makes this change"
         refusal = NoTool(f"no tool of the kit {lack}")
         if not specs:
@@ -174,20 +154,17 @@ class Solver:
             grammars.choice(["none", *(spec.name for spec in specs)], most),
             is_shared=len(self._specs) <= WHOLE_LISTING and is_same_each_time,
         )
-        if "none" in (names := _meant_names(line)):
+        if "none" in _meant_names(line):
             raise refusal
-        return names
+        return line
 
-    def _doubts_of_change(self, attempt: Attempt) -> Iterator[Problem]:
+    def _may_be_another_change(self, spec: ToolSpec, probability: float) -> bool:
         """A small model takes a near change for one that the kit lacks, but can often tell."""
-        for call in {call.tool: call for call in attempt.plan}.values():
-            spec = self._workspace.specs[call.tool]
-            names = [name for name, value in call.args.items() if value is not None]
-            does = views.purpose(spec) or " ".join(split_words(spec.name))
-            function = f"{call.tool}({', '.join(names)}): {does}"
-            text = f"Request: {self._request.text}\nFunction: {function}\nSame action:"
-            if self._ask.weigh(prompts.SAME_ACTION, text, "yes", "no") < SAME_CHANGE:
-                yield Problem(f"{spec.name} may be another change than was asked for")
+        request, does = self._request, spec.summary.rstrip(".")[:80]
+        text = f"{views.asked(request)[0]}\nFunction: {spec.name}: {does}\nThe function is:"
+        probability *= self._ask.weigh(prompts.RIGHT_FUNCTION, text, "right", "wrong")
+        verbs = split_words(spec.name)[:1] + split_words(does)[:1]
+        return probability < (NAMED_CHANGE if any(map(request.overlap, verbs)) else UNNAMED_CHANGE)
 
     def _is_table(self, spec: ToolSpec) -> bool:
         """Whether a query can have all of a tool's records, and guess no argument."""

@@ -11,7 +11,6 @@ from lackpy_cli.planner.models.prompt import Completer, Prompt, Token
 
 DECLINING = 0.3
 """It declines when the model gives declining at least this probability."""
-SURE = 0.003
 
 
 class NoTool(PlannerError):
@@ -79,6 +78,13 @@ class Asker:
         line = Line(prompt, self._model.complete(prompt).tokens)
         own = line.chance(word)
         return own / (own + line.chance(other)) if own else 0
+
+    def turned(self, line: Line, place: int, grammar: str) -> Line:
+        """The line up to a token, and what it writes from there under another grammar."""
+        start = line.tokens[:place]
+        written = line.prompt.text + "".join(token.text for token in start)
+        rest = self._complete(line.prompt._replace(text=written, grammar=grammar))
+        return replace(line, tokens=start + rest.tokens)
 
     def other_lines(self, line: Line) -> Iterator[Line]:
         """What it writes with its second choice at each of the places where it was most torn."""

@@ -2,9 +2,10 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
+from itertools import takewhile
 from typing import Any
 
 from lackpy_cli import paging
@@ -18,7 +19,7 @@ from lackpy_cli.planner.privacy import Problem
 from lackpy_cli.planner.query import is_query
 from lackpy_cli.planner.request import Example, Request, overlap, squeezed
 from lackpy_cli.planner.samples import largest_size, size_argument
-from lackpy_cli.planner.tables import identifier, quoted
+from lackpy_cli.planner.tables import Table, distinct_values, identifier, quoted
 from lackpy_cli.planner.workspace import Workspace
 from lackpy_cli.program.check import MODULES, constant, mistakes, parse, tools_used
 from lackpy_cli.program.signatures import one_line
@@ -29,15 +30,18 @@ SMALL_KIT = 12
 """Up to this size a kit is shown whole, so that the model reads it only once."""
 MEANT = 0.35
 """The least probability of an argument that takes a date, for it to be sent."""
+ENOUGH_RESULTS = 0.25
+"""It tends to give columns unasked. With this probability of ending the results, they end."""
 _PATH = re.compile(r"[^\W\d][\w-]+(?:[_./@][\w-]{2,})+")
 """Such as a file's name or an address, which no language would have as a word."""
-_DATE = re.compile(r"\d{4}-\d\d")
+_DATE = re.compile(r"\d{4}-\d\d(?:-\d\d)?")
 
 
 class LineWriter:
     """What both ways share: the request, examples near it, and notes on what went wrong."""
 
     max_attempts = 3
+    sure, sure_again = 0.02, 0.05
 
     def __init__(self, workspace: Workspace, ask: Asker, examples: Sequence[Example]) -> None:
         self.lines: dict[str, list[Line]] = {}
@@ -68,12 +72,17 @@ class LineWriter:
             unused = [
                 name for name in _PATH.findall(self._request.text) if squeezed(name) not in written
             ]
-            return found + [Problem(f"it must use {name}") for name in unused]
+            found += [Problem(f"it must use {name}") for name in unused]
+            return [*found, *self._made_up_names(attempt)]
         if self._workspace.changing:
             return [*found, Problem("no record matches, so there is nothing to change")]
         if attempt.output in (None, [], {}, ""):
             found.append(Problem("nothing matches"))
         return found + [Problem(warning) for warning in attempt.warnings]
+
+    def least_sureness(self, attempts: int) -> float:
+        """An answer that needed correcting is more often wrong, at the same probability."""
+        return self.sure if attempts == 1 else self.sure_again
 
     def finished(self, lines: list[Line]) -> str:
         """The answer that some lines make."""
@@ -84,6 +93,36 @@ class LineWriter:
 
     def _own_doubts(self, attempt: Attempt) -> Iterator[Problem]:
         raise NotImplementedError
+
+    def _made_up_names(self, attempt: Attempt) -> Iterator[Problem]:
+        """A word in a change must come from the request or a read, as an id must."""
+        replies = [step.result for step in attempt.steps if not step.changes]
+        read = " ".join(map(str, guards.leaves(replies, with_keys=True)))
+        for call in attempt.plan:
+            spec = self._workspace.specs.get(call.tool)
+            for arg in spec.args if spec else ():
+                value = call.args.get(arg.name)
+                is_word = isinstance(value, str) and re.fullmatch(r"[^\W\d][\w./@-]*", value)
+                is_written = is_word and value in attempt.text and not arg.enum
+                if is_written and not self._request.says(value) and str(value) not in read:
+                    yield Problem(f"the request does not give the {arg.name} {quoted(value)}")
+
+    def _unused_names(
+        self, tables: Iterable[Table], used: set[Table], text: str
+    ) -> Iterator[Problem]:
+        """A table or column that the request names is needed, unless an id stands for it."""
+        words, asked = split_words(text), split_words(self._request.latest)
+        referred = [c.references.table for t in used for c in t.columns.values() if c.references]
+        reached = {table.name for table in [*used, *referred]}
+        for table in tables:
+            name = table.field_name or table.name
+            if table.name not in reached and name.lower() in asked and not overlap(name, words):
+                yield Problem(f"it must use {table.name}")
+            for column in table.fields:
+                *owner, last = split_words(column.name) or [""]
+                is_telling = len(last) > 4 and not owner[1:] and not keys.is_id(last)
+                if is_telling and last in asked and not overlap(column.name, words):
+                    yield Problem(f"it must use {column}")
 
     def _left_out(
         self, named: Sequence[relevance.Mention], written: str, filters: str
@@ -114,6 +153,9 @@ class QueryWriter(LineWriter):
     ) -> None:
         super().__init__(workspace, ask, examples)
         self._changes = changes
+        self._ambiguous: set[str] = set()
+        self._sought_texts: set[str] = set()
+        """The request's own texts in earlier tries. That none matches is no reason to drop one."""
         tables = workspace.tables([*tools, *(spec.name for spec in changes)])
         self._keys = {
             (spec.name, arg.name): key
@@ -134,7 +176,10 @@ class QueryWriter(LineWriter):
         self._named = relevance.mentions(columns, self._request, [] if self._is_shared else chosen)
 
     def _write(self) -> tuple[str, list[Line]]:
-        uses = [f"Use {' and '.join(map(views.sql_function, self._changes))}"] * bool(self._changes)
+        ids = self._ids()
+        selected = [f" FROM {key.table.name}" for arg, key in self._keys.items() if not ids[arg]]
+        calls = " and ".join(map(views.sql_function, self._changes))
+        uses = [f"Use {calls}{selected[0] if len(ids) == len(selected) == 1 else ''}"] * bool(calls)
         hints = views.hints(self._named, self.shown)
         examples = [
             f"-- Request: {each.request}\n{one_line(each.answer, 600).rstrip(';')};\n\n"
@@ -145,17 +190,26 @@ class QueryWriter(LineWriter):
         line = self._ask(
             [prompts.QUERIES, f"{views.schema(self.shown)}\n"],
             "".join([*examples, *(f"-- {line}\n" for line in asked), "SELECT"]),
-            grammars.query(self.shown, self._changes, self._ids()),
+            grammars.query(self.shown, self._changes, ids, ambiguous=self._ambiguous),
             is_shared=self._is_shared,
         )
         if not self._changes and not self._notes and line.declines("NULL"):
             raise NoTool("no tool of the kit gives this")
+        for place, token in enumerate(takewhile(lambda each: each.text != " FROM", line.tokens)):
+            if token.text.endswith(",") and line.chance("FROM", place) > ENOUGH_RESULTS:
+                grammar = grammars.query(self.shown, [], {}, after_results=True)
+                line = line if self._changes else self._ask.turned(line, place, grammar)
+                break
         return self.finished([line]), [line]
 
     def write(self, failed: Attempt | None) -> str:
         if failed and (invented := _invented(failed.code, self._changes, self._request)):
             self._changes = _without(invented, self._changes)
             failed = None
+        if failed:
+            self._ambiguous.update(re.findall(r"ambiguous column name: (\w+)$", str(failed.error)))
+            texts = re.findall(r"'%?([^'%]+)%?'", failed.text)
+            self._sought_texts.update(filter(self._request.says, texts))
         return super().write(failed)
 
     def finished(self, lines: list[Line]) -> str:
@@ -177,14 +231,33 @@ class QueryWriter(LineWriter):
             yield from self._left_out(self._named, written, written.partition("where")[2])
         for _, name in _invented(attempt.code, self._changes, request):
             yield Problem(f"the request does not give {name}")
-        if "where" not in written and attempt.query:
-            tables = {use.table for use in attempt.query.uses}
+        read = {use.table.name for use in attempt.query.uses} if attempt.query else set()
+        used = {table for table in self.shown if table.name in read}
+        if "where" not in written:
             known = " ".join(str(column) for table in self.shown for column in table.fields)
-            for column in (c for table in tables for c in self.shown.get(table, ()) if c.is_prose):
-                if word := _sought(request, column.values, known):
+            for column in (c for table in used for c in self.shown[table] if c.is_prose):
+                if word := _sought(request, doubts.values_of(column, attempt), known):
                     yield Problem(f"it must use {identifier(column.name)} LIKE '%{word}%'")
-        if self._request.numbers and not re.search(r"\d", attempt.text):
-            yield Problem(f"it must use {self._request.numbers[0]}")
+        if request.numbers and not re.search(r"\d", attempt.text):
+            yield Problem(f"it must use {request.numbers[0]}")
+        for text in sorted(self._sought_texts):
+            if not overlap(text, split_words(attempt.text)):
+                yield Problem(f"it must use {quoted(text)}")
+        for day in _DATE.findall(request.latest):
+            if day[:4] not in attempt.text:
+                yield Problem(f"it must use {day}")
+        yield from self._left_out(self._named_in_replies(attempt, used), written, "")
+        if attempt.query and not self._changes and not attempt.query.tree.is_star:
+            yield from self._unused_names(self.shown, used, attempt.text)
+
+    def _named_in_replies(self, attempt: Attempt, used: set[Table]) -> list[relevance.Mention]:
+        """A sample may lack a category that the rehearsal has now read."""
+        return [
+            relevance.Mention(value, column, is_exact=True)
+            for column in (c for table in used for c in table.fields if c.categories)
+            for value in distinct_values(doubts.values_of(column, attempt))
+            if isinstance(value, str) and value not in column.seen and self._request.says(value)
+        ]
 
     def _note_on(self, failed: Attempt) -> str:
         if missing := re.search(r"no such column: ([\w.]+)", str(failed.problem)):
@@ -193,10 +266,21 @@ class QueryWriter(LineWriter):
                 return f"{name} is no column here, so give it the request's value"
             if holders := [table.name for table in self.shown if table.column(name)]:
                 return f"{name} is only in {' and '.join(holders)}, so JOIN that"
-        return re.sub(r"^line \d+: (\w+: )?(sql\(\): )?", "", str(failed.problem))
+        if len(failed.plan) > 1 and "WHERE" not in failed.text and self._named:
+            value, column, _ = self._named[0]
+            return f"it needs WHERE {identifier(column.name)} = {quoted(value)}"
+        said = re.sub(r"^line \d+: (\w+: )?(sql\(\): )?", "", str(failed.problem))
+        if (like := re.search(r" is LIKE '%?(.*?)%?'$", said)) and not self._request.says(like[1]):
+            return f"{said}, so leave that out"
+        if failed.query and (table := failed.query.only_table_needed()):
+            return f"{said}; {table.name} alone has all that is needed"
+        return said
 
 
 class PythonWriter(LineWriter):
+    # Python has many ways to say one thing, so a right line is less likely than a right query.
+    sure, sure_again = 0.0002, 0.01
+
     def __init__(
         self,
         workspace: Workspace,
@@ -346,6 +430,9 @@ class PythonWriter(LineWriter):
         columns = [c for table in tables if table.spec.name in used for c in table.fields]
         named = relevance.mentions([c for c in columns if c.categories], self._request)
         yield from self._left_out(named, squeezed(attempt.text), "")
+        if not (attempt.plan or isinstance(attempt.output, dict | list)):
+            known = self._workspace.tables((s.name for s in self._specs), may_read=False)
+            yield from self._unused_names(known.values(), {*tables}, attempt.text)
         texts = {step.call.tool for step in attempt.steps if isinstance(step.result, str)}
         for node in ast.walk(parse(attempt.code)):
             match node:
