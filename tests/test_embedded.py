@@ -13,11 +13,12 @@ from planning import open_clinic
 from support import ROOT, optional, tool
 
 from lackpy_cli.cli import delegate as command
-from lackpy_cli.planner.embedded import relevance
+from lackpy_cli.planner.embedded import grammars, relevance
 from lackpy_cli.planner.models import base
-from lackpy_cli.planner.models.prompt import Completion, Token
+from lackpy_cli.planner.models.prompt import Completion, Prompt, Token
 from lackpy_cli.planner.planner import Reading
 from lackpy_cli.planner.request import alike
+from lackpy_cli.spec.specs import ArgSpec, ToolSpec
 
 PETS = "SELECT name FROM pets WHERE"
 
@@ -31,8 +32,8 @@ class Scripted:
 
     def complete(self, prompt):
         self.prompts.append(prompt)
-        if '" yes"' in prompt.grammar:
-            line = "yes" if self.agrees else "no"
+        if prompt.text.endswith(("Same:", "Difference:", "The function is:")):
+            line = re.findall(r'"(\w+)"', prompt.grammar)[not self.agrees]
         elif prompt.text.endswith("Asks for:"):
             line = self.action.partition(": ")[0]
         elif prompt.text.endswith("Function:"):
@@ -44,7 +45,7 @@ class Scripted:
 
     def _token(self, part):
         choices = part.strip("{}").split("|") if "|" in part else [part]
-        logprob = math.log(0.01) if choices[1:] else 0
+        logprob = math.log(0.1) if choices[1:] else 0
         return Token(choices[0], logprob, dict.fromkeys(choices, logprob))
 
     @property
@@ -93,9 +94,9 @@ def test_it_is_told_where_the_named_values_are_and_what_terms_mean(project, ask)
 
 def test_the_action_is_fixed_with_no_reply_in_view(ask):
     outcome = ask("give pet 2 to O3", "SELECT rehome_pet(2, 'O3')", action="action: rehome_pet")
-    _, action, query = ("".join([*each.prefixes, each.text]) for each in ask.model.prompts)
+    *steps, query = ("".join([*each.prefixes[1:], each.text]) for each in ask.model.prompts)
     assert str(outcome.plan) == 'rehome_pet(pet_id=2, owner_id="O3")'
-    assert "'cat'" in query and "cat" not in action
+    assert "'cat'" in query and len(steps) == 3 and "cat" not in "".join(steps)
     grammar = ask.model.prompts[-1].grammar
     assert "refund_bill" not in grammar and "O3" in grammar and "O2" not in grammar
 
@@ -116,6 +117,60 @@ def test_a_doubt_goes_back_and_then_a_script_is_declined(ask, intent, query, rea
     outcome = ask(intent, query)
     assert reason in str(outcome.error) and "--continue" in str(outcome.error)
     assert outcome.reading == query and reason in ask.model.prompts[-1].text
+
+
+def test_a_text_that_matches_nothing_is_not_dropped_for_an_answer(ask):
+    lines = "SELECT count(*) FROM pets WHERE name LIKE '%polly%'", "SELECT count(*) FROM pets"
+    assert "not sure" in str(ask("how many pets are called polly?", *lines).error)
+
+
+@pytest.mark.parametrize(
+    ("intent", "query", "reason"),
+    [
+        ("pets over 2 stone", f"{PETS} kg > 2000 OR id = 1", "never near 2000"),
+        ("the bills of dogs", f"{PETS} kind = 'dog'", "must use bills"),
+        ("pets as of 2026-01-31", f"{PETS} kg > 1", "must use 2026-01-31"),
+    ],
+)
+def test_a_slip_that_runs_well_is_doubted(ask, intent, query, reason):
+    assert reason in str(ask(intent, query).error)
+
+
+def test_readings_that_agree_make_it_sure(ask):
+    lines = "SELECT {max|min}(kg) FROM pets WHERE id = 1", "(kg) FROM pets WHERE id = 1;"
+    assert ask("the weight of pet 1", *lines).output == 30
+
+
+def test_a_made_up_name_in_a_change_is_asked_about(project, ask):
+    declare(project, "switch", "def f(branch): pass", ["branch"], grade_w=3)
+    options = {"kit": "switch", "action": "action: switch"}
+    guessed = ask("go to the sso login branch", 'switch(branch="sso-login")', **options)
+    assert "does not give the branch 'sso-login'" in str(guessed.error)
+    assert ask("go to sso-login", 'switch(branch="sso-login")', **options).plan
+
+
+def test_a_log_in_text_is_a_table(project, ask):
+    code = """
+        def f(max_count=3):
+            names = ["Kit", "Wren"] * 20
+            return "".join(f"Edit: {n}\\nBy: {by}\\n\\n" for n, by in enumerate(names[:max_count]))
+    """
+    declare(project, "log", code, [optional("max_count", "int")])
+    query = "SELECT count(*) FROM log WHERE \"By\" = 'Kit'"
+    assert ask("how many edits has Kit?", query, kit="log").output == 20
+
+
+@pytest.mark.model
+def test_the_engine_takes_the_grammar_of_a_deep_schema(project, default_model):
+    schema = {"type": "string"}
+    for _ in range(5):
+        fields = dict.fromkeys("abcdef", schema) if "items" not in schema else {"a": schema}
+        schema = {"type": "array", "items": {"type": "object", "properties": fields}}
+    spec = ToolSpec("f", "python", args=[ArgSpec("where", "list", schema=schema)])
+    with project.service().environment.active():
+        model = base.load(base.identify(None))
+        prompt = Prompt((), "answer =", grammars.python([spec], one_call=True), max_tokens=2)
+        assert model.complete(prompt).tokens
 
 
 def test_a_corrected_query_is_run(ask):

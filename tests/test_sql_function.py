@@ -13,7 +13,7 @@ import pytest
 from support import data
 
 from lackpy_cli.errors import UsageError
-from lackpy_cli.program.library import only, sql, whole
+from lackpy_cli.program.library import entries, only, sql, whole
 from lackpy_cli.sql.errors import without_data
 from lackpy_cli.sql.tables import columns_of
 
@@ -382,3 +382,11 @@ def test_a_text_that_is_compared_is_no_condition(query):
 def test_a_lists_length_may_take_the_lists_name():
     query = "SELECT 2 * v AS n FROM (SELECT json_array_length(v) AS v FROM t)"
     assert sql(query, t=[{"v": [1, 2]}]) == [{"n": 4}]
+
+
+def test_entries_are_the_records_of_a_text_with_labels():
+    text = "Log:\nId: 1\nSays: one\nSays: again\n\nId: 2\nSays: two\n"
+    records = [{"Id": "1", "Says": "one\nSays: again"}, {"Id": "2", "Says": "two"}]
+    assert entries(text, "Id", "Says") == records
+    with pytest.raises(LackpyError, match="none of the other labels"):
+        entries("Id: 1\nSays: see\nId: quoted in a message", "Id", "Says")

@@ -3,6 +3,7 @@
 A doubt goes back to the model once. A chat model may stand by its query. The embedded one asks.
 """
 
+import operator
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -18,6 +19,8 @@ from lackpy_cli.planner.samples import records_in
 from lackpy_cli.planner.tables import Column, distinct_values, quoted
 from lackpy_cli.program.library import entries
 from lackpy_cli.sql.tables import columns_of
+
+_ORDERINGS = {exp.GT: operator.gt, exp.GTE: operator.ge, exp.LT: operator.lt, exp.LTE: operator.le}
 
 
 def about_data(attempt: Attempt) -> Iterator[Problem]:
@@ -50,7 +53,7 @@ def about_query(attempt: Attempt) -> Iterator[Problem]:
             *map(str, distinct_values(values_of(column, attempt))),
             *column.declared_choices,
         ]:
-            tables = {use.table for use in query.uses}
+            tables = {column.table, (column.references or column).table}
             holders = [each for table in tables for each in table.fields if text in each.seen]
             instead = f"; use {min(map(str, holders))} = {quoted(text)}" if holders else ""
             yield Problem(f"no {column} is {quoted(text)}{instead}")
@@ -67,11 +70,25 @@ def about_query(attempt: Attempt) -> Iterator[Problem]:
         if links and len(targets) > 1 and not is_same_key:
             yield Problem(f"these tables join on {links[0][0]} = {links[0][1]}")
     select = query.tree
+    has_key = any(c and c.is_unique for c in map(query.column, select.expressions))
+    rows = attempt.output if isinstance(attempt.output, list) else []
+    if has_key and select.args.get("joins") and len(set(map(str, rows))) < len(rows):
+        yield Problem("the join repeats rows, so it needs DISTINCT")
     if attempt.plan and select.args.get("limit") and not select.args.get("order"):
         yield Problem("it would change only the first of the matches")
     is_narrowed = any(select.args.get(clause) for clause in ("where", "having", "limit", "joins"))
     if len(attempt.plan) > 1 and select.args.get("from_") and not is_narrowed:
         yield Problem("it would change every record")
+
+
+def empty_bounds(attempt: Attempt) -> Iterator[tuple[Column, float]]:
+    """Each field and number of a comparison that no record meets, as with a mistaken unit."""
+    for node in attempt.query.tree.find_all(*_ORDERINGS) if attempt.query else ():
+        column = attempt.query and attempt.query.column(node.this)
+        if column and type(bound := constant(node.expression)) in (int, float):
+            numbers = [each for each in values_of(column, attempt) if type(each) in (int, float)]
+            if numbers and not any(_ORDERINGS[type(node)](each, bound) for each in numbers):
+                yield column, bound
 
 
 def values_of(column: Column, attempt: Attempt) -> list[Any]:

@@ -139,7 +139,7 @@ class Planner:
         else:
             from lackpy_cli.planner.embedded.solver import Solver
 
-            candidates, is_sure = Solver(workspace, model).solve(for_choice=choose is not None)
+            candidates, is_sure = Solver(workspace, model).solve()
         best = candidates[0]
         draft.reading = reading_of(best.text)
         working = [attempt for attempt in candidates if not attempt.error]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from lackpy_cli import paging
@@ -14,6 +15,8 @@ from lackpy_cli.spec.specs import ArgSpec, ToolSpec
 FEW_ARGUMENTS, MAX_ARGUMENTS, MAX_DEPTH = 2, 4, 5
 MIN_ARGUMENT_SCORE = 0.35
 MAX_TIMES = 2
+MIN_MISSPELT, MISSPELT = 7, 0.92
+"""A category of so many letters is still named by a word that is this much like it."""
 FEW_NAMES = 100
 """Among more, some name begins with nearly any word."""
 
@@ -50,6 +53,8 @@ def mentions(columns: list[Column], request: Request, chosen: Sequence[str] = ()
             text = squeezed(value) if isinstance(value, str) else ""
             if text not in phrases and column.is_unique and len(column.seen) <= FEW_NAMES and text:
                 text = _first_name(value, column, request)
+            if text not in phrases and column.categories and len(text) >= MIN_MISSPELT:
+                text = next(iter(get_close_matches(text, phrases, 1, MISSPELT)), "")
             if text in phrases and not text.isdecimal() and names.isdisjoint((text, f"{text}s")):
                 is_code = len(text) < 3 or (len(text) == 3 and value.isupper())
                 if len(text) < 3 and value.islower() and not (column.categories or column.is_list):

@@ -3,16 +3,16 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from typing import NamedTuple
 
 from lackpy_cli.catalog.search import split_words
 from lackpy_cli.planner import keys
 from lackpy_cli.planner.embedded import grammars, prompts, relevance, taught, views
+from lackpy_cli.planner.embedded.readings import Readings
 from lackpy_cli.planner.embedded.shortlist import likely_changes, likely_reads
-from lackpy_cli.planner.embedded.sureness import Asker, Line, NoTool, sureness
+from lackpy_cli.planner.embedded.sureness import Asker, Line, NoTool
 from lackpy_cli.planner.embedded.writers import SMALL_KIT, LineWriter, PythonWriter, QueryWriter
-from lackpy_cli.planner.loop import Attempt, try_out, work_out
+from lackpy_cli.planner.loop import Attempt, try_out
 from lackpy_cli.planner.models.prompt import Completer
 from lackpy_cli.planner.privacy import Problem
 from lackpy_cli.planner.request import overlap
@@ -28,7 +28,6 @@ NAMED_CHANGE, UNNAMED_CHANGE = 0.01, 0.3
 """The least probability of a changing tool whose first word is in the request, and of another."""
 FORCED = math.log(0.02)
 """A word this unlikely was written only because the grammar ruled out the model's own."""
-OTHER_READINGS = 2
 
 
 class Action(NamedTuple):
@@ -54,11 +53,8 @@ class Solver:
         self._offered = self._specs
         self._is_small = len(self._specs) <= SMALL_KIT
 
-    def solve(self, *, for_choice: bool) -> tuple[list[Attempt], bool]:
-        """The best readings, best first, and whether the model is sure of the first.
-
-        `for_choice` says that a person can choose, so that further readings are worth their time.
-        """
+    def solve(self) -> tuple[list[Attempt], bool]:
+        """The best readings, best first, and whether the model is sure of the first."""
         call, near = taught.find(self._workspace.saved, self._request, self._ask)
         if call:
             attempt = try_out(call, self._workspace)
@@ -66,36 +62,22 @@ class Solver:
         self._examples[:0] = [each.example for each in reversed(near)]
         action = self._action()
         self._workspace.changing = frozenset(spec.name for spec in action.changes)
-        scored: list[tuple[float, Attempt, LineWriter]] = []
+        readings = Readings(self._workspace, self._ask)
         refusal = None
         for writer in self._writers(action):
             try:
-                attempts = work_out(writer, self._workspace)
+                readings.gather(writer)
             except NoTool as error:
                 refusal = refusal or error
                 if isinstance(writer, QueryWriter):  # It has seen every column.
                     break
-                continue
-            scored += [(sureness(writer.lines[each.text]), each, writer) for each in attempts]
-            score, last, _ = scored[-1]
-            if not last.problem and score >= writer.least_sureness(len(attempts)):
-                last.doubts = self._doubts
-                return [last], not last.doubts
-        if refusal and not scored:
-            raise refusal
-        scored.sort(key=lambda each: (bool(each[1].error), bool(each[1].doubts), -each[0]))
-        readings = [attempt for _, attempt, _ in scored]
-        if for_choice and not readings[0].error:
-            readings += self._other_readings(readings[0], scored[0][2])
-        for reading in readings:
-            reading.doubts += self._doubts
-        distinct = {repr((each.output, each.plan, each.error)): each for each in reversed(readings)}
-        return [each for each in readings if any(each is kept for kept in distinct.values())], False
-
-    def _other_readings(self, best: Attempt, writer: LineWriter) -> Iterator[Attempt]:
-        *start, last = writer.lines[best.text]
-        for line in islice(self._ask.other_lines(last), OTHER_READINGS):
-            yield try_out(writer.finished([*start, line]), self._workspace)
+            if readings.is_sure:
+                break
+        if not (ranked := readings.ranked()):
+            raise refusal or NoTool("no tool of the kit does this")
+        for attempt in ranked:
+            attempt.doubts += self._doubts
+        return ranked, readings.is_sure and not self._doubts
 
     def _action(self) -> Action:
         """Nothing from a reply is in view here, so no reply can choose what is changed."""

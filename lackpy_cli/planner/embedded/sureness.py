@@ -11,6 +11,8 @@ from lackpy_cli.planner.models.prompt import Completer, Prompt, Token
 
 DECLINING = 0.3
 """It declines when the model gives declining at least this probability."""
+LEAST_FORK = math.log(0.08)
+"""A second choice that is less likely than this is not followed."""
 
 
 class NoTool(PlannerError):
@@ -92,7 +94,7 @@ class Asker:
             (logprob, place, text)
             for place, token in enumerate(line.tokens)
             for text, logprob in token.alternatives.items()
-            if text != token.text and text.strip()
+            if _plain(text) not in ("", _plain(token.text)) and logprob > LEAST_FORK
         ]
         for logprob, place, text in sorted(forks, reverse=True):
             start = [*line.tokens[:place], Token(text, logprob, {})]

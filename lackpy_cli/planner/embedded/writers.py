@@ -41,7 +41,6 @@ class LineWriter:
     """What both ways share: the request, examples near it, and notes on what went wrong."""
 
     max_attempts = 3
-    sure, sure_again = 0.02, 0.05
 
     def __init__(self, workspace: Workspace, ask: Asker, examples: Sequence[Example]) -> None:
         self.lines: dict[str, list[Line]] = {}
@@ -80,9 +79,9 @@ class LineWriter:
             found.append(Problem("nothing matches"))
         return found + [Problem(warning) for warning in attempt.warnings]
 
-    def least_sureness(self, attempts: int) -> float:
-        """An answer that needed correcting is more often wrong, at the same probability."""
-        return self.sure if attempts == 1 else self.sure_again
+    def invents(self, line: Line) -> bool:
+        """Whether a line that was written under no grammar gives an argument with no ground."""
+        return bool(_invented(line.text, [*self._workspace.specs.values()], self._request, line))
 
     def finished(self, lines: list[Line]) -> str:
         """The answer that some lines make."""
@@ -243,6 +242,9 @@ class QueryWriter(LineWriter):
         for text in sorted(self._sought_texts):
             if not overlap(text, split_words(attempt.text)):
                 yield Problem(f"it must use {quoted(text)}")
+        for column, bound in doubts.empty_bounds(attempt):
+            if not request.says(bound):
+                yield Problem(f"{column} is never near {bound}; one is {column.example}")
         for day in _DATE.findall(request.latest):
             if day[:4] not in attempt.text:
                 yield Problem(f"it must use {day}")
@@ -278,9 +280,6 @@ class QueryWriter(LineWriter):
 
 
 class PythonWriter(LineWriter):
-    # Python has many ways to say one thing, so a right line is less likely than a right query.
-    sure, sure_again = 0.0002, 0.01
-
     def __init__(
         self,
         workspace: Workspace,
