@@ -182,6 +182,8 @@ def test_a_change_to_every_record_or_of_another_kind_is_asked_about(ask):
     action = "action: refund_bill"
     every = ask("refund the late bill", "SELECT refund_bill(id) FROM bills", action=action)
     other = ask("resend bill 11", "SELECT refund_bill(11)", action=action, agrees=False)
+    undone = ask("unrefund bill 11", "SELECT refund_bill(11)", action=action)
+    assert "another change" in str(undone.error)
     assert "every record" in str(every.error) and "another change" in str(other.error)
 
 

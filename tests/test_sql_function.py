@@ -388,5 +388,5 @@ def test_entries_are_the_records_of_a_text_with_labels():
     text = "Log:\nId: 1\nSays: one\nSays: again\n\nId: 2\nSays: two\n"
     records = [{"Id": "1", "Says": "one\nSays: again"}, {"Id": "2", "Says": "two"}]
     assert entries(text, "Id", "Says") == records
-    with pytest.raises(LackpyError, match="none of the other labels"):
+    with pytest.raises(UsageError, match="none of the other labels"):
         entries("Id: 1\nSays: see\nId: quoted in a message", "Id", "Says")

@@ -58,11 +58,11 @@ def about_query(attempt: Attempt) -> Iterator[Problem]:
             instead = f"; use {min(map(str, holders))} = {quoted(text)}" if holders else ""
             yield Problem(f"no {column} is {quoted(text)}{instead}")
     for like in query.tree.find_all(exp.Like):
-        column, pattern = query.column(like.this), constant(like.expression)
-        if column and column.is_field and isinstance(pattern, str):
+        field, pattern = query.column(like.this), constant(like.expression)
+        if field and field.is_field and isinstance(pattern, str):
             fits = re.compile(re.escape(pattern).replace("%", ".*").replace("_", "."), re.I | re.S)
-            if not any(fits.fullmatch(str(value)) for value in values_of(column, attempt)):
-                yield Problem(f"no {column} is LIKE {quoted(pattern)}")
+            if not any(fits.fullmatch(str(value)) for value in values_of(field, attempt)):
+                yield Problem(f"no {field} is LIKE {quoted(pattern)}")
     for one, other in _compared_columns(query):
         links = links_between(one.table, other.table)
         targets = {one.references or one, other.references or other}

@@ -1,7 +1,7 @@
 """The grammars of the local model's answers, in llama.cpp's GBNF. Every name in them exists."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from lackpy_cli.planner.tables import Column, Table, identifier, quoted
@@ -43,7 +43,7 @@ call ::= function "(" ("*" | "DISTINCT "? values)? ")" (" OVER (" window ")")?
 window ::= ("PARTITION BY " values " "?)? ("ORDER BY " orderings)?
 case ::= "CASE" (" WHEN " condition " THEN " value)+ (" ELSE " value)? " END"
 cast ::= "CAST(" value " AS " ("INTEGER" | "REAL" | "TEXT") ")"
-column ::= bare | alias "." name | qualified
+column ::= (alias ".")? name | qualified
 alias ::= [a-z] | [Tt] [1-9]
 constant ::= text | number | "TRUE" | "FALSE"
 constants ::= constant | "(" constant (", " constant)+ ")"
@@ -93,13 +93,12 @@ def query(
     changes: Sequence[ToolSpec],
     ids: Mapping[tuple[str, str], list[Any]],
     *,
-    ambiguous: Collection[str] = (),
     after_results: bool = False,
 ) -> str:
     """What may follow SELECT, or its results.
 
     With `changes`, the results are the calls of just those tools. `ids` has, by tool and
-    argument, the only constants that may name a record. An `ambiguous` column needs its table.
+    argument, the only constants that may name a record.
     """
     names = {table: [identifier(column.name) for column in shown[table]] for table in shown}
     root = "from" if after_results else '(selection | " NULL")'
@@ -116,7 +115,6 @@ def query(
             "stored": '(column | "(" query ")") (" " [-+*/] " " term)*',
             "function": _one_of([*_SQL_FUNCTIONS.split(), *_SQL_FUNCTIONS.upper().split()]),
             "name": _one_of(name for own in names.values() for name in own),
-            "bare": _one_of(n for own in names.values() for n in own if n not in ambiguous),
             "qualified": " | ".join(qualified),
             "table": _one_of(identifier(table.name) for table in shown),
         }

@@ -39,7 +39,8 @@ class Readings:
         ]
         self._found |= {each.attempt.text: each for each in tries}
         best = min(tries, key=lambda each: (bool(each.attempt.problem), -each.probability))
-        if best.probability >= CLEAR and not best.attempt.problem:
+        # Those lines are written under no grammar, which a change cannot do without.
+        if self._workspace.changing or (best.probability >= CLEAR and not best.attempt.problem):
             return
         *start, last = writer.lines[best.attempt.text]
         for line in islice(self._ask.other_lines(last), OTHERS):

@@ -24,7 +24,7 @@ from lackpy_cli.spec.specs import ToolSpec
 WHOLE_LISTING, MAX_CHANGES = 16, 3
 CHANGE, MAYBE_CHANGE = 0.6, 0.4
 """From the first probability on, a request is a change. From the second, it is if a tool fits."""
-NAMED_CHANGE, UNNAMED_CHANGE = 0.01, 0.3
+NAMED_CHANGE, UNNAMED_CHANGE = 0.01, 0.2
 """The least probability of a changing tool whose first word is in the request, and of another."""
 FORCED = math.log(0.02)
 """A word this unlikely was written only because the grammar ruled out the model's own."""
@@ -93,10 +93,8 @@ class Solver:
             return Action([], self._changes_among(changes))
         if is_change >= MAYBE_CHANGE and changes:
             with suppress(NoTool):
-                chosen = self._changes_among(changes)
-                if not self._doubts:
-                    return Action([], chosen)
-            self._doubts, self._offered = [], self._specs
+                return Action([], self._changes_among(changes))
+            self._offered = self._specs
         if self._is_small:
             tables = workspace.tables(spec.name for spec in reads)
             if not reads[1:] or (all(map(self._is_table, reads)) and views.is_narrow(tables)):
@@ -146,7 +144,13 @@ class Solver:
         text = f"{views.asked(request)[0]}\nFunction: {spec.name}: {does}\nThe function is:"
         probability *= self._ask.weigh(prompts.RIGHT_FUNCTION, text, "right", "wrong")
         verbs = split_words(spec.name)[:1] + split_words(does)[:1]
-        return probability < (NAMED_CHANGE if any(map(request.overlap, verbs)) else UNNAMED_CHANGE)
+        if any(map(request.overlap, verbs)):
+            return probability < NAMED_CHANGE
+        # A prefix makes another action of a verb, as in "unlock" or "entsperren".
+        has_prefix = any(
+            word.endswith(verb) for word in request.words for verb in verbs if verb[3:]
+        )
+        return has_prefix or probability < UNNAMED_CHANGE
 
     def _is_table(self, spec: ToolSpec) -> bool:
         """Whether a query can have all of a tool's records, and guess no argument."""

@@ -16,7 +16,11 @@ LEAST_FORK = math.log(0.08)
 
 
 class NoTool(PlannerError):
-    """The model says that the tools shown cannot meet the request, or it finds no way."""
+    """The model says that the tools shown cannot meet the request."""
+
+
+class Unfinished(NoTool):
+    """Its line became nonsense, or too long."""
 
 
 @dataclass(frozen=True)
@@ -107,5 +111,5 @@ class Asker:
     def _complete(self, prompt: Prompt) -> Line:
         answer = self._model.complete(prompt)
         if not answer.finished:
-            raise NoTool(f"the model found no way to do this; it began: {answer.text}")
+            raise Unfinished(f"the model found no way to do this; it began: {answer.text}")
         return Line(prompt, answer.tokens)

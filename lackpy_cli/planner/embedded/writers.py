@@ -13,7 +13,7 @@ from lackpy_cli.catalog.search import split_words
 from lackpy_cli.errors import ProgramError
 from lackpy_cli.planner import doubts, guards, keys
 from lackpy_cli.planner.embedded import grammars, prompts, relevance, views
-from lackpy_cli.planner.embedded.sureness import Asker, Line, NoTool
+from lackpy_cli.planner.embedded.sureness import Asker, Line, NoTool, Unfinished
 from lackpy_cli.planner.loop import Attempt, try_out
 from lackpy_cli.planner.privacy import Problem
 from lackpy_cli.planner.query import is_query
@@ -56,7 +56,12 @@ class LineWriter:
             return failed.text  # Only an error is worth a third try.
         if failed and failed.problem:
             self._notes.append(one_line(self._note_on(failed), 140))
-        text, lines = self._write()
+        try:
+            text, lines = self._write()
+        except Unfinished:
+            if failed:
+                return failed.text
+            raise
         self.lines[text] = lines
         return text
 
@@ -102,7 +107,7 @@ class LineWriter:
             for arg in spec.args if spec else ():
                 value = call.args.get(arg.name)
                 is_word = isinstance(value, str) and re.fullmatch(r"[^\W\d][\w./@-]*", value)
-                is_written = is_word and value in attempt.text and not arg.enum
+                is_written = is_word and str(value) in attempt.text and not arg.enum
                 if is_written and not self._request.says(value) and str(value) not in read:
                     yield Problem(f"the request does not give the {arg.name} {quoted(value)}")
 
@@ -152,7 +157,6 @@ class QueryWriter(LineWriter):
     ) -> None:
         super().__init__(workspace, ask, examples)
         self._changes = changes
-        self._ambiguous: set[str] = set()
         self._sought_texts: set[str] = set()
         """The request's own texts in earlier tries. That none matches is no reason to drop one."""
         tables = workspace.tables([*tools, *(spec.name for spec in changes)])
@@ -189,7 +193,7 @@ class QueryWriter(LineWriter):
         line = self._ask(
             [prompts.QUERIES, f"{views.schema(self.shown)}\n"],
             "".join([*examples, *(f"-- {line}\n" for line in asked), "SELECT"]),
-            grammars.query(self.shown, self._changes, ids, ambiguous=self._ambiguous),
+            grammars.query(self.shown, self._changes, ids),
             is_shared=self._is_shared,
         )
         if not self._changes and not self._notes and line.declines("NULL"):
@@ -206,7 +210,6 @@ class QueryWriter(LineWriter):
             self._changes = _without(invented, self._changes)
             failed = None
         if failed:
-            self._ambiguous.update(re.findall(r"ambiguous column name: (\w+)$", str(failed.error)))
             texts = re.findall(r"'%?([^'%]+)%?'", failed.text)
             self._sought_texts.update(filter(self._request.says, texts))
         return super().write(failed)
@@ -268,6 +271,10 @@ class QueryWriter(LineWriter):
                 return f"{name} is no column here, so give it the request's value"
             if holders := [table.name for table in self.shown if table.column(name)]:
                 return f"{name} is only in {' and '.join(holders)}, so JOIN that"
+        for name in re.findall(r"ambiguous column name: (\w+)$", str(failed.problem)):
+            for use in failed.query.uses if failed.query else ():
+                if holder := use.table.column(name):
+                    return f"always write {holder}, never just {name}"
         if len(failed.plan) > 1 and "WHERE" not in failed.text and self._named:
             value, column, _ = self._named[0]
             return f"it needs WHERE {identifier(column.name)} = {quoted(value)}"
@@ -430,8 +437,8 @@ class PythonWriter(LineWriter):
         named = relevance.mentions([c for c in columns if c.categories], self._request)
         yield from self._left_out(named, squeezed(attempt.text), "")
         if not (attempt.plan or isinstance(attempt.output, dict | list)):
-            known = self._workspace.tables((s.name for s in self._specs), may_read=False)
-            yield from self._unused_names(known.values(), {*tables}, attempt.text)
+            offered = self._workspace.tables((s.name for s in self._specs), may_read=False)
+            yield from self._unused_names(offered.values(), {*tables}, attempt.text)
         texts = {step.call.tool for step in attempt.steps if isinstance(step.result, str)}
         for node in ast.walk(parse(attempt.code)):
             match node:
