@@ -94,6 +94,7 @@ def query(
     ids: Mapping[tuple[str, str], list[Any]],
     *,
     after_results: bool = False,
+    needs_where: bool = False,
 ) -> str:
     """What may follow SELECT, or its results.
 
@@ -107,7 +108,8 @@ def query(
         alone, from_table = (
             _sql_calls(changes, ids, other) for other in ('"(" query ")"', "stored")
         )
-        root = f'" " ({alone} | "DISTINCT "? {from_table} from)'
+        clauses = '" FROM " source join* " WHERE " condition' if needs_where else "from"
+        root = f'" " ({alone} | "DISTINCT "? {from_table} {clauses})'
     qualified = [f"{_one_of([identifier(t.name) + '.'])} {_one_of(names[t])}" for t in shown]
     return _SQL + _rules(
         {

@@ -157,6 +157,7 @@ class QueryWriter(LineWriter):
     ) -> None:
         super().__init__(workspace, ask, examples)
         self._changes = changes
+        self._needs_where = False
         self._sought_texts: set[str] = set()
         """The request's own texts in earlier tries. That none matches is no reason to drop one."""
         tables = workspace.tables([*tools, *(spec.name for spec in changes)])
@@ -193,7 +194,7 @@ class QueryWriter(LineWriter):
         line = self._ask(
             [prompts.QUERIES, f"{views.schema(self.shown)}\n"],
             "".join([*examples, *(f"-- {line}\n" for line in asked), "SELECT"]),
-            grammars.query(self.shown, self._changes, ids),
+            grammars.query(self.shown, self._changes, ids, needs_where=self._needs_where),
             is_shared=self._is_shared,
         )
         if not self._changes and not self._notes and line.declines("NULL"):
@@ -275,9 +276,10 @@ class QueryWriter(LineWriter):
             for use in failed.query.uses if failed.query else ():
                 if holder := use.table.column(name):
                     return f"always write {holder}, never just {name}"
-        if len(failed.plan) > 1 and "WHERE" not in failed.text and self._named:
-            value, column, _ = self._named[0]
-            return f"it needs WHERE {identifier(column.name)} = {quoted(value)}"
+        for value, column, _ in self._named:
+            if len(failed.plan) > 1 and "WHERE" not in failed.text and column.is_unique:
+                self._needs_where = True
+                return f"it needs WHERE {identifier(column.name)} = {quoted(value)}"
         said = re.sub(r"^line \d+: (\w+: )?(sql\(\): )?", "", str(failed.problem))
         if (like := re.search(r" is LIKE '%?(.*?)%?'$", said)) and not self._request.says(like[1]):
             return f"{said}, so leave that out"
