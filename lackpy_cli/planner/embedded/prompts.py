@@ -21,6 +21,25 @@ Some requests only ask for information. Others ask for an action, which changes 
     )
 )
 
+SHAPES = """\
+A request asks for one number, for some field of the records, or for whole records.
+
+""" + "".join(
+    f"Request: {request}\nAsks for: {shape}\n"
+    for request, shape in (
+        ("how many loans has Wren?", "number"),
+        ("look for books on old maps", "records"),
+        ("titles of the returned books", "field"),
+        ("list the lost books", "records"),
+        ("late fees of May, in euros", "number"),
+        ("who borrowed book 12?", "field"),
+        ("tell me about the reader wren", "records"),
+        ("the ages of the readers in York", "field"),
+        ("any notes on book 7?", "records"),
+        ("days that Salt was out last year", "number"),
+    )
+)
+
 READS = """\
 Each request is matched to the function that gives the data for it.
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from lackpy_cli.catalog.search import rank
+from lackpy_cli.catalog.search import rank, split_words
 from lackpy_cli.planner.embedded.relevance import similarities
 from lackpy_cli.planner.request import Request
 from lackpy_cli.planner.samples import records_in, required
@@ -19,7 +19,7 @@ _NAME = re.compile(r"[^\W\d_]\w*(?:[-_./@]\w+)+")
 
 def likely_changes(specs: Sequence[ToolSpec], request: Request) -> list[ToolSpec]:
     """They depend on the request alone, and never on a reply."""
-    return [spec for _, spec in rank(specs, request.expanded, similarities)[:CHANGES]]
+    return _ranked(specs, request)[:CHANGES]
 
 
 def likely_reads(
@@ -27,13 +27,32 @@ def likely_reads(
 ) -> tuple[list[ToolSpec], dict[str, str]]:
     """The likeliest tools, and a note for each that lists a record which the request names."""
     request = workspace.request
-    ranked = [spec for _, spec in rank(specs, request.expanded, similarities)]
+    ranked = _ranked(specs, request)
     listers = [spec for spec in ranked if workspace.is_lister(spec) and not required(spec)]
     holders = _holders(_NAME.findall(request.text), listers[:SEARCHED_LISTS], workspace)
     spoken = [spec for spec in listers if request.overlap(workspace.table_names[spec.name]) == 1]
     reads = {spec.name: spec for spec in [*holders.values(), *spoken[:NAMED_LISTS], *ranked]}
     hints = {spec.name: f"Lists {name}, and others" for name, spec in holders.items()}
     return list(reads.values())[:READS], hints
+
+
+def _ranked(specs: Sequence[ToolSpec], request: Request) -> list[ToolSpec]:
+    # A path or an address is a value, and its words would only lead the search astray.
+    topic = re.sub(r"\S*\w[/@]\w\S*", "", request.expanded)
+    ranked = [spec for _, spec in rank(specs, topic, similarities)]
+    first = [spec.name for spec in ranked[:READS]]
+    return [spec for spec in ranked if not _is_needless_variant(spec, first, request)]
+
+
+def _is_needless_variant(spec: ToolSpec, names: list[str], request: Request) -> bool:
+    """Such as `deleteBranchProtection` beside `deleteBranch`, with no word of protection."""
+    arguments = split_words(" ".join(spec.arg_names))
+    for name in names:
+        extra = split_words(spec.name[len(name) :]) if spec.name.startswith(name) else []
+        telling = [word for word in extra if word[3:] and word not in arguments]
+        if telling and not any(map(request.overlap, telling)):
+            return True
+    return False
 
 
 def _holders(

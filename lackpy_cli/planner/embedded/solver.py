@@ -24,8 +24,11 @@ from lackpy_cli.spec.specs import ToolSpec
 WHOLE_LISTING, MAX_CHANGES = 16, 3
 CHANGE, MAYBE_CHANGE = 0.6, 0.4
 """From the first probability on, a request is a change. From the second, it is if a tool fits."""
-NAMED_CHANGE, UNNAMED_CHANGE = 0.01, 0.2
-"""The least probability of a changing tool whose first word is in the request, and of another."""
+NAMED_CHANGE, UNNAMED_CHANGE, SHORTLISTED_CHANGE = 0.01, 0.2, 0.5
+"""The least probability of a changing tool whose verb is in the request, and of another. It is
+higher in a large catalog, where the search may have missed the right tool."""
+FORCED_CHOICE = 0.03
+"""A tool this unlikely only begins like one that the model had in mind, so it chooses again."""
 FORCED = math.log(0.02)
 """A word this unlikely was written only because the grammar ruled out the model's own."""
 
@@ -103,7 +106,11 @@ class Solver:
         if len(reads) > WHOLE_LISTING:
             reads, notes = likely_reads(reads, workspace)
         self._offered = reads
-        return Action(_meant_names(self._choose(prompts.READS, reads, notes, most=1)), [])
+        line = self._choose(prompts.READS, reads, notes, most=1)
+        if line.probability(line.text) < FORCED_CHOICE and reads[1:]:
+            others = [spec for spec in reads if spec.name != line.text]
+            line = self._choose(prompts.READS, others, notes, most=1)
+        return Action([line.text], [])
 
     def _changes_among(self, specs: list[ToolSpec]) -> list[ToolSpec]:
         if len(specs) > WHOLE_LISTING:
@@ -143,14 +150,19 @@ class Solver:
         request, does = self._request, spec.summary.rstrip(".")[:80]
         text = f"{views.asked(request)[0]}\nFunction: {spec.name}: {does}\nThe function is:"
         probability *= self._ask.weigh(prompts.RIGHT_FUNCTION, text, "right", "wrong")
-        verbs = split_words(spec.name)[:1] + split_words(does)[:1]
+        # A first word that other tools have too may be a noun, as in `issueLock`.
+        others = [split_words(s.name)[:1] for s in self._specs if s.name != spec.name]
+        verbs = split_words(does)[:1] + [w for w in split_words(spec.name)[:1] if [w] not in others]
         if any(map(request.overlap, verbs)):
             return probability < NAMED_CHANGE
         # A prefix makes another action of a verb, as in "unlock" or "entsperren".
         has_prefix = any(
             word.endswith(verb) for word in request.words for verb in verbs if verb[3:]
         )
-        return has_prefix or probability < UNNAMED_CHANGE
+        is_shortlisted = sum(not each.read_only for each in self._specs) > WHOLE_LISTING
+        return has_prefix or probability < (
+            SHORTLISTED_CHANGE if is_shortlisted else UNNAMED_CHANGE
+        )
 
     def _is_table(self, spec: ToolSpec) -> bool:
         """Whether a query can have all of a tool's records, and guess no argument."""
@@ -180,8 +192,8 @@ class Solver:
         if not action.changes:
             spec = workspace.specs[action.reads[0]]
             workspace.tables([spec.name])
-            if self._is_table(spec):
-                return True
+            if self._is_table(spec):  # A name that the request gives needs no list.
+                return self._is_small or all(keys.is_id(arg.name) for arg in required(spec))
             if workspace.is_lister(spec):  # A query can call a search too.
                 return self._is_small and any(map(self._is_table, self._specs))
             if not (lister := self._lister_beside(spec)):

@@ -9,10 +9,18 @@ from typing import Any
 from lackpy_cli import paging
 from lackpy_cli.catalog.search import split_words
 from lackpy_cli.planner.embedded.relevance import Mention, best_columns, similarities
-from lackpy_cli.planner.keys import links_between
+from lackpy_cli.planner.keys import ID_NAMES, links_between
 from lackpy_cli.planner.request import Request, overlap
 from lackpy_cli.planner.samples import records_in, required, unfiltered
-from lackpy_cli.planner.tables import MAX_CHOICES, Column, Table, Tables, identifier, quoted
+from lackpy_cli.planner.tables import (
+    LABEL_FIELDS,
+    MAX_CHOICES,
+    Column,
+    Table,
+    Tables,
+    identifier,
+    quoted,
+)
 from lackpy_cli.program.signatures import first_sentence, literal, one_line, parameters, python_name
 from lackpy_cli.spec.specs import ToolSpec
 from lackpy_cli.spec.types import json_kinds
@@ -95,7 +103,7 @@ def shape(reply: Any, request: Request, depth: int = 3) -> str:
     if len(names) > most:
         meanings = similarities(request.expanded, [" ".join(split_words(name)) for name in names])
         scores = {
-            n: request.overlap(n) + meaning - len(n) / 100
+            n: request.overlap(n) + meaning - len(n) / 100 + (n in (*ID_NAMES, *LABEL_FIELDS)) / 2
             for n, meaning in zip(names, meanings, strict=True)
         }
         best = sorted(names, key=scores.__getitem__, reverse=True)[: most * 2 // 3]

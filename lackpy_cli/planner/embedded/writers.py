@@ -18,7 +18,7 @@ from lackpy_cli.planner.loop import Attempt, try_out
 from lackpy_cli.planner.privacy import Problem
 from lackpy_cli.planner.query import is_query
 from lackpy_cli.planner.request import Example, Request, overlap, squeezed
-from lackpy_cli.planner.samples import largest_size, size_argument
+from lackpy_cli.planner.samples import largest_size, records_in, required, size_argument
 from lackpy_cli.planner.tables import Table, distinct_values, identifier, quoted
 from lackpy_cli.planner.workspace import Workspace
 from lackpy_cli.program.check import MODULES, constant, mistakes, parse, tools_used
@@ -30,6 +30,7 @@ SMALL_KIT = 12
 """Up to this size a kit is shown whole, so that the model reads it only once."""
 MEANT = 0.35
 """The least probability of an argument that takes a date, for it to be sent."""
+CLEAR_SHAPE = 0.7
 ENOUGH_RESULTS = 0.25
 """It tends to give columns unasked. With this probability of ending the results, they end."""
 _PATH = re.compile(r"[^\W\d][\w-]+(?:[_./@][\w-]{2,})+")
@@ -73,9 +74,7 @@ class LineWriter:
         ]
         if attempt.plan:
             written = squeezed(f"{attempt.text} {attempt.plan}")
-            unused = [
-                name for name in _PATH.findall(self._request.text) if squeezed(name) not in written
-            ]
+            unused = [n for n in _PATH.findall(self._request.text) if not _is_written(n, written)]
             found += [Problem(f"it must use {name}") for name in unused]
             return [*found, *self._made_up_names(attempt)]
         if self._workspace.changing:
@@ -111,6 +110,11 @@ class LineWriter:
                 if is_written and not self._request.says(value) and str(value) not in read:
                     yield Problem(f"the request does not give the {arg.name} {quoted(value)}")
 
+    def _asks_for(self, shape: str, other: str) -> bool:
+        """Whether the request is clearly after one shape of answer and not the other."""
+        text = f"{views.asked(self._request)[0]}\nAsks for:"
+        return self._ask.weigh(prompts.SHAPES, text, shape, other) > CLEAR_SHAPE
+
     def _unused_names(
         self, tables: Iterable[Table], used: set[Table], text: str
     ) -> Iterator[Problem]:
@@ -138,7 +142,7 @@ class LineWriter:
             is_meant = is_exact and (
                 value in request.latest or (is_category and not request.earlier)
             )
-            if is_meant and squeezed(value) not in written and squeezed(column.name) not in filters:
+            if is_meant and not (_is_written(value, written) or squeezed(column.name) in filters):
                 yield Problem(f"it must use {quoted(value)}, of {column}")
 
     def _note_on(self, failed: Attempt) -> str:
@@ -175,7 +179,8 @@ class QueryWriter(LineWriter):
             every = [column for table in tables.values() for column in table.columns.values()]
             named = relevance.mentions(every, self._request, chosen)
             self.shown = views.bearing_columns(tables, chosen, self._request, named)
-        self.has_chosen_table = any(table.spec.name in chosen for table in self.shown)
+        self._chosen = [table for table in self.shown if table.spec.name in chosen]
+        self.has_chosen_table = bool(self._chosen)
         columns = [column for own in self.shown.values() for column in own]
         self._named = relevance.mentions(columns, self._request, [] if self._is_shared else chosen)
 
@@ -184,7 +189,7 @@ class QueryWriter(LineWriter):
         selected = [f" FROM {key.table.name}" for arg, key in self._keys.items() if not ids[arg]]
         calls = " and ".join(map(views.sql_function, self._changes))
         uses = [f"Use {calls}{selected[0] if len(ids) == len(selected) == 1 else ''}"] * bool(calls)
-        hints = views.hints(self._named, self.shown)
+        hints = [*views.hints(self._named, self.shown), *self._known_arguments()]
         examples = [
             f"-- Request: {each.request}\n{one_line(each.answer, 600).rstrip(';')};\n\n"
             for each in self._examples
@@ -218,6 +223,16 @@ class QueryWriter(LineWriter):
     def finished(self, lines: list[Line]) -> str:
         return f"SELECT {lines[-1].text.rstrip(';')}"
 
+    def _known_arguments(self) -> Iterator[str]:
+        """Those with which a call has just worked, where a table cannot be read without some."""
+        calls = {s.call.tool: s.call.args for s in self._workspace.steps if not s.error}
+        for table in self.shown:
+            given = calls.get(table.spec.name, {})
+            values = {arg.name: given.get(arg.name) for arg in required(table.spec)}
+            if values and not self._is_shared and all(map(self._request.says, values.values())):
+                tests = (f"{identifier(name)} = {quoted(values[name])}" for name in values)
+                yield f"it needs WHERE {' AND '.join(tests)}"
+
     def _ids(self) -> dict[tuple[str, str], list[Any]]:
         """An id may be written out only if the request says it. Else it must be selected."""
         said = [*map(int, self._request.numbers), *re.findall(r"[\w.@/#-]*\w", self._request.text)]
@@ -243,6 +258,10 @@ class QueryWriter(LineWriter):
                     yield Problem(f"it must use {identifier(column.name)} LIKE '%{word}%'")
         if request.numbers and not re.search(r"\d", attempt.text):
             yield Problem(f"it must use {request.numbers[0]}")
+        # Where the chosen tool has failed, another table is only a guess.
+        failing = {step.call.tool for step in self._workspace.steps if step.error}
+        if any(t.spec.name in failing for t in self._chosen) and used.isdisjoint(self._chosen):
+            yield Problem(f"it must use {self._chosen[0].name}")
         for text in sorted(self._sought_texts):
             if not overlap(text, split_words(attempt.text)):
                 yield Problem(f"it must use {quoted(text)}")
@@ -255,6 +274,11 @@ class QueryWriter(LineWriter):
         yield from self._left_out(self._named_in_replies(attempt, used), written, "")
         if attempt.query and not self._changes and not attempt.query.tree.is_star:
             yield from self._unused_names(self.shown, used, attempt.text)
+            column, rows = attempt.query.column(attempt.query.tree.selects[0]), attempt.output
+            are_amounts = isinstance(rows, list) and rows[1:] and type(rows[0]) in (int, float)
+            is_open = column and not keys.is_id(column.name) and "limit" not in written
+            if are_amounts and is_open and self._asks_for("number", "field"):
+                yield Problem("just one number is asked for")
 
     def _named_in_replies(self, attempt: Attempt, used: set[Table]) -> list[relevance.Mention]:
         """A sample may lack a category that the rehearsal has now read."""
@@ -457,16 +481,32 @@ class PythonWriter(LineWriter):
                 known = f"{step.call} {self._workspace.specs[step.call.tool].summary}"
                 if word := _sought(self._request, step.result.splitlines(), known):
                     yield Problem(f'just the lines with "{word}" are asked for')
-        if isinstance(attempt.output, dict) and attempt.output in [s.result for s in attempt.steps]:
-            left = [w for w in self._request.words if not overlap(w, split_words(attempt.text))]
-            if fields := [name for name in attempt.output if overlap(name, left) == 1]:
-                yield Problem(f"just {dumps(fields[:3])} of it is asked for")
+        if not attempt.plan and attempt.output in [step.result for step in attempt.steps]:
+            yield from self._whole_reply(attempt)
         if (
             attempt.output == 0
             and attempt.output is not False
             and (texts or not any(s.result for s in attempt.steps))
         ):
             yield Problem("nothing matches")
+
+    def _whole_reply(self, attempt: Attempt) -> Iterator[Problem]:
+        """The answer to a question is not a reply to look through."""
+        if not (records := records_in(attempt.output)):
+            return
+        is_list = isinstance(attempt.output, list)
+        left = [w for w in self._request.words if not overlap(w, split_words(attempt.text))]
+        fields = [name for name in records[0] if overlap(name, left) == 1]
+        if is_list and self._asks_for("number", "records"):
+            yield Problem("just one number is asked for, as from len() or sum()")
+        elif (fields and not is_list) or (is_list and self._asks_for("field", "records")):
+            wanted = dumps(fields[:3]) if fields else "one field"
+            yield Problem(f"just {wanted} of {'each' if is_list else 'it'} is asked for")
+
+
+def _is_written(value: str, squeezed_text: str) -> bool:
+    """`acme/api` may be written as an owner and a name."""
+    return all(squeezed(part) in squeezed_text for part in value.split("/"))
 
 
 def _sought(request: Request, texts: Sequence[Any], known: str) -> str:
