@@ -13,7 +13,7 @@ from planning import open_clinic
 from support import ROOT, optional, tool
 
 from lackpy_cli.cli import delegate as command
-from lackpy_cli.planner.embedded import grammars, relevance
+from lackpy_cli.planner.embedded import grammars, prompts, relevance
 from lackpy_cli.planner.models import base
 from lackpy_cli.planner.models.prompt import Completion, Prompt, Token
 from lackpy_cli.planner.planner import Reading
@@ -34,6 +34,8 @@ class Scripted:
         self.prompts.append(prompt)
         if prompt.text.endswith(("Same:", "Difference:", "The function is:")):
             line = re.findall(r'"(\w+)"', prompt.grammar)[not self.agrees]
+        elif prompt.prefixes == (prompts.SHAPES,):
+            line = "number" if "how many" in prompt.text else "records"
         elif prompt.text.endswith("Asks for:"):
             line = self.action.partition(": ")[0]
         elif prompt.text.endswith("Function:"):
@@ -218,6 +220,16 @@ def test_a_search_with_undeclared_records_is_a_plain_call(project, ask):
         'search_issues(query="open bugs")',
         [{"title": "open bugs"}],
     )
+
+
+@pytest.mark.parametrize(
+    ("intent", "reason"), [("how many on sync?", "one number"), ("titles on sync", '["title"]')]
+)
+def test_a_whole_reply_is_no_answer_to_a_question(project, ask, intent, reason):
+    code = "def f(query): return [{'id': 1, 'title': query}]"
+    declare(project, "find", code, ["query"], returns="list[dict]")
+    outcome = ask(intent, 'find(query="sync")', "reply", kit="find")
+    assert reason in str(outcome.error)
 
 
 def test_a_text_is_read_whole_and_an_invented_argument_is_never_sent(project, ask):

@@ -239,6 +239,7 @@ page_text(id: str) -> str  # The text of a page
 save_page(id: str, text: str)  # Write a page
 page_info(id: str) -> {title, editor, bytes}
 get_editor(login: str) -> {name, town}
+list_drafts(editor: str, folder: str) -> list[{id, title}]
 search_pages(query: str, draft: bool = None) -> list[{id, title}]
 count_pages(filter: {"kind": {"in_": ["MAP"|"ESSAY"]}} = None) -> int
 page_log(since: str = None, limit: int = None)  # The latest edits
@@ -256,6 +257,8 @@ answer = count_pages(filter={"kind": {"in_": ["ESSAY"]}})
 answer = page_info(id="p7")["bytes"] / 1024
 # Request: tell me about the editor wren
 answer = get_editor(login="wren")
+# Request: how many drafts are in wren/maps?
+answer = len(list_drafts(editor="wren", folder="maps"))
 # Request: what year does index.json give?
 answer = json.loads(page_text(id="index.json"))["year"]
 # Request: Who wrote the book Salt?

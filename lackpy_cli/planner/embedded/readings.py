@@ -53,9 +53,13 @@ class Readings:
                 self._found[text] = Scored(attempt, sureness(lines))
 
     @property
+    def has_likely_one(self) -> bool:
+        return max(self._support().values(), default=0) >= SURE
+
+    @property
     def is_sure(self) -> bool:
         first, second, *_ = *sorted(self._support().values(), reverse=True), 0, 0
-        return first >= max(SURE, LEAD * second)
+        return self.has_likely_one and first >= LEAD * second
 
     def ranked(self) -> list[Attempt]:
         """One reading for each result, best first."""

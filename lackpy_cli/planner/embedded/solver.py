@@ -74,7 +74,7 @@ class Solver:
                 refusal = refusal or error
                 if isinstance(writer, QueryWriter):  # It has seen every column.
                     break
-            if readings.is_sure:
+            if readings.has_likely_one:
                 break
         if not (ranked := readings.ranked()):
             raise refusal or NoTool("no tool of the kit does this")

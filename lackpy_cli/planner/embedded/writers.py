@@ -30,7 +30,7 @@ SMALL_KIT = 12
 """Up to this size a kit is shown whole, so that the model reads it only once."""
 MEANT = 0.35
 """The least probability of an argument that takes a date, for it to be sent."""
-CLEAR_SHAPE = 0.7
+NUMBER_NOT_FIELD, NUMBER_NOT_RECORDS = 0.7, 0.9
 ENOUGH_RESULTS = 0.25
 """It tends to give columns unasked. With this probability of ending the results, they end."""
 _PATH = re.compile(r"[^\W\d][\w-]+(?:[_./@][\w-]{2,})+")
@@ -110,10 +110,10 @@ class LineWriter:
                 if is_written and not self._request.says(value) and str(value) not in read:
                     yield Problem(f"the request does not give the {arg.name} {quoted(value)}")
 
-    def _asks_for(self, shape: str, other: str) -> bool:
-        """Whether the request is clearly after one shape of answer and not the other."""
+    def _asks_for_number(self, other: str) -> float:
+        """The probability that the request is after one number, and not the `other` shape."""
         text = f"{views.asked(self._request)[0]}\nAsks for:"
-        return self._ask.weigh(prompts.SHAPES, text, shape, other) > CLEAR_SHAPE
+        return self._ask.weigh(prompts.SHAPES, text, "number", other)
 
     def _unused_names(
         self, tables: Iterable[Table], used: set[Table], text: str
@@ -277,7 +277,7 @@ class QueryWriter(LineWriter):
             column, rows = attempt.query.column(attempt.query.tree.selects[0]), attempt.output
             are_amounts = isinstance(rows, list) and rows[1:] and type(rows[0]) in (int, float)
             is_open = column and not keys.is_id(column.name) and "limit" not in written
-            if are_amounts and is_open and self._asks_for("number", "field"):
+            if are_amounts and is_open and self._asks_for_number("field") > NUMBER_NOT_FIELD:
                 yield Problem("just one number is asked for")
 
     def _named_in_replies(self, attempt: Attempt, used: set[Table]) -> list[relevance.Mention]:
@@ -497,11 +497,10 @@ class PythonWriter(LineWriter):
         is_list = isinstance(attempt.output, list)
         left = [w for w in self._request.words if not overlap(w, split_words(attempt.text))]
         fields = [name for name in records[0] if overlap(name, left) == 1]
-        if is_list and self._asks_for("number", "records"):
+        if is_list and self._asks_for_number("records") > NUMBER_NOT_RECORDS:
             yield Problem("just one number is asked for, as from len() or sum()")
-        elif (fields and not is_list) or (is_list and self._asks_for("field", "records")):
-            wanted = dumps(fields[:3]) if fields else "one field"
-            yield Problem(f"just {wanted} of {'each' if is_list else 'it'} is asked for")
+        elif fields:
+            yield Problem(f"just {dumps(fields[:3])} of {'each' if is_list else 'it'} is asked for")
 
 
 def _is_written(value: str, squeezed_text: str) -> bool:
