@@ -274,9 +274,10 @@ class QueryWriter(LineWriter):
         yield from self._left_out(self._named_in_replies(attempt, used), written, "")
         if attempt.query and not self._changes and not attempt.query.tree.is_star:
             yield from self._unused_names(self.shown, used, attempt.text)
-            column, rows = attempt.query.column(attempt.query.tree.selects[0]), attempt.output
+            results, rows = attempt.query.tree.expressions, attempt.output
+            first = attempt.query.column(results[0]) if results else None
             are_amounts = isinstance(rows, list) and rows[1:] and type(rows[0]) in (int, float)
-            is_open = column and not keys.is_id(column.name) and "limit" not in written
+            is_open = first and not keys.is_id(first.name) and "limit" not in written
             if are_amounts and is_open and self._asks_for_number("field") > NUMBER_NOT_FIELD:
                 yield Problem("just one number is asked for")
 
