@@ -8,6 +8,8 @@ import pytest
 from planning import last_told, open_clinic, use_model_at, writes
 from support import SERVERS, optional, tool
 
+from lackpy_cli.planner.query import parse
+
 
 @pytest.fixture
 def ask(project, web, monkeypatch):
@@ -180,3 +182,8 @@ def test_what_cannot_be_trusted_is_sent_back_and_then_declined(ask, web, answer,
 def test_a_model_is_told_what_it_cannot_know_of_the_data(ask, web, query, told):
     assert ask(query, f"{PETS} id = 2").output == "Tom"
     assert told in last_told(web) and "dog" not in last_told(web)
+
+
+def test_a_run_of_joins_with_no_condition_is_left_to_sqlite():
+    assert parse("SELECT 1 FROM a" + " JOIN a" * 60) is None
+    assert parse("SELECT 1 FROM a" + " JOIN a ON 1" * 60) is not None

@@ -6,7 +6,6 @@ import re
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import closing
 
 import pytest
@@ -225,15 +224,10 @@ def test_what_sqlite_says_of_a_value_can_be_left_out():
         "SELECT sum((SELECT count(*) FROM t b WHERE b.code = a.id)) FROM t a",
     ],
 )
-def test_the_cost_is_linear(text):
-    def cost(count):
-        rows = [{"id": n, "code": str(n), "by": {f"u{n}": 1}} for n in range(count)]
-        started = time.process_time()
-        assert values(text, t=rows) == [count]
-        return time.process_time() - started
-
-    cost(10)
-    assert cost(10_000) < 30 * cost(1000)
+def test_many_rows_with_keys_of_their_own_stay_within_the_limits(text):
+    """A column for each key, or a scan for each row, would be past them."""
+    rows = [{"id": n, "code": str(n), "by": {f"u{n}": 1}} for n in range(40_000)]
+    assert values(text, t=rows) == [len(rows)]
 
 
 @pytest.mark.parametrize(

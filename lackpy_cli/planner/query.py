@@ -9,7 +9,10 @@ from sqlglot import exp
 
 from lackpy_cli.planner.tables import Column, Table, Tables
 from lackpy_cli.spec.specs import ABSENT
+from lackpy_cli.sql.quoting import tokens
 
+MAX_OPEN_JOINS = 8
+"""sqlglot's time doubles with each JOIN that has no condition."""
 _COMMENTS = r"(\s|--[^\n]*\n|/\*.*?\*/)*"
 _OPENING = re.compile(rf"{_COMMENTS}(SELECT\b(?!\s*=)|WITH\s[^:]*?\bAS\b[\s\w]*\()", re.I | re.S)
 
@@ -20,6 +23,9 @@ def is_query(text: str) -> bool:
 
 def parse(text: str) -> exp.Expr | None:
     """None for what sqlglot cannot read. SQLite is the judge of whether that is SQL."""
+    words = list(tokens(text))
+    if words.count("join") - words.count("on") - words.count("using") > MAX_OPEN_JOINS:
+        return None
     try:
         return sqlglot.parse_one(text, "sqlite")
     except (sqlglot.errors.SqlglotError, RecursionError):

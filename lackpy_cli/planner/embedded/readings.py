@@ -1,6 +1,5 @@
 """The local model's readings of a request, and whether they make it sure of one result."""
 
-from itertools import islice
 from typing import NamedTuple
 
 from lackpy_cli.planner.embedded.sureness import Asker, sureness
@@ -43,7 +42,7 @@ class Readings:
         if self._workspace.changing or (best.probability >= CLEAR and not best.attempt.problem):
             return
         *start, last = writer.lines[best.attempt.text]
-        for line in islice(self._ask.other_lines(last), OTHERS):
+        for line in self._ask.other_lines(last, OTHERS):
             lines = [*start, line]
             text = writer.finished(lines)
             if text not in self._found and not writer.invents(line):

@@ -92,20 +92,25 @@ class Asker:
         rest = self._complete(line.prompt._replace(text=written, grammar=grammar))
         return replace(line, tokens=start + rest.tokens)
 
-    def other_lines(self, line: Line) -> Iterator[Line]:
-        """What it writes with its second choice at each of the places where it was most torn."""
+    def other_lines(self, line: Line, most: int) -> Iterator[Line]:
+        """What it writes with its second choice at the places where it was most torn."""
         forks = [
             (logprob, place, text)
             for place, token in enumerate(line.tokens)
             for text, logprob in token.alternatives.items()
             if _plain(text) not in ("", _plain(token.text)) and logprob > LEAST_FORK
         ]
-        for logprob, place, text in sorted(forks, reverse=True):
+        for logprob, place, text in sorted(forks, reverse=True)[:most]:
             start = [*line.tokens[:place], Token(text, logprob, {})]
             if "\n" not in text:
                 written = line.prompt.text + "".join(token.text for token in start)
-                prompt = line.prompt._replace(text=written, grammar=grammars.REST_OF_LINE)
-                start += self._model.complete(prompt).tokens
+                prompt = line.prompt._replace(
+                    text=written, grammar=grammars.REST_OF_LINE, max_tokens=len(line.tokens) + 30
+                )
+                rest = self._model.complete(prompt)
+                if not rest.finished:
+                    continue
+                start += rest.tokens
             yield replace(line, tokens=start)
 
     def _complete(self, prompt: Prompt) -> Line:
