@@ -131,6 +131,8 @@ def test_a_text_that_matches_nothing_is_not_dropped_for_an_answer(ask):
     [
         ("pets over 2 stone", f"{PETS} kg > 2000 OR id = 1", "never near 2000"),
         ("the bills of dogs", f"{PETS} kind = 'dog'", "must use bills"),
+        ("new pets", f"{PETS} kg < date('now')", "is a number, and no date"),
+        ("pets of each sort", "SELECT count(*) FROM pets GROUP BY kind", "also select pets.kind"),
         ("pets as of 2026-01-31", f"{PETS} kg > 1", "must use 2026-01-31"),
     ],
 )
@@ -149,6 +151,12 @@ def test_a_made_up_name_in_a_change_is_asked_about(project, ask):
     guessed = ask("go to the sso login branch", 'switch(branch="sso-login")', **options)
     assert "does not give the branch 'sso-login'" in str(guessed.error)
     assert ask("go to sso-login", 'switch(branch="sso-login")', **options).plan
+
+
+def test_a_bulk_change_with_no_argument_is_asked_about(project, ask):
+    declare(project, "purge", "def f(ids=None): pass", [optional("ids", "list")], grade_w=3)
+    outcome = ask("purge the old ones", "purge()", kit="purge", action="action: purge")
+    assert "none of its arguments" in str(outcome.error)
 
 
 def test_a_log_in_text_is_a_table(project, ask):

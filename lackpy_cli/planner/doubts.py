@@ -70,6 +70,15 @@ def about_query(attempt: Attempt) -> Iterator[Problem]:
         if links and len(targets) > 1 and not is_same_key:
             yield Problem(f"these tables join on {links[0][0]} = {links[0][1]}")
     select = query.tree
+    for test in select.find_all(*_ORDERINGS):
+        field = query.column(test.this)
+        is_time = re.match(r"(?i)date(time)?\(", test.expression.sql("sqlite"))
+        if is_time and field and type(field.example) in (int, float):
+            yield Problem(f"{field} is a number, and no date")
+    groups = [query.column(each) for each in (select.args.get("group") or exp.Group()).expressions]
+    are_totals = all(each.find(exp.AggFunc) for each in select.expressions)
+    if groups and groups[0] and are_totals and not select.args.get("limit"):
+        yield Problem(f"it must also select {groups[0]}, or not group by it")
     has_key = any(c and c.is_unique for c in map(query.column, select.expressions))
     rows = attempt.output if isinstance(attempt.output, list) else []
     if has_key and select.args.get("joins") and len(set(map(str, rows))) < len(rows):

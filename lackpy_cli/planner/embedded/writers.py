@@ -76,7 +76,7 @@ class LineWriter:
             written = squeezed(f"{attempt.text} {attempt.plan}")
             unused = [n for n in _PATH.findall(self._request.text) if not _is_written(n, written)]
             found += [Problem(f"it must use {name}") for name in unused]
-            return [*found, *self._made_up_names(attempt)]
+            return [*found, *self._doubts_of_arguments(attempt)]
         if self._workspace.changing:
             return [*found, Problem("no record matches, so there is nothing to change")]
         if attempt.output in (None, [], {}, ""):
@@ -97,12 +97,14 @@ class LineWriter:
     def _own_doubts(self, attempt: Attempt) -> Iterator[Problem]:
         raise NotImplementedError
 
-    def _made_up_names(self, attempt: Attempt) -> Iterator[Problem]:
+    def _doubts_of_arguments(self, attempt: Attempt) -> Iterator[Problem]:
         """A word in a change must come from the request or a read, as an id must."""
         replies = [step.result for step in attempt.steps if not step.changes]
         read = " ".join(map(str, guards.leaves(replies, with_keys=True)))
         for call in attempt.plan:
             spec = self._workspace.specs.get(call.tool)
+            if spec and spec.args and not call.args:  # For a bulk tool, that may mean everything.
+                yield Problem(f"it gives {call.tool} none of its arguments")
             for arg in spec.args if spec else ():
                 value = call.args.get(arg.name)
                 is_word = isinstance(value, str) and re.fullmatch(r"[^\W\d][\w./@-]*", value)
