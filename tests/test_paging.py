@@ -6,7 +6,7 @@ import random
 import pytest
 from support import Answer, optional, source, tool
 
-from lackpy_cli import ToolError
+from lackpy_cli import ToolError, paging
 from lackpy_cli.call.context import CallContext
 
 PAGE, LINK = {"style": "page"}, {"style": "link"}
@@ -306,3 +306,63 @@ def test_pages_start_at_zero_where_the_document_says_so(mounted, web):
     paths["/numbers"]["get"]["parameters"][0]["schema"]["default"] = 0
     web.answer = lambda seen: [[1], [2], []][int(seen.query["page"][0])]
     assert mounted(PAGE, paths).get("numbers")() == [1, 2]
+
+
+EVERY = {paging.ARGUMENT: paging.EVERY}
+MAIL = [{"id": n} for n in range(7)]
+TEXTS = {"type": "array", "items": {"type": "string"}}
+NOTES = {"type": "array", "items": record("Note", id={"type": "integer"})}
+INBOX = operation("inbox", record("Inbox", messages=NOTES, tags=TEXTS), "offset")
+
+
+def inbox(rows, **more):
+    """Pages of three records, beside a list of texts."""
+
+    def answer(seen):
+        page = rows[int(seen.query.get("offset", [0])[0]) :][:3]
+        return {"total": len(rows), "unread": 1, "tags": ["a", "b"], "messages": page} | more
+
+    return answer
+
+
+@pytest.mark.parametrize("rows", [MAIL, []], ids=len)
+def test_declared_records_win_over_a_list_of_texts(mounted, web, rows):
+    web.answer, call = inbox(rows), mounted("auto", INBOX).get("inbox")
+    result, warnings = outcome(call)
+    assert (result["messages"], result["tags"], warnings) == (rows, ["a", "b"], "")
+    assert call(**EVERY) == rows
+
+
+def test_a_count_of_none_does_not_mean_a_list_of_texts(rest):
+    assert rest({"count": 0, "notes": [], "tags": ["a"]})(**EVERY) == []
+
+
+@pytest.mark.parametrize("rows", [MAIL, []], ids=len)
+@pytest.mark.parametrize("side", [{}, {"data": MAIL[:2]}], ids=len)
+def test_items_names_the_only_list_that_is_read(rest, web, rows, side):
+    web.answer = inbox(rows, messages_count=len(rows), **side)
+    assert outcome(rest(paginate={"style": "offset", "items": "messages"})) == (rows, "")
+
+
+def test_no_other_list_stands_in_for_items(rest):
+    with pytest.raises(ToolError, match="no list"):
+        rest({"notes": None, "tags": ["a"]}, paginate={"items": "notes"})(**EVERY)
+
+
+@pytest.mark.parametrize("name", ["messages_count", "message_total", "totalMessages"])
+@pytest.mark.parametrize("count", [0, 2, 3, 7])
+def test_the_lists_own_count_wins_over_a_bare_total(mounted, web, name, count):
+    web.answer = inbox(MAIL[:count], total=500, **{name: count})
+    assert mounted("auto", INBOX).get("inbox")(**EVERY) == MAIL[:count]
+
+
+@pytest.mark.parametrize("sizes", [[3, 0], [3, 3, 0], [3, 3]], ids=str)
+def test_a_count_that_may_be_the_pages_length_hides_nothing(rest, sizes):
+    pages = [{"total": 500, "user_count": n, "users": [*range(n)]} for n in sizes]
+    pages[1]["users"] = [n + 3 for n in pages[1]["users"]]
+    assert "3 of 500" in outcome(rest(pages[0]))[1]
+    assert "counts 500" in outcome(rest(*pages, paginate=PAGE))[1]
+
+
+def test_the_lists_own_count_shows_a_part_that_a_bare_total_hides(rest):
+    assert "7 of 500" in outcome(rest({"total": 7, "user_count": 500, "users": MAIL}))[1]

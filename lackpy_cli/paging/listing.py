@@ -58,6 +58,9 @@ class Listing:
             self._find_path(value)  # The pages so far had no list.
         items = self._items_in(value)
         if isinstance(items, list):
+            if self._settings.items:  # The counts that matter are those around the named list.
+                named = (path for path in lists_in(value) if records_at(value, path) is items)
+                self.path = next(named, self.path)
             path = self.path if isinstance(as_object(value), dict) else ()
             return Page(reply, path, items)
         if items is None and isinstance(value, dict) and self._omits_its_list(reply):

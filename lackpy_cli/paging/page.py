@@ -94,8 +94,8 @@ class Page:
         """`path` is where its list is. `items` is that list, if it was found in another way."""
         self.reply = reply
         self.path = path
-        found = None if path is None else records_at(reply.value, path)
-        self.items: list[Any] = items or (found if isinstance(found, list) else [])
+        found = records_at(reply.value, path) if items is None and path is not None else items
+        self.items: list[Any] = found if isinstance(found, list) else []
         around = levels(reply.value, ("",) if path is None else path)
         self._holder = around[-1] if around else {}
         self._has_list = path is not None or items is not None
@@ -162,7 +162,17 @@ class Page:
             counts = {name: n for name, n in in_body if not self._is_amount(name, n)}
         # A `count` or a `number_of_elements` may be that of this page, or its size.
         of_all = [n for name, n in counts.items() if _words(name) & _COUNTS_ALL]
+        if of_all and self.own_count is not None and self.own_count > len(self.items):
+            of_all.append(self.own_count)
         return max(of_all or [n for n in counts.values() if n > len(self.items)], default=None)
+
+    @cached_property
+    def own_count(self) -> int | None:
+        """A count that has the list's name, as `user_count` has. It may be of this page alone."""
+        own = _words(self.path[-1] if self.path else "")
+        counts = self._counts(self.fields).items()
+        named = [n for name, n in counts if own <= _words(name) and not self._is_amount(name, n)]
+        return max(named, default=None)
 
     def _counts(self, fields: Mapping[str, Any]) -> dict[str, int]:
         list_name = self.path[-1] if self.path else ""

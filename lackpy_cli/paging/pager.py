@@ -239,12 +239,21 @@ class _Pager:
 
     def _shortfall(self) -> str:
         """How the server's own count of items or pages differs from what came."""
+        if self._meets_own_count():
+            return ""
         total, pages = self._pages[0].total, self._pages[0].page_count
         if self._from_start and total is not None and self._count < total:
             return f"the server counts {total} items, and {self._count} came"
         if self._from_start and total is None and len(self._pages) < (pages or 0):
             return f"the server counts {pages} pages, and {len(self._pages)} came"
         return ""
+
+    def _meets_own_count(self) -> bool:
+        """Whether every page counts, by the list's name, just what came. That beats a `total`."""
+        # On a sole page with items, that count may be only the page's length.
+        if (len(self._pages) == 1 and self._count) or self._pages[-1].sign_of_next:
+            return False
+        return all(page.own_count == self._count for page in self._pages)
 
     def _has_all_that_is_counted(self) -> bool:
         first = self._pages[0]
@@ -287,7 +296,11 @@ class _Pager:
             return []
         if not self._wanted.records or isinstance(result, list):
             return result
-        path = main_list(result)
+        path = self._listing.path
+        if self._settings.items:
+            path = None  # It was not found, and no other list may stand in for it.
+        elif not path or not isinstance(records_at(result, path), list):
+            path = main_list(result)
         if path is None or any(map(has_identity, levels(result, path))):
             raise ToolError("the reply is no list of records", "call the tool without every()")
         return records_at(result, path)

@@ -97,6 +97,8 @@ def main_list(reply: Any) -> Path | None:
         lambda path: path == ("messages",) or not any(map(describes_reply, path)),
         lambda path: snake_case(path[-1]) in _USUAL_LISTS,
         lambda path: _has_records(records_at(reply, path)),
+        # A reply that says it has nothing does not mean the texts beside its empty list.
+        lambda path: not records_at(reply, path) and records_at(reply, (*path[:-1], "count")) == 0,
         lambda path: not any(map(describes_reply, path)),
         lambda path: bool(records_at(reply, path)),
         lambda path: len(path) == 1,
@@ -193,7 +195,10 @@ def expected(
         return Expectation(is_paged, is_list, layout), str(_type_at(returns, types, path))
     # In a record, only a sole list is surely the one that goes on. Else the first reply decides.
     lists = [each[0] for each in lists_in(example) if len(each) == 1]
-    lists = [name for name in lists if len(lists) == 1 or not describes_reply(name)]
+    lists = [n for n in lists if len(lists) == 1 or (n,) == path or not describes_reply(n)]
+    if path and len(path) == 1 and _has_records(records_at(example, path)):
+        # Records win over plain texts. A reply cannot show that when it has no records.
+        lists = [name for name in lists if example[name] != [""]]
     layout = (lists[0], False) if len(lists) == 1 else None
     joined = str(_type_at(returns, types, path)) if path and is_list else returns
     return Expectation(is_paged, is_list, layout), joined
@@ -211,7 +216,7 @@ def _example_of(text: str, types: Records, depth: int = 4) -> Any:
     kind = parse_type(text).present
     if kind.name == "list":
         item = kind.params[0].present.name if kind.params else "Any"
-        return [{} if item in types or item == "dict" else ""]
+        return [{} if item in types or item == "dict" else "" if item == "str" else None]
     if kind.name in types and depth:
         fields = types[kind.name].items()
         return {name: _example_of(inner, types, depth - 1) for name, inner in fields}
