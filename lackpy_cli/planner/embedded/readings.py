@@ -1,5 +1,6 @@
 """The local model's readings of a request, and whether they make it sure of one result."""
 
+import re
 from typing import NamedTuple
 
 from lackpy_cli.planner.embedded.sureness import Asker, sureness
@@ -20,8 +21,9 @@ class Scored(NamedTuple):
 
     @property
     def result(self) -> str:
+        """As a text, in which 3.0 is 3."""
         attempt = self.attempt
-        return repr((attempt.output, attempt.plan.calls, attempt.error))
+        return re.sub(r"\.0\b", "", repr((attempt.output, attempt.plan.calls, attempt.error)))
 
 
 class Readings:
