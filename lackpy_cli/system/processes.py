@@ -13,7 +13,9 @@ from typing import IO
 # No handler runs after `kill -9`, but the kernel still closes the dead process's pipes. So a
 # shell reads the current list of children from a pipe, and ends those listed last when it closes.
 # SIGTERM comes first so that a wrapper such as `docker run` can pass it on.
+# The first list is an argument, since lackpy may be killed before it has written one.
 _WATCHDOG = """
+targets=$1
 while read -r line; do targets=$line; done
 [ -n "$targets" ] || exit 0
 for target in $targets; do kill -s TERM -- "$target"; done
@@ -68,11 +70,11 @@ class _Watchdog:
     def _publish(self) -> None:
         # The watchdog is a safety net: an image with no shell still runs its tools.
         with suppress(OSError):
+            line = " ".join(map(str, self._targets.values()))
             if self._targets and (self._shell is None or self._shell.poll() is not None):
-                self._shell = _start_shell()
+                self._shell = _start_shell(line)
             if self._shell is None or self._shell.stdin is None:
                 return
-            line = " ".join(map(str, self._targets.values()))
             self._shell.stdin.write(f"{line}\n".encode())
             if not self._targets:
                 self._shell.stdin.close()
@@ -82,9 +84,9 @@ class _Watchdog:
                 self._shell = None
 
 
-def _start_shell() -> subprocess.Popen[bytes]:
+def _start_shell(targets: str) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        ["/bin/sh", "-c", _WATCHDOG, "lackpy-watchdog"],
+        ["/bin/sh", "-c", _WATCHDOG, "lackpy-watchdog", targets],
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
