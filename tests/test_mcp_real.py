@@ -58,9 +58,11 @@ def check_the_whole_server(project, config):
 def test_on_stdio(project, monkeypatch, library):
     monkeypatch.setenv("LACKPY_TOKEN", "the-servers-own")
     monkeypatch.setenv("OTHER", "shared")
-    config = {"command": [program(f"python-{library}"), SCRIPT, "stdio"]}
+    command = [program(f"python-{library}"), SCRIPT, "stdio"]
+    config = {"command": command, "env": {"NAMED": "${OTHER}"}}
     variable = check_the_whole_server(project, config).require("variable")
-    assert (variable(name="LACKPY_TOKEN"), variable(name="OTHER")) == ("unset", "shared")
+    seen = [variable(name=name) for name in ("LACKPY_TOKEN", "OTHER", "NAMED")]
+    assert seen == ["unset", "unset", "shared"]
 
 
 @pytest.mark.parametrize(
