@@ -300,7 +300,7 @@ def tracker(project, default_model):
 def test_the_real_model_answers_and_then_remembers(project, tracker):
     question = "delegate", "how many bugs are open?", "--kit", "search_issues,list_issues"
     first = project.run(*question, "--fresh")
-    assert first.json == 4 and "called list_issues(" in first.err
+    assert first.json == 4 and "records of list_issues" in first.err
     again = project.run(*question, "--json").json
     assert (again["output"], again["generation_tier"]) == (4, "cache")
 
