@@ -231,7 +231,12 @@ def test_a_search_with_undeclared_records_is_a_plain_call(project, ask):
 
 
 @pytest.mark.parametrize(
-    ("intent", "reason"), [("how many on sync?", "one number"), ("titles on sync", '["title"]')]
+    ("intent", "reason"),
+    [
+        ("how many on sync?", "one number"),
+        ("titles on sync", '["title"]'),
+        ("look up sync errors", '"sync errors"'),
+    ],
 )
 def test_a_whole_reply_is_no_answer_to_a_question(project, ask, intent, reason):
     code = "def f(query): return [{'id': 1, 'title': query}]"

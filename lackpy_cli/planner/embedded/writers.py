@@ -500,6 +500,13 @@ class PythonWriter(LineWriter):
         is_list = isinstance(attempt.output, list)
         left = [w for w in self._request.words if not overlap(w, split_words(attempt.text))]
         fields = [name for name in records[0] if overlap(name, left) == 1]
+        # A search for "late" is not one for "late books".
+        for name, value in attempt.steps[-1].call.args.items() if is_list else ():
+            ending = re.search(rf"\b{re.escape(str(value))} (\w{{4,}})\W*$", self._request.text)
+            is_text = self._to_look_at and isinstance(value, str) and not attempt.steps[1:]
+            if ending and is_text and ending[1].lower() in left and not fields:
+                self._look = None
+                yield Problem(f"{name} must be {dumps(f'{value} {ending[1]}')}")
         if is_list and self._asks_for_number("records") > NUMBER_NOT_RECORDS:
             yield Problem("just one number is asked for, as from len() or sum()")
         elif fields:
