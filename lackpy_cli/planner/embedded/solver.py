@@ -184,7 +184,7 @@ class Solver:
                 yield self._python_writer(action)
             return
         yield self._python_writer(action)
-        if not action.changes and (writer := self._query_writer(action)).has_chosen_table:
+        if not action.changes and (writer := self._query_writer(action)).chosen_tables:
             yield writer
 
     def _is_about_records(self, action: Action) -> bool:

@@ -181,8 +181,7 @@ class QueryWriter(LineWriter):
             every = [column for table in tables.values() for column in table.columns.values()]
             named = relevance.mentions(every, self._request, chosen)
             self.shown = views.bearing_columns(tables, chosen, self._request, named)
-        self._chosen = [table for table in self.shown if table.spec.name in chosen]
-        self.has_chosen_table = bool(self._chosen)
+        self.chosen_tables = [table for table in self.shown if table.spec.name in chosen]
         columns = [column for own in self.shown.values() for column in own]
         self._named = relevance.mentions(columns, self._request, [] if self._is_shared else chosen)
 
@@ -206,12 +205,17 @@ class QueryWriter(LineWriter):
         )
         if not self._changes and not self._notes and line.declines("NULL"):
             raise NoTool("no tool of the kit gives this")
+        if not self._changes:
+            line = self._with_enough_results(line)
+        return self.finished([line]), [line]
+
+    def _with_enough_results(self, line: Line) -> Line:
+        """Where the model nearly ended the results, have it go on from their end."""
         for place, token in enumerate(takewhile(lambda each: each.text != " FROM", line.tokens)):
             if token.text.endswith(",") and line.chance("FROM", place) > ENOUGH_RESULTS:
                 grammar = grammars.query(self.shown, [], {}, after_results=True)
-                line = line if self._changes else self._ask.turned(line, place, grammar)
-                break
-        return self.finished([line]), [line]
+                return self._ask.turned(line, place, grammar)
+        return line
 
     def write(self, failed: Attempt | None) -> str:
         if failed and (invented := _invented(failed.code, self._changes, self._request)):
@@ -262,8 +266,10 @@ class QueryWriter(LineWriter):
             yield Problem(f"it must use {request.numbers[0]}")
         # Where the chosen tool has failed, another table is only a guess.
         failing = {step.call.tool for step in self._workspace.steps if step.error}
-        if any(t.spec.name in failing for t in self._chosen) and used.isdisjoint(self._chosen):
-            yield Problem(f"it must use {self._chosen[0].name}")
+        if any(t.spec.name in failing for t in self.chosen_tables) and used.isdisjoint(
+            self.chosen_tables
+        ):
+            yield Problem(f"it must use {self.chosen_tables[0].name}")
         for text in sorted(self._sought_texts):
             if not overlap(text, split_words(attempt.text)):
                 yield Problem(f"it must use {quoted(text)}")
